@@ -47,8 +47,8 @@ pub trait Stream {
 }
 
 pub trait Profiler {
-    /// The time before each mark since the last call, or `None` if a record was lost.
-    fn samples(&self) -> Result<Option<Vec<f64>>>;
+    /// The time before each of the `count` marks since the last call, or `None` if a record was lost.
+    fn samples(&self, count: usize) -> Result<Option<Vec<f64>>>;
 }
 
 pub trait Graph {
@@ -168,7 +168,7 @@ impl<S: Stream> Timer for GpuTimer<S> {
         let taken = std::mem::take(&mut self.taken);
         let samples = match &mut self.clock {
             Clock::Events(events) => Some(std::mem::take(&mut events.samples)),
-            Clock::Records(profiler) => profiler.samples()?.filter(|samples| samples.len() == taken),
+            Clock::Records(profiler) => self.stream.synchronize().and_then(|()| profiler.samples(taken))?,
         };
         match samples {
             Some(samples) => Ok(Samples::Taken(samples)),

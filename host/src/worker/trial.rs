@@ -116,7 +116,6 @@ impl Bench {
             owners.extend(std::iter::repeat_n((index, enqueues), samples));
         }
         let Samples::Taken(times) = self.collect()? else {
-            self.notes.log(Level::Terse, "the profiler lost a record, so the timer falls back on another method");
             return self.time(stage, entrants, order, all);
         };
         for ((index, enqueues), time) in owners.into_iter().zip(times) {
@@ -129,7 +128,12 @@ impl Bench {
     }
 
     fn collect(&mut self) -> Result<Samples> {
-        self.timer.as_mut().ok_or_else(|| Error::environment("there is no timer under --once"))?.collect()
+        let samples =
+            self.timer.as_mut().ok_or_else(|| Error::environment("there is no timer under --once"))?.collect()?;
+        if matches!(samples, Samples::Lost) {
+            self.notes.log(Level::Terse, "the profiler lost a record, so the timer falls back on another method");
+        }
+        Ok(samples)
     }
 
     pub(super) fn describe_timer(&self) -> Values {

@@ -7,10 +7,12 @@ use super::toolkit;
 use crate::device::libraries::functions;
 use crate::error::{Result, fail};
 
-const BUFFER_WORDS: usize = 1 << 15;
+const BUFFER_WORDS: usize = 1 << 12;
 const MEMCPY: u32 = 1;
 const MEMSET: u32 = 2;
 const CONCURRENT_KERNEL: u32 = 10;
+/// A plain flush keeps back a buffer that has an unfinished record. A forced one costs the next launch half a millisecond.
+const FLUSH_PLAIN: u32 = 0;
 const FLUSH_FORCED: u32 = 1;
 
 type Request = extern "C" fn(&mut *mut u64, &mut usize, &mut usize);
@@ -93,12 +95,25 @@ impl Cupti {
         Ok(cupti)
     }
 
-    /// The time of each sample since the last call, in microseconds, if the records are whole. The device is idle.
-    pub fn samples(&self) -> Result<Option<Vec<f64>>> {
+    /// The times of the `count` samples since the last call, in microseconds, if the records are whole. The device is idle.
+    pub fn samples(&self, count: usize) -> Result<Option<Vec<f64>>> {
+        let mut records = Vec::new();
+        for flush in [FLUSH_PLAIN, FLUSH_FORCED] {
+            let Some(more) = self.records(flush)? else { break };
+            records.extend(more);
+            if let Some(samples) = spans(&mut records).filter(|samples| samples.len() == count) {
+                return Ok(Some(samples));
+            }
+        }
+        Ok(None)
+    }
+
+    /// `None` if CUPTI has dropped some.
+    fn records(&self, flush: u32) -> Result<Option<Vec<Record>>> {
         let mut dropped = 0;
         // SAFETY: CUPTI has started, and writes one count.
         unsafe {
-            check((self.0.cuptiActivityFlushAll)(FLUSH_FORCED))?;
+            check((self.0.cuptiActivityFlushAll)(flush))?;
             check((self.0.cuptiActivityGetNumDroppedRecords)(std::ptr::null_mut(), 0, &mut dropped))?;
         }
         let mut records = Vec::new();
@@ -123,7 +138,7 @@ impl Cupti {
                 }
             }
         }
-        Ok(spans(records).filter(|_| dropped == 0))
+        Ok((dropped == 0).then_some(records))
     }
 }
 
@@ -137,7 +152,7 @@ impl Drop for Cupti {
 }
 
 /// From the first start to the last end of the work between each gate and its mark. `None` if a record is missing.
-fn spans(mut records: Vec<Record>) -> Option<Vec<f64>> {
+fn spans(records: &mut [Record]) -> Option<Vec<f64>> {
     // CUPTI leaves the timestamps at zero when it had no room for them.
     if records.iter().any(|record| record.start == 0 || record.end < record.start) {
         return None;
@@ -158,7 +173,7 @@ mod tests {
     use super::*;
 
     fn spans_of(records: &[(Role, u64, u64)]) -> Option<Vec<f64>> {
-        spans(records.iter().map(|&(role, start, end)| Record { role, start, end }).collect())
+        spans(&mut records.iter().map(|&(role, start, end)| Record { role, start, end }).collect::<Vec<_>>())
     }
 
     #[test]

@@ -83,8 +83,8 @@ impl timer::Stream for Stream {
 }
 
 impl Profiler for Cupti {
-    fn samples(&self) -> Result<Option<Vec<f64>>> {
-        self.samples()
+    fn samples(&self, count: usize) -> Result<Option<Vec<f64>>> {
+        self.samples(count)
     }
 }
 
