@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use indexmap::IndexSet;
+use kernmark_plugin_api::Row;
 
 use super::contest::Contest;
 use super::race::{self, Standing};
@@ -18,7 +19,6 @@ use crate::{interrupt, ranking};
 const CUT: f64 = 1.5;
 /// A CPU is shared with other programs, which can slow several samples in a row.
 const CUT_ON_CPU: f64 = 4.0;
-const MAX_CONTENDERS: usize = 512;
 
 enum Abort {
     /// The field has changed, and the race starts again.
@@ -62,45 +62,47 @@ impl Supervisor {
         timed.sort_by(|a, b| a.0.total_cmp(&b.0));
         let Some(&(best_us, _)) = timed.first() else { return Ok(()) };
         let cut_us = best_us * if matches!(plan.target, Target::Cpu { .. }) { CUT_ON_CPU } else { CUT };
-        let close = timed.iter().filter(|(time, index)| *time <= cut_us || changed.contains(index));
-        let contenders: Vec<_> = close.take(MAX_CONTENDERS).map(|&(_, index)| index).collect();
-        let baseline = timed.iter().map(|&(_, index)| index).find(|&index| contest.rows[index].solution.baseline);
-        changed.extend(contenders.iter().chain(&baseline));
+        let (close, cut): (Vec<_>, Vec<_>) =
+            timed.iter().partition(|(time, index)| *time <= cut_us || changed.contains(index));
+        let is_baseline = |index: &usize| contest.rows[*index].solution.baseline;
+        let baseline = timed.iter().map(|&(_, index)| index).find(is_baseline);
 
         let rules = plan.options.rules(self.resolution_us / f64::from(plan.options.measuring.enqueues));
         let mut random = fastrand::Rng::with_seed(self.random.u64(..));
-        let standing =
-            race::race(contenders.len(), rules, &mut random, |order| self.sample(plan, contest, &contenders, order))?;
-        let Standing { mut winner, mut tied, samples } = standing;
-        // Nothing is gained by leaving the library's default for a solution that can't be told from it.
-        if let Some(place) = tied.iter_mut().find(|place| Some(contenders[**place]) == baseline) {
-            std::mem::swap(place, &mut winner);
-        }
+        let mut take =
+            |changed: &mut _, field: &[usize], order: &[usize]| self.sample(plan, contest, changed, field, order);
+        // The baseline needn't qualify.
+        let (seeded, others): (Vec<_>, _) =
+            close.iter().map(|&(_, index)| index).partition(|&index| Some(index) == baseline);
+        let contenders =
+            [seeded, race::qualify(others, &mut random, |heat, order| take(changed, heat, order))?].concat();
+        changed.extend(contenders.iter().chain(&baseline));
+        let Standing { leader, tied, samples } =
+            race::race(contenders.len(), rules, &mut random, |order| take(changed, &contenders, order))?;
         let finalists: Vec<_> =
-            [contenders[winner]].into_iter().chain(baseline.filter(|&index| index != contenders[winner])).collect();
-        let fresh =
-            race::measure(finalists.len(), rules, &mut random, |order| self.sample(plan, contest, &finalists, order))?;
+            [contenders[leader]].into_iter().chain(baseline.filter(|&index| index != contenders[leader])).collect();
+        let fresh = race::measure(finalists.len(), rules, &mut random, |order| take(changed, &finalists, order))?;
 
         let Contest { rows, yardstick, .. } = contest;
         for (&index, samples) in finalists.iter().zip(&fresh) {
             yardstick.time(&mut rows[index], samples, samples);
         }
-        let winning_us = rows[finalists[0]].time_us.into_option().ok_or(Abort::Restart)?;
+        let leading_us = rows[finalists[0]].time_us.into_option().ok_or(Abort::Restart)?;
         for (&index, own) in contenders.iter().zip(&samples).filter(|(index, _)| !finalists.contains(index)) {
             // The device may have drifted since the race, but ratios within its rounds hold.
             let corrected: Vec<_> =
-                own.iter().zip(&samples[winner]).map(|(own, winners)| own / winners * winning_us).collect();
+                own.iter().zip(&samples[leader]).map(|(own, leaders)| own / leaders * leading_us).collect();
             yardstick.time(&mut rows[index], own, &corrected);
         }
-        // The cut was wrong if it left out a solution whose first samples beat the winner's last.
-        let is_overlooked = |&(time, index): &(f64, usize)| time < winning_us && !changed.contains(&index);
-        if contenders.len() < MAX_CONTENDERS && timed.iter().any(is_overlooked) {
+        // The cut was wrong if it left out a solution whose latest samples beat the leader's.
+        let beats_leader = |&index: &usize| rows[index].time_us.into_option().is_some_and(|time| time < leading_us);
+        let overlooked: Vec<_> = cut.iter().map(|&(_, index)| index).filter(beats_leader).collect();
+        if !overlooked.is_empty() {
+            changed.extend(overlooked);
             return Err(Abort::Restart);
         }
-        rows[finalists[0]].winner = true;
-        for index in tied.into_iter().map(|place| contenders[place]) {
-            rows[index].tied = rows[index].time_us.is_some();
-        }
+        let tied = tied.iter().map(|&place| contenders[place]).collect();
+        crown(rows, &finalists, tied, || rules.is_slower(&fresh[1], &fresh[0]));
         ranking::mark_dropped(rows, changed);
         Ok(())
     }
@@ -110,6 +112,7 @@ impl Supervisor {
         &mut self,
         plan: &Plan,
         contest: &mut Contest,
+        changed: &mut BTreeSet<usize>,
         field: &[usize],
         order: &[usize],
     ) -> Result<Vec<f64>, Abort> {
@@ -125,7 +128,9 @@ impl Supervisor {
                 Err(Trouble::Death(death)) => vec![(entered[death.entrant.min(entered.len() - 1)], death.findings()?)],
                 other => entered.iter().copied().zip(other?).collect(),
             };
-        for (index, findings) in &all {
+        // A heat leaves no trace in a row that passes it.
+        changed.extend(all.iter().filter(|(_, findings)| findings.is_out()).map(|(index, _)| index));
+        for (index, findings) in all.iter().filter(|(index, _)| changed.contains(index)) {
             self.take_in(plan, contest.yardstick.problem, &mut contest.rows[*index], findings);
         }
         if all.iter().any(|(_, findings)| findings.is_out()) {
@@ -140,4 +145,20 @@ impl Supervisor {
         };
         Ok(order.iter().map(next).collect())
     }
+}
+
+/// The finalists are the leader, and the baseline if that is another.
+fn crown(rows: &mut [Row], finalists: &[usize], mut tied: BTreeSet<usize>, is_baseline_slower: impl Fn() -> bool) {
+    let mut winner = finalists[0];
+    tied.retain(|&index| rows[index].time_us.is_some());
+    // Nothing is gained by leaving the library's default for a solution that can't be told from it.
+    if let [leader, baseline] = *finalists
+        && tied.remove(&baseline)
+        && !is_baseline_slower()
+    {
+        tied.insert(leader);
+        winner = baseline;
+    }
+    rows[winner].winner = true;
+    tied.into_iter().for_each(|index| rows[index].tied = true);
 }

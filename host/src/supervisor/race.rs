@@ -1,9 +1,12 @@
 //! Finds the fastest of close contenders, and measures it afresh. See docs/timing.md.
 //!
-//! Both take a function that gives a sample for each index of a list, in that order, and know nothing of devices.
+//! They take a function that gives a sample for each index of a list, in that order, and know nothing of devices.
 
 use crate::statistics::{Estimate, median, median_interval};
 
+/// The most that race at once, since their code stays loaded, and how many of a heat of so many go on.
+const MAX_CONTENDERS: usize = 512;
+const QUALIFIERS: usize = 64;
 /// The rounds after which the contenders are compared.
 const LOOKS: [usize; 11] = [4, 6, 9, 14, 21, 32, 48, 72, 108, 162, 243];
 /// Rounds that are run even beyond the race's time, up to so many times that.
@@ -23,8 +26,19 @@ pub struct Rules {
     pub resolution_us: f64,
 }
 
+impl Rules {
+    fn margin(self, samples: &[f64]) -> f64 {
+        MARGIN.max(1.5 * self.resolution_us / median(samples))
+    }
+
+    /// By one test, on samples of the same rounds that had no part in choosing either.
+    pub fn is_slower(self, samples: &[f64], than: &[f64]) -> bool {
+        Estimate::of(&log_ratios(samples, than)).chance_if_at_most(self.margin(than)) < self.error_rate
+    }
+}
+
 pub struct Standing {
-    pub winner: usize,
+    pub leader: usize,
     pub tied: Vec<usize>,
     /// Each contender's sample of each round in which it took part.
     pub samples: Vec<Vec<f64>>,
@@ -49,6 +63,32 @@ fn run_rounds<E>(
     Ok(times.iter().map(|time| time + OVERHEAD_US).sum())
 }
 
+/// From fast to slow. Within a round the device's state is shared, so only ratios within rounds count.
+fn by_speed(runners: &[usize], samples: &[Vec<f64>]) -> Vec<usize> {
+    let of_round = |round: usize| median(&runners.iter().map(|&index| samples[index][round]).collect::<Vec<_>>());
+    let pace: Vec<_> = (0..samples[runners[0]].len()).map(of_round).collect();
+    let mut scores: Vec<_> =
+        runners.iter().map(|&index| (median(&log_ratios(&samples[index], &pace)), index)).collect();
+    scores.sort_by(|a, b| a.0.total_cmp(&b.0));
+    scores.into_iter().map(|(_, index)| index).collect()
+}
+
+/// Narrows a field that is too large for one race. `take` gets a heat, and an order of places in it.
+pub fn qualify<E>(
+    mut field: Vec<usize>,
+    random: &mut fastrand::Rng,
+    mut take: impl FnMut(&[usize], &[usize]) -> Result<Vec<f64>, E>,
+) -> Result<Vec<usize>, E> {
+    while field.len() > MAX_CONTENDERS {
+        for heat in std::mem::take(&mut field).chunks(MAX_CONTENDERS) {
+            let (places, mut samples): (Vec<_>, _) = ((0..heat.len()).collect(), vec![Vec::new(); heat.len()]);
+            run_rounds(LOOKS[0], &places, &mut samples, random, &mut |order| take(heat, order))?;
+            field.extend(by_speed(&places, &samples).into_iter().take(QUALIFIERS).map(|place| heat[place]));
+        }
+    }
+    Ok(field)
+}
+
 pub fn race<E>(
     count: usize,
     rules: Rules,
@@ -66,18 +106,8 @@ pub fn race<E>(
         }
         spent_us += run_rounds(look - rounds, &alive, &mut samples, random, &mut take)?;
         rounds = look;
-        // Within a round the device's state is shared, so only ratios within rounds count.
-        let pace: Vec<_> = (0..rounds)
-            .map(|round| median(&alive.iter().map(|&index| samples[index][round]).collect::<Vec<_>>()))
-            .collect();
-        let score = |index: usize| Estimate::of(&log_ratios(&samples[index], &pace)).mean;
-        leader = alive
-            .iter()
-            .map(|&index| (score(index), index))
-            .min_by(|a, b| a.0.total_cmp(&b.0))
-            .map_or(leader, |best| best.1);
-
-        let margin = MARGIN.max(1.5 * rules.resolution_us / median(&samples[leader]));
+        leader = by_speed(&alive, &samples)[0];
+        let margin = rules.margin(&samples[leader]);
         let exceeds = |a: usize, b: usize, bound| {
             Estimate::of(&log_ratios(&samples[a], &samples[b])).chance_if_at_most(bound) < level
         };
@@ -89,10 +119,10 @@ pub fn race<E>(
         }
     }
     alive.retain(|&index| index != leader);
-    Ok(Standing { winner: leader, tied: alive, samples })
+    Ok(Standing { leader, tied: alive, samples })
 }
 
-/// Fresh samples of the winner, which is index 0, and of others beside it, until its median is settled.
+/// Fresh samples of the leader, which is index 0, and of others beside it, until its median is settled.
 ///
 /// While the later half of the samples differs from the earlier, the earlier half was a warm-up.
 pub fn measure<E>(
@@ -105,7 +135,7 @@ pub fn measure<E>(
     for look in FINAL_LOOKS {
         spent_us += run_rounds(look - samples[0].len(), &runners, &mut samples, random, &mut take)?;
         let (middle, (early, late)) = (median(&samples[0]), samples[0].split_at(look / 2));
-        let tolerance = (MARGIN * middle).max(1.5 * rules.resolution_us);
+        let tolerance = middle * rules.margin(&samples[0]);
         let scatter = median(&samples[0].windows(2).map(|pair| (pair[0] - pair[1]).abs()).collect::<Vec<_>>());
         let is_steady = (median(early) - median(late)).abs() <= 2.0 * tolerance.max(scatter);
         let is_narrow = median_interval(&samples[0]).is_some_and(|(low, high)| high - low <= 2.0 * tolerance);
@@ -153,7 +183,7 @@ mod tests {
         let Ok(standing) =
             race(3, RULES, &mut fastrand::Rng::with_seed(1), device(&[140.0, 100.0, 100.1], 0.002, 1, |_| 1.0));
         assert_eq!((standing.samples[0].len(), standing.tied.len()), (4, 1));
-        assert_ne!(standing.winner, 0);
+        assert_ne!(standing.leader, 0);
     }
 
     #[test]
@@ -183,8 +213,8 @@ mod tests {
             let device = device(&times, 0.02, seed, |n| 1.0 + 0.1 * (n / 200.0).sin());
             let Ok(standing) = race(times.len(), RULES, &mut fastrand::Rng::with_seed(seed), device);
             let best = (0..times.len()).min_by(|&a, &b| times[a].total_cmp(&times[b])).unwrap();
-            prop_assert!(standing.winner == best || standing.tied.contains(&best));
-            prop_assert!(times[standing.winner] < times[best] * 1.01);
+            prop_assert!(standing.leader == best || standing.tied.contains(&best));
+            prop_assert!(times[standing.leader] < times[best] * 1.01);
         }
     }
 }
