@@ -46,7 +46,7 @@ fn ctrl_c_stops_every_shard_and_resume_goes_on() {
     stalled.signal(Signal::INT);
     stalled.finish().exits(130).says("--out out --resume");
     let rows = sandbox.json_lines("out/results.jsonl");
-    assert!(rows.iter().any(|row| row["dims"]["n"] == 30 && row["unfinished"] == 1), "{rows:#?}");
+    assert!(rows.iter().any(|row| row["dims"]["n"] == 30 && row["unfinished"] == true), "{rows:#?}");
     sandbox.kernmark(&on_two_cpus("")).exits(2).says("never overwritten");
     sandbox.kernmark(&on_two_cpus("--resume")).exits(1);
     sandbox.assert_as_if_local("out");

@@ -49,6 +49,22 @@ fn a_baseline_wins_a_tie() {
 }
 
 #[test]
+fn a_baseline_that_was_cut_on_a_cold_device_races_after_all() {
+    let rig = Rig::new(&[("slower", 1200.0)]);
+    rig.write("script.toml", "noise = 0.002\nslow_start = 2.0\nslow_start_ms = 5.0");
+    let (_, rows) = rig.run("-p vendor:offers=default,takes=1000");
+    assert_eq!([&row(&rows, "default")["winner"], &row(&rows, "slower")["tied"]], [true, false]);
+}
+
+#[test]
+fn a_slower_baseline_wins_no_tie_that_comes_from_a_lack_of_time() {
+    let rig = Rig::new(&[("faster", 1000.0)]);
+    rig.write("script.toml", "noise = 0.02");
+    let (_, rows) = rig.run("-p vendor:offers=default,takes=1060 --race-time 0.0001");
+    assert_eq!([&row(&rows, "faster")["winner"], &row(&rows, "default")["tied"]], [true, false]);
+}
+
+#[test]
 fn a_slow_start_changes_no_winner_in_either_order() {
     for tune in ["tune.T = [20000, 21000, 22000]", "tune.T = [22000, 21000, 20000]"] {
         let sandbox = Sandbox::new();
@@ -62,13 +78,32 @@ fn a_slow_start_changes_no_winner_in_either_order() {
 }
 
 #[test]
+fn the_best_of_more_than_race_at_once_wins_from_a_slow_start() {
+    let (sandbox, script) = (Sandbox::new(), "noise = 0.002\nslow_start = 0.3\nslow_start_ms = 150.0");
+    sandbox.script(script, "", &format!("tune.I = {}", range(600)), "I == 0 ? 1000 : 1200");
+    let (_, rows) = sandbox.run(SCRIPTED);
+    assert_eq!([&rows[0]["solution"], &rows[0]["winner"]], [&"k.I-0".into(), &Json::from(true)]);
+    sandbox.kernmark("report out -p jsonl").exits(0);
+    assert_eq!(sandbox.json_lines("out/results.jsonl"), rows);
+}
+
+#[test]
+fn outliers_choose_no_winner_among_long_kernels() {
+    let (sandbox, problem) = (Sandbox::new(), format!("dims.round = {}", range(100)));
+    sandbox.script("noise = 0.01\noutliers = 0.02", &problem, "tune.T = [15, 16, 17]", "T * 100000");
+    let (_, rows) = sandbox.run(SCRIPTED);
+    let right = rows.iter().filter(|row| row["winner"] == true && row["solution"] == "k.T-15").count();
+    assert!(right >= 99, "{right} of 100");
+}
+
+#[test]
 fn hopeless_solutions_get_a_sample_or_two_and_the_winner_fresh_ones() {
     let sandbox = Sandbox::new();
     let (_, rows) = sandbox
         .script("noise = 0.002", "", "tune.T = [1000, 9000, 2000, 1100]", "T")
         .run(&format!("{SCRIPTED} --seed 1 -p jsonl:samples=true"));
     let summary =
-        |row: &Json| (row["tunables"]["T"].as_u64().unwrap(), number(row, "samples") as u64, row["dropped"] == 1);
+        |row: &Json| (row["tunables"]["T"].as_u64().unwrap(), number(row, "samples") as u64, row["dropped"] == true);
     assert_eq!(
         rows.iter().map(summary).collect::<Vec<_>>(),
         [(1000, 10, false), (1100, 4, false), (2000, 2, true), (9000, 1, true)]
@@ -93,7 +128,7 @@ fn fixed_counts_are_kept_and_a_time_is_that_of_one_call() {
         // One launch is the check's.
         assert_eq!(["time_us", "samples", "launches"].map(|key| number(row, key)), [time, 7.0, 1.0 + 3.0 + 7.0 * 5.0]);
     }
-    assert_eq!([&rows[0]["winner"], &rows[1]["tied"], &rows[1]["dropped"]], [&true.into(), &false.into(), &Json::Null]);
+    assert_eq!([&rows[0]["winner"], &rows[1]["tied"], &rows[1]["dropped"]], [true, false, false]);
 }
 
 #[test]

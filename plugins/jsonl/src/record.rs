@@ -35,6 +35,8 @@ impl Serialize for Record<'_> {
             "time_us": row.time_us,
             "winner": row.winner,
             "tied": row.tied,
+            "dropped": row.values.flag("dropped"),
+            "unfinished": row.values.flag("unfinished"),
             "speedup": speedup(row, baseline),
             "run": run,
             "op": problem.op,
@@ -52,7 +54,7 @@ impl Serialize for Record<'_> {
             "workspace": row.solution.workspace,
             "verdicts": row.verdicts,
         };
-        for (key, value) in row.values.iter() {
+        for (key, value) in row.values.iter().filter(|(key, _)| !["dropped", "unfinished"].contains(key)) {
             // Of two equal keys most readers keep the last, which would let a value change a verdict.
             if fixed.contains(&key) || key == SAMPLES {
                 map.serialize_entry(&format_args!("values.{key}"), &value.plain())?;

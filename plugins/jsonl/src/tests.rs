@@ -34,6 +34,7 @@ fn a_row_is_one_plain_object() {
         "tunables": { "SHIFT": -1 }, "baseline": false, "emulated": false, "precision": { "multiply": "tf32" },
         "workspace": 0, "verdicts": [{ "validator": "reference", "status": "passed", "reason": "" }],
         "solution_values": { "format": "csr" }, "gflops": 1.5, "error": null, "tile": [2, 4],
+        "dropped": false, "unfinished": false,
     });
     assert_eq!(objects.len(), 2);
     assert_eq!(objects[0], expected);
