@@ -44,6 +44,15 @@ fn a_search_ends_when_its_time_is_spent() {
 }
 
 #[test]
+fn a_search_finds_rare_variants_or_says_that_it_gave_up() {
+    let sandbox = Sandbox::new();
+    let tune = format!("tune.A = {0}\ntune.B = {0}\nwhen = 'A == B && A % 50 == 0'", range(200));
+    let (outcome, rows) = sandbox.script("", "", &tune, "100").run(&format!("{SCRIPTED} --budget 10"));
+    assert_eq!((rows.len(), outcome.exits(0).stderr.as_str()), (4, ""));
+    bowl().kernmark(&format!("run {SCRIPTED} --budget 10 --only k.A-1.B-1.C-1.D-1.E-1.F-1.G-1.H-1.*")).says("gave up");
+}
+
+#[test]
 fn a_resumed_search_repeats_nothing() {
     let sandbox = bowl();
     let (_, rows) = sandbox.run(&format!("{SCRIPTED} --budget 60"));

@@ -13,6 +13,7 @@ use super::{Plan, Supervisor, keep, options};
 use crate::build::{Key, Target, digest, hex};
 use crate::error::{Exit, Fault, Result, fail};
 use crate::journal::{Measured, Moment, Ranked, Record};
+use crate::plugins::Note;
 use crate::worker::protocol::{Candidate, Command, Findings, Means};
 use crate::{interrupt, ranking};
 
@@ -154,6 +155,7 @@ impl Supervisor {
                 self.try_one(plan, contest, fingerprint, solution, Ok(means))?;
             }
             if batch.is_empty() {
+                self.notes.extend(sweep.warning().map(|warning| Note::Log(Level::Terse, warning)));
                 return Ok(());
             }
             for (Planned { point, solution, recipe }, fingerprint) in batch.into_iter().zip(fingerprints) {

@@ -14,7 +14,7 @@ const MAX_VARIANTS: u64 = 1_000_000;
 /// How many are compiled ahead of the worker. A search learns between batches, so its are smaller.
 const WALK_BATCH: usize = 256;
 const SEARCH_BATCH: usize = 16;
-/// A search ends after so many draws in a row that were tried before, or don't fit.
+/// After so many draws in a row that were tried before or don't fit, a search walks the rest, or gives up.
 const MAX_MISSES: u32 = 20_000;
 /// The best variants so far, near which a search looks.
 const LEADERS: usize = 4;
@@ -58,6 +58,7 @@ pub struct Sweep<'a> {
     foreign: Vec<Planned>,
     walked: u64,
     search: Option<Search>,
+    has_given_up: bool,
 }
 
 struct Search {
@@ -77,7 +78,15 @@ impl<'a> Sweep<'a> {
         budget: Option<Budget>,
         seed: u64,
     ) -> Result<Self> {
-        let mut sweep = Self { planner, pins, kernels: Vec::new(), foreign: Vec::new(), walked: 0, search: None };
+        let mut sweep = Self {
+            planner,
+            pins,
+            kernels: Vec::new(),
+            foreign: Vec::new(),
+            walked: 0,
+            search: None,
+            has_given_up: false,
+        };
         for kernel in kernels {
             let space = Space::new(&kernel, pins);
             if sweep.planner.target_for(&kernel).is_err() {
@@ -154,24 +163,40 @@ impl<'a> Sweep<'a> {
         Ok(if batch.is_empty() { std::mem::take(&mut self.foreign) } else { batch })
     }
 
-    fn walk_batch(&mut self) -> Result<Vec<Planned>> {
-        let (mut batch, total) = (Vec::new(), self.total());
-        while batch.len() < WALK_BATCH && self.walked < total {
-            let (mut kernel, mut index) = (0, self.walked);
-            while let Some(rest) = index.checked_sub(self.kernels[kernel].1.count()) {
-                (kernel, index) = (kernel + 1, rest);
+    fn walk(&mut self) -> Option<Point> {
+        let mut index = self.walked;
+        for (kernel, (_, space)) in self.kernels.iter().enumerate() {
+            if index < space.count() {
+                self.walked += 1;
+                return Some((kernel, space.nth(index)));
             }
-            batch.extend(self.plan_point((kernel, self.kernels[kernel].1.nth(index)))?);
-            self.walked += 1;
+            index -= space.count();
+        }
+        None
+    }
+
+    fn walk_batch(&mut self) -> Result<Vec<Planned>> {
+        let mut batch = Vec::new();
+        while batch.len() < WALK_BATCH
+            && let Some(point) = self.walk()
+        {
+            batch.extend(self.plan_point(point)?);
         }
         Ok(batch)
     }
 
     /// Variants that don't fit cost no budget and get no row, unless nothing else is found.
-    fn search_batch(&self, search: &mut Search) -> Result<Vec<Planned>> {
+    fn search_batch(&mut self, search: &mut Search) -> Result<Vec<Planned>> {
         let (mut batch, mut misses, mut unfit) = (Vec::new(), 0, None);
-        while batch.len() < SEARCH_BATCH && search.progress() < 1.0 && misses < MAX_MISSES {
-            let point = search.draw(&self.kernels);
+        while batch.len() < SEARCH_BATCH && search.progress() < 1.0 && !self.has_given_up {
+            let is_drawing = misses < MAX_MISSES && self.walked == 0;
+            self.has_given_up = !is_drawing && self.total() > MAX_VARIANTS;
+            let point = match () {
+                () if is_drawing => Some(search.draw(&self.kernels)),
+                () if self.has_given_up => None,
+                () => self.walk(),
+            };
+            let Some(point) = point else { break };
             misses += 1;
             if !search.seen.contains(&point)
                 && let Some(planned) = self.plan_point(point)?
@@ -190,6 +215,16 @@ impl<'a> Sweep<'a> {
             batch.extend(unfit);
         }
         Ok(batch)
+    }
+
+    /// For a search that has ended with budget and variants left.
+    pub fn warning(&self) -> Option<String> {
+        self.has_given_up.then(|| {
+            format!(
+                "the search gave up after {MAX_MISSES} draws in a row that `when` or --only left out, and others of the {} variants may fit; narrow them with --set",
+                self.total()
+            )
+        })
     }
 
     /// Takes in a variant's time, if it has one, and what it cost. False once a budget of time is spent.
