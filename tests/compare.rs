@@ -35,6 +35,24 @@ fn a_problem_that_has_lost_its_winner_is_broken() {
         (verdicts(&sandbox, "a b", 1), verdicts(&sandbox, "b a", 0)),
         (vec!["broken".into()], vec!["mended".into()])
     );
+    assert_eq!(verdicts(&sandbox, "b b", 0), ["unsolved"]);
+}
+
+#[test]
+fn a_change_that_noise_may_explain_is_unclear() {
+    let sandbox = Sandbox::new();
+    for (out, time) in [("a", "100000"), ("b", "110000")] {
+        sandbox.script("noise = 0.2", "", "", time).kernmark(&format!("run {SCRIPTED} --seed 1 --out {out}")).exits(0);
+    }
+    assert_eq!(verdicts(&sandbox, "a b", 0), ["unclear"]);
+}
+
+#[test]
+fn a_run_that_was_cut_short_passes_no_gate() {
+    let sandbox = Sandbox::new();
+    record(&sandbox, "a", "[1, 2]", "100", "");
+    sandbox.write("b.jsonl", sandbox.read("a/run.jsonl").split_inclusive('\n').take(4).collect::<String>());
+    assert_eq!(verdicts(&sandbox, "a b.jsonl", 3), ["same", "only-in-a"]);
 }
 
 #[test]

@@ -33,14 +33,19 @@ fn share(text: &str) -> Result<f64, &'static str> {
 /// The last pass of a run.
 struct Side {
     run: Run,
+    is_whole: bool,
     winners: IndexMap<String, Option<Row>>,
 }
 
 impl Side {
     fn read(path: &Path) -> Result<Self> {
         let archive = Archive::of_run(path)?;
-        if archive.exit.is_none() {
-            crate::complain("warning", format_args!("{} didn't get to its end", path.display()));
+        let is_whole = archive.exit.is_some();
+        if !is_whole {
+            crate::complain(
+                "error",
+                format_args!("{} didn't get to its end; go on with `run --resume`", path.display()),
+            );
         }
         let pass = archive.passes.last().expect("a run has a pass");
         if pass.run.values.flag("once") {
@@ -49,7 +54,7 @@ impl Side {
         let winner = |(key, chapter): (&String, _)| {
             Ok((key.clone(), final_rows(&archive, chapter, |_| ())?.0.into_iter().find(|row| row.winner)))
         };
-        Ok(Self { run: pass.run.clone(), winners: pass.chapters.iter().map(winner).collect::<Result<_>>()? })
+        Ok(Self { run: pass.run.clone(), is_whole, winners: pass.chapters.iter().map(winner).collect::<Result<_>>()? })
     }
 
     /// What has to agree for times to be comparable.
@@ -79,17 +84,17 @@ impl Options {
         for ((what, before), (_, after)) in a.conditions().into_iter().zip(b.conditions()).filter(|(a, b)| a != b) {
             crate::complain("warning", format_args!("the {what} differ: {before}, and {after}"));
         }
-        let (mut exit, mut table) = (Exit::Success, Vec::new());
+        let (mut exit, mut table) =
+            (if a.is_whole && b.is_whole { Exit::Success } else { Exit::Environment }, Vec::new());
         for key in a.winners.keys().chain(b.winners.keys().filter(|key| !a.winners.contains_key(*key))) {
             let rows = [&a, &b].map(|side| side.winners.get(key).and_then(Option::as_ref));
             let verdict = match rows {
                 _ if !b.winners.contains_key(key) => "only-in-a",
                 _ if !a.winners.contains_key(key) => "only-in-b",
-                [Some(before), Some(after)] if self.is_slower(after, before) => "slower",
-                [Some(before), Some(after)] if self.is_slower(before, after) => "faster",
+                [Some(before), Some(after)] => self.verdict(before, after),
                 [Some(_), None] => "broken",
                 [None, Some(_)] => "mended",
-                _ => "same",
+                [None, None] => "unsolved",
             };
             exit.raise(if matches!(verdict, "slower" | "broken") { Exit::Failures } else { Exit::Success });
             let [a_us, b_us] = rows.map(|row| row.and_then(|row| row.time_us.into_option()));
@@ -110,10 +115,15 @@ impl Options {
         Ok(exit)
     }
 
-    /// By more than the threshold, and with the confidence intervals apart.
-    fn is_slower(&self, row: &Row, than: &Row) -> bool {
-        let [time, other] = [row, than].map(|row| row.time_us.unwrap_or(f64::NAN));
-        time > other * (1.0 + self.threshold)
-            && row.values.float("ci_low_us").unwrap_or(time) > than.values.float("ci_high_us").unwrap_or(other)
+    fn verdict(&self, before: &Row, after: &Row) -> &'static str {
+        let time = |row: &Row| row.time_us.unwrap_or(f64::NAN);
+        let end = |row: &Row, key| row.values.float(key).unwrap_or(time(row));
+        let (slow, fast, verdict) =
+            if time(after) > time(before) { (after, before, "slower") } else { (before, after, "faster") };
+        match () {
+            () if time(slow) <= time(fast) * (1.0 + self.threshold) => "same",
+            () if end(slow, "ci_low_us") <= end(fast, "ci_high_us") => "unclear",
+            () => verdict,
+        }
     }
 }

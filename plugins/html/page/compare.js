@@ -1,7 +1,7 @@
 // This run against an earlier one, by the rules of `kernmark compare`.
 
 /** From the most to the least in need of attention. */
-const VERDICTS = ["broken", "slower", "mended", "faster", "same", "only earlier", "only now"];
+const VERDICTS = ["broken", "slower", "unclear", "unsolved", "mended", "faster", "same", "only earlier", "only now"];
 
 function compareView(run) {
   const choice = { earlier: readRun(document, "earlier-run"), threshold: 0.02, pairsOf: winnerPairs };
@@ -48,10 +48,11 @@ const solutionPairs = (earlier, run) =>
   paired(earlier.rows, run.rows, (row) => `${row.problem.key} ${row.name}`, (row) => (row.time ? row : null));
 
 function verdict({ before, after, oldRow, row }, threshold) {
-  const isSlower = (it, than) => it.time > than.time * (1 + threshold) && it.interval[0] > than.interval[1];
   if (!before || !after) return before ? "only earlier" : "only now";
-  if (!oldRow || !row) return oldRow ? "broken" : row ? "mended" : "same";
-  return isSlower(row, oldRow) ? "slower" : isSlower(oldRow, row) ? "faster" : "same";
+  if (!oldRow || !row) return oldRow ? "broken" : row ? "mended" : "unsolved";
+  const [slow, fast, name] = row.time > oldRow.time ? [row, oldRow, "slower"] : [oldRow, row, "faster"];
+  if (slow.time <= fast.time * (1 + threshold)) return "same";
+  return slow.interval[0] > fast.interval[1] ? name : "unclear";
 }
 
 /** What has to agree for times to be comparable. */
@@ -78,7 +79,7 @@ function comparison(earlier, run, { threshold, pairsOf }) {
     differences.map((what) => notice(`The ${what} differ: ${then[what] || "none"}, and now ${now[what] || "none"}.`)),
     html("div", { class: "tiles" }, comparisonTiles(pairs, timed)),
     card(`Against the run of ${earlier.values.started ?? "an unknown time"}`, [
-      timed.length > 0 && [legend("slower", "faster", "same"), changePlot(timed)],
+      timed.length > 0 && [legend("slower", "faster", "unclear", "same"), changePlot(timed)],
       pairTable(pairs),
     ]),
   ];
@@ -96,7 +97,7 @@ function comparisonTiles(pairs, timed) {
     before > 0 && tile("Cost of what both timed", change(after / before - 1), `${time(before)} → ${time(after)}`),
     counter("Worse", "slower", "slower", "broken"),
     counter("Better", "faster", "faster", "mended"),
-    counter("Neither", "", "same", "only earlier", "only now"),
+    counter("Neither", "", "same", "unclear", "unsolved", "only earlier", "only now"),
   ];
 }
 
