@@ -102,10 +102,10 @@ fn a_gzipped_file_is_the_same_problem_unless_it_is_cut_short() {
 /// entries, so sparse inputs leave about 16 terms in the other rows together.
 #[test]
 fn a_very_long_row_hides_no_fault_in_itself_or_in_short_rows() {
-    let (sandbox, long) = (Sandbox::new(), 50_000);
-    let places = (1..=long).map(|column| (1, column)).chain((2..=25_000).flat_map(|row| [(row, row), (row, 2 * row)]));
+    let (sandbox, long) = (Sandbox::new(), 200_000);
+    let places = (1..=long).map(|column| (1, column)).chain((2..=4000).flat_map(|row| [(row, row), (row, 2 * row)]));
     let lines: Vec<_> = places.map(|(i, j)| format!("{i} {j} {:.7}\n", f64::from(i + j).sin())).collect();
-    let header = format!("%%MatrixMarket matrix coordinate real general\n25000 {long} {}\n", lines.len());
+    let header = format!("%%MatrixMarket matrix coordinate real general\n4000 {long} {}\n", lines.len());
     sandbox.write("skewed.mtx", header + &lines.concat());
     let (outcome, rows) = sandbox.run(&format!("skewed.mtx --syncs 1 -k {}", repository("tests/gallery/spmv.toml")));
     outcome.exits(1);

@@ -1,4 +1,4 @@
-// The right answer in f64, with the sum of the magnitudes of each element's terms, from which its bound follows.
+// The right answer in f64, with the number of each element's terms and the sum of their magnitudes, for its bound.
 #include "sparse.h"
 
 using Wide = Number<double>;
@@ -17,7 +17,7 @@ __global__ void begin_sums(const Sparse a, double* magnitude) {
 }
 
 // A thread for each entry, so that neither a long row nor a transpose is a special case.
-__global__ void add_terms(const Sparse a, double* magnitude) {
+__global__ void add_terms(const Sparse a, double* magnitude, double* terms) {
   km::for_each_index(a.nnz(), [&](i64 index) {
     const Entry entry = a.entry(index, a.nnz());
     const i64 row = a.row_of(index), from = TRANSPOSED ? row : entry.column, to = TRANSPOSED ? entry.column : row;
@@ -26,7 +26,10 @@ __global__ void add_terms(const Sparse a, double* magnitude) {
       const Wide factor = at(a.x, from, vector);
       const i64 target = &at(a.y, to, vector) - a.y.base;
       add_atomically(a.y.base + target, value * factor);
-      for (int part = 0; part < PARTS; ++part) atomicAdd(&magnitude[target * PARTS + part], size(value) * size(factor));
+      for (int part = 0; part < PARTS; ++part) {
+        atomicAdd(&magnitude[target * PARTS + part], size(value) * size(factor));
+        atomicAdd(&terms[target * PARTS + part], double(PARTS));
+      }
     }
   });
 }

@@ -173,11 +173,15 @@ pub struct Literal {
 pub struct Check {
     /// The output's name.
     pub output: RString,
-    /// The length of the reduction behind each element.
+    /// The length of the reduction behind each element, or of the longest.
     pub terms: ROption<u64>,
     /// The name of an `f64` tensor, laid out like the output, into which the reference writes each element's sum of
     /// the magnitudes of its terms.
     pub scale: ROption<RString>,
+    /// The name of another such tensor, for reductions that differ in length: each element's number of terms. It needs
+    /// `terms` and `scale`.
+    #[serde(default)]
+    pub counts: ROption<RString>,
     /// The inputs of which each term is a product, if any values are valid for them. A validator may then ask for
     /// [sparse or exactly summable](crate::Inputs) ones.
     pub factors: RVec<RString>,
@@ -187,6 +191,13 @@ pub struct Check {
     pub rtol: ROption<f64>,
     /// Whether the output must equal the reference, rounded to its type.
     pub exact: bool,
+}
+
+impl Check {
+    /// The names of the tensors that the reference writes for this check, beside the output.
+    pub fn extra_outputs(&self) -> impl Iterator<Item = &str> {
+        [&self.scale, &self.counts].into_iter().filter_map(|name| Some(name.as_ref().into_option()?.as_str()))
+    }
 }
 
 /// Arithmetic that is less precise than the tensors suggest.

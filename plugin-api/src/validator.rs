@@ -114,7 +114,7 @@ impl<'a> Trial<'a> {
     }
 }
 
-/// A piece of an output beside what it should hold. All three operands have the same layout.
+/// A piece of an output beside what it should hold. All its operands have the same layout.
 #[repr(C)]
 #[derive(StableAbi, Clone, Debug)]
 pub struct Expected {
@@ -124,6 +124,8 @@ pub struct Expected {
     pub expected: Operand,
     /// The [magnitudes](crate::Check::scale) that the reference wrote.
     pub scale: ROption<Operand>,
+    /// The [numbers of terms](crate::Check::counts) that the reference wrote.
+    pub counts: ROption<Operand>,
     /// The offset of the piece in the whole output, in elements.
     pub offset: u64,
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use kernmark_expr::Scope;
-use kernmark_plugin_api::{Access, Argument, Contents, DataType, DeviceInfo, Problem, Tensor, Values};
+use kernmark_plugin_api::{Access, Argument, Check, Contents, DataType, DeviceInfo, Problem, Tensor, Values};
 
 use super::{Kernel, Planner, Recipe, Split, Unfit};
 use crate::build::Target;
@@ -16,27 +16,27 @@ const ROUND_STEP: u64 = 64;
 #[derive(Clone)]
 pub struct Piece {
     pub problem: Problem,
-    /// The magnitudes that the checks name.
-    pub scales: Vec<Tensor>,
-    /// Where each tensor starts in the whole one, in elements: the problem's, then the scales.
+    /// The extra outputs that the checks name.
+    pub extras: Vec<Tensor>,
+    /// Where each tensor starts in the whole one, in elements: the problem's, then the extras.
     pub offsets: Vec<u64>,
 }
 
 impl Piece {
     pub fn whole(problem: &Problem) -> Self {
-        let scale = |output: &Tensor| {
-            let name = problem.check(&output.name)?.scale.as_ref().into_option()?;
-            Some(Tensor::new(name, DataType::F64, output.layout.clone(), Access::Write))
-        };
-        let (mut problem, scales): (_, Vec<_>) = (problem.clone(), problem.outputs().filter_map(scale).collect());
+        let extras = problem.outputs().flat_map(|output| {
+            let names = problem.check(&output.name).into_iter().flat_map(Check::extra_outputs);
+            names.map(|name| Tensor::new(name, DataType::F64, output.layout.clone(), Access::Write))
+        });
+        let (mut problem, extras): (_, Vec<_>) = (problem.clone(), extras.collect());
         for tensor in tensors_mut(&mut problem).filter(|tensor| tensor.access != Access::Read) {
             (tensor.data_type, tensor.contents) = (tensor.data_type.widened(), Contents::Any);
         }
-        Self { offsets: vec![0; problem.tensors().count() + scales.len()], problem, scales }
+        Self { offsets: vec![0; problem.tensors().count() + extras.len()], problem, extras }
     }
 
     pub fn tensors(&self) -> impl Iterator<Item = &Tensor> {
-        self.problem.tensors().chain(&self.scales)
+        self.problem.tensors().chain(&self.extras)
     }
 
     /// What the reference writes.
@@ -45,13 +45,13 @@ impl Piece {
     }
 
     pub fn plan(&self, kernel: &Kernel, root: &Scope, device: &DeviceInfo, target: &Target) -> Result<Recipe, Unfit> {
-        Planner::new(root, &self.problem, &self.scales, device, target).plan(kernel, Values::new()).1
+        Planner::new(root, &self.problem, &self.extras, device, target).plan(kernel, Values::new()).1
     }
 
     fn narrowed(&self, split: &Split, range: Range<u64>) -> Self {
         let (mut piece, size) = (self.clone(), range.end - range.start);
         piece.problem.dims.set(&split.dim, size);
-        for (tensor, offset) in tensors_mut(&mut piece.problem).chain(&mut piece.scales).zip(&mut piece.offsets) {
+        for (tensor, offset) in tensors_mut(&mut piece.problem).chain(&mut piece.extras).zip(&mut piece.offsets) {
             if let Some(&axis) = split.axes.get(tensor.name.as_str()) {
                 *offset += range.start * tensor.layout.strides[axis];
                 tensor.layout.sizes[axis] = size;

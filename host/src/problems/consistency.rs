@@ -16,9 +16,9 @@ pub fn check(problem: &Problem) -> Result<()> {
     if problem.key.is_empty() || problem.key.contains(is_reserved) {
         refuse!("the key `{}` is empty, or holds white space or one of `=;:,`", problem.key);
     }
-    let scales = problem.checks.iter().filter_map(|check| Some(check.scale.as_ref().into_option()?.as_str()));
     let mut names: HashSet<_> = problem.dims.iter().map(|(name, _)| name).collect();
-    for name in problem.arguments.iter().map(Argument::name).chain(scales) {
+    for name in problem.arguments.iter().map(Argument::name).chain(problem.checks.iter().flat_map(Check::extra_outputs))
+    {
         if !is_identifier(name) || RESERVED.contains(&name) {
             refuse!("`{name}` can't be an argument's name: use a C identifier other than {}", RESERVED.join(", "));
         }
@@ -81,6 +81,9 @@ fn check_tensor(tensor: &Tensor) -> Result<()> {
 fn check_check(problem: &Problem, check: &Check) -> Result<()> {
     if problem.outputs().all(|output| output.name != check.output) {
         refuse!("there is a check for `{}`, which is no tensor that is written", check.output);
+    }
+    if check.counts.is_some() && (check.terms.is_none() || check.scale.is_none()) {
+        refuse!("the check for `{}` has `counts`, which need `terms` and `scale`; state both", check.output);
     }
     match check.factors.iter().find(|name| problem.tensor(name).is_none_or(|tensor| tensor.access != Access::Read)) {
         Some(name) => refuse!("the factor `{name}` is no read-only tensor"),

@@ -180,11 +180,12 @@ impl Computed {
             self.written.iter().map(|placed| &placed.operand).find(|operand| operand.name == name).cloned()
         };
         let pair = |((tensor, got), &offset): ((&Tensor, _), _)| {
-            let scale = problem.check(&tensor.name).and_then(|check| written(check.scale.as_ref().into_option()?));
+            let check = problem.check(&tensor.name);
             Some(Expected {
                 expected: written(&tensor.name)?,
                 got: part_of(got, tensor, offset),
-                scale: scale.into(),
+                scale: check.and_then(|check| written(check.scale.as_ref().into_option()?)).into(),
+                counts: check.and_then(|check| written(check.counts.as_ref().into_option()?)).into(),
                 offset,
             })
         };

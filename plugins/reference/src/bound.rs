@@ -35,6 +35,17 @@ pub struct Bound {
     pub of_rms: f64,
 }
 
+/// How a derived bound follows the length n of a sum: its `relative` is at most `relative + drift·n`, and its `of_scale`
+/// is `of_scale + walk·√(n+2)`.
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub struct Growth {
+    relative: f64,
+    drift: f64,
+    of_scale: f64,
+    walk: f64,
+}
+
 /// What is known of how an output is computed.
 #[derive(Clone, Copy, Debug)]
 pub struct Arithmetic {
@@ -99,6 +110,12 @@ impl Arithmetic {
         bytemuck::cast(parts.map(|part| part / self.tighten))
     }
 
+    /// What narrows the bound for an element with fewer terms than the longest sum. A stated bound has none.
+    pub fn growth(&self) -> Option<Growth> {
+        let parts: [f64; 4] = bytemuck::cast(self.derived_growth());
+        self.stated.is_none().then(|| bytemuck::cast(parts.map(|part| part / self.tighten)))
+    }
+
     /// The roundings that are left on a set of inputs: adding zero or small integers is exact.
     pub fn on(self, inputs: Inputs) -> Self {
         match inputs {
@@ -108,20 +125,28 @@ impl Arithmetic {
         }
     }
 
+    fn derived_growth(&self) -> Growth {
+        Growth {
+            relative: 2.0 * self.output.unit_roundoff(),
+            drift: self.accumulate.unit_roundoff() / 2.0,
+            // Both factors of a term may be truncated, by twice the unit roundoff each.
+            of_scale: self.multiply.map_or(0.0, |multiply| 4.0 * multiply.unit_roundoff()),
+            walk: DEVIATIONS * self.accumulate.unit_roundoff(),
+        }
+    }
+
     fn derived(&self) -> Bound {
-        let (terms, unit) = (self.terms.unwrap_or(0) as f64, self.accumulate.unit_roundoff());
+        let (terms, growth) = (self.terms.unwrap_or(0) as f64, self.derived_growth());
         // Two more roundings allow for a scaling and a final addition.
         let walk = DEVIATIONS * (terms + 2.0).sqrt();
         let roundings = if self.has_scale && self.terms.is_some() { walk } else { walk.max(UNSTATED_ROUNDINGS) };
-        // Both factors of a term may be truncated, by twice the unit roundoff each.
-        let multiply = self.multiply.map_or(0.0, |multiply| 4.0 * multiply.unit_roundoff());
         Bound {
             absolute: self.slack
                 + underflow(self.output)
                 + walk * (underflow(self.accumulate) + self.multiply.map_or(0.0, underflow)),
-            relative: 2.0 * self.output.unit_roundoff() + (terms * unit / 2.0).min(MAX_DRIFT),
+            relative: growth.relative + (terms * growth.drift).min(MAX_DRIFT),
             ulps: 0.0,
-            of_scale: multiply + roundings * unit,
+            of_scale: growth.of_scale + roundings * self.accumulate.unit_roundoff(),
             of_rms: self.spread,
         }
     }

@@ -6,6 +6,17 @@ struct Bound {
   double absolute, relative, ulps, of_scale, of_rms;
 };
 
+// How two parts of a derived bound follow the length of a sum.
+struct Growth {
+  double relative, drift, of_scale, walk;
+
+  KM_INLINE Bound narrow(Bound longest, double terms) const {
+    longest.relative = fmin(longest.relative, relative + drift * terms);
+    longest.of_scale = fmin(longest.of_scale, of_scale + walk * sqrt(terms + 2));
+    return longest;
+  }
+};
+
 // A floating-point type, described in doubles.
 struct Format {
   double epsilon, min_normal, largest;
@@ -44,10 +55,12 @@ struct Comparison {
   const void* got;
   const void* expected;
   const double* scale;  // or null
+  const double* terms;  // of each element, or null
   u64 type;
   u64 start, count;  // the stretch of the walk to compare
   km::Walk walk;
   Bound bound;
+  Growth growth;
   Format format;
   Map map;
 };
@@ -125,13 +138,13 @@ __global__ void measure(Comparison job, Tally* total) {
 }
 
 __global__ void compare(Comparison job, Tally* total) {
-  const Bound bound = job.bound;
   const bool is_float = km::is_float(km::Type(job.type));
   const double rms = total->finite ? sqrt(total->squares / total->finite) : 0;
   Tally tally = {};
   km::for_each_index(job.count, [&](u64 step) {
     const u64 index = job.start + step, offset = job.walk.offset(index);
     const Pair pair = load(job, offset);
+    const Bound bound = job.terms ? job.growth.narrow(job.bound, job.terms[offset]) : job.bound;
     const double got = pair.got, expected = pair.expected, magnitude = fabs(expected);
     tally.got_nonzero |= got != 0;
 

@@ -7,7 +7,7 @@ use bytemuck::{Pod, Zeroable, bytes_of};
 use kernmark_inspect::{Inspector, Sightings, Walk, outputs};
 use kernmark_plugin_api::{Device, Error, Expected, Operand, Result, Trial, Value};
 
-use crate::bound::{Arithmetic, Bound};
+use crate::bound::{Arithmetic, Bound, Growth};
 use crate::map::{CELLS, DeviceMap, Map};
 use crate::options::Options;
 
@@ -23,11 +23,13 @@ struct Comparison {
     got: u64,
     expected: u64,
     scale: u64,
+    terms: u64,
     data_type: u64,
     start: u64,
     count: u64,
     walk: Walk,
     bound: Bound,
+    growth: Growth,
     format: [f64; 3],
     map: DeviceMap,
 }
@@ -116,15 +118,19 @@ impl Comparison {
     fn new(part: &Expected, trial: &Trial, options: &Options) -> Self {
         let (data_type, walk) = (part.got.data_type, Walk::of(&part.got.layout));
         let arithmetic = Arithmetic::of(trial.problem(), trial.solution(), &part.got, options);
+        let counted = part.counts.as_ref().into_option().zip(arithmetic.growth());
+        let (terms, growth) = counted.map_or((0, Growth::zeroed()), |(counts, growth)| (counts.address, growth));
         Self {
             got: part.got.address,
             expected: part.expected.address,
             scale: part.scale.as_ref().map_or(0, |scale| scale.address),
+            terms,
             data_type: data_type.code().into(),
             start: 0,
             count: walk.count,
             walk,
             bound: Arithmetic { has_scale: part.scale.is_some(), ..arithmetic }.bound(trial.batch().inputs),
+            growth,
             format: [2.0 * data_type.unit_roundoff(), data_type.min_positive(), data_type.range().1],
             map: DeviceMap::zeroed(),
         }

@@ -57,6 +57,7 @@ impl Product {
             // Each part of a complex product has two terms.
             terms: RSome(longest << u8::from(self.number.is_complex)),
             scale: RSome("magnitude".into()),
+            counts: RSome("terms".into()),
             factors: vec!["values".into(), "x".into()].into(),
             ..Check::default()
         };

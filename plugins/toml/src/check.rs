@@ -11,6 +11,7 @@ pub fn check(output: &str, written: &CheckTable, scope: &Scope) -> Result<Check>
         output: output.into(),
         terms: written.terms.as_ref().map(|terms| scope.size(terms)).transpose()?.into(),
         scale: written.scale.as_deref().map(Into::into).into(),
+        counts: written.counts.as_deref().map(Into::into).into(),
         factors: written.factors.iter().map(|name| name.as_str().into()).collect(),
         atol: written.atol.into(),
         rtol: written.rtol.into(),
@@ -42,6 +43,9 @@ fn is_sound(output: &str, check: &CheckTable, tensors: &Named<TensorTable>) -> R
     }
     if let Some(factor) = check.factors.iter().find(|name| access(name) != Some(Access::Read)) {
         return Err(Error::input(format_args!("the factor `{factor}` is no read-only tensor; name only such ones")));
+    }
+    if check.counts.is_some() && (check.terms.is_none() || check.scale.is_none()) {
+        return Err(Error::input("`counts` needs `scale`, and the length of the longest sum as `terms`; state both"));
     }
     if [check.atol, check.rtol].into_iter().flatten().any(|tolerance| !tolerance.is_finite() || tolerance < 0.0) {
         return Err(Error::input("`atol` and `rtol` have to be finite, and 0 or more"));

@@ -41,8 +41,9 @@ impl<'a> Builder<'a> {
             document.within(name, admit(name.get_ref(), &mut names))?;
         }
         for (output, check) in checks {
-            if let Some(scale) = &check.scale {
-                document.within(output, admit(scale, &mut names).map_err(|error| error.at("scale")))?;
+            for (key, name) in [("scale", &check.scale), ("counts", &check.counts)] {
+                let Some(name) = name else { continue };
+                document.within(output, admit(name, &mut names).map_err(|error| error.at(key)))?;
             }
         }
         if table.op.get_ref().is_empty() {

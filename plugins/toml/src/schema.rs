@@ -84,6 +84,7 @@ pub struct ScalarTable {
 pub struct CheckTable {
     pub terms: Option<Expr>,
     pub scale: Option<String>,
+    pub counts: Option<String>,
     #[serde(default)]
     pub factors: Vec<String>,
     pub atol: Option<f64>,

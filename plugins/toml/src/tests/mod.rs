@@ -97,6 +97,7 @@ fn arguments_checks_and_amounts_reach_the_problem() {
         [check.y]
         terms = 'n'
         scale = 'magnitude'
+        counts = 'lengths'
         factors = ['x']
         [check.sum]
         atol = 1",
@@ -110,6 +111,7 @@ fn arguments_checks_and_amounts_reach_the_problem() {
     assert_eq!((&x.layout, &x.literal_sizes[..]), (&Layout::new(&[8, 4], &[0, 2]), &[8][..]));
     let y = problem.check("y").unwrap();
     assert_eq!((y.terms, y.scale.clone(), y.factors[0].as_str()), (RSome(8), RSome("magnitude".into()), "x"));
+    assert_eq!(y.counts, RSome("lengths".into()));
     assert_eq!(problem.check("sum").unwrap().atol, RSome(1.0));
 }
 
@@ -172,6 +174,7 @@ fn errors_name_the_line_and_the_cause() {
         ("[check.z]".into(), "k:4: z: no output has this name"),
         ("[check.y]\nfactors = ['y']".into(), "the factor `y` is no read-only tensor"),
         ("[check.y]\nexact = true\natol = 0.1".into(), "`exact` allows no tolerance"),
+        ("[check.y]\ncounts = 'c'\nterms = 4".into(), "`counts` needs `scale`"),
         ("[check.y]\nrtol = nan".into(), "have to be finite"),
     ] {
         let error = problems(&more).unwrap_err();
