@@ -44,7 +44,7 @@ def judge_winners(report: Report, truth: dict[str, float], winners: list[str], p
     shown = [name for name in ranked if name in (*ranked[:3], *winners, peers_winner)]
     report.table(
         f"{report.device}. Each time is the median of {REPEATS} runs of {SAMPLES} samples.",
-        ["variant", "time", "over the best", f"wins in {RUNS} runs", "Kernel Tuner's winner"],
+        ["variant", "time", "over the best", f"wins in {len(winners)} runs", "Kernel Tuner's winner"],
         [
             [
                 f"`{name}`",
@@ -57,7 +57,7 @@ def judge_winners(report: Report, truth: dict[str, float], winners: list[str], p
         ],
     )
     right = sum(truth[name] <= 1.01 * best for name in winners)
-    report.figure("winners within 1% of the best", f"{right} of {RUNS}", f"{RUNS} of {RUNS}", right == RUNS)
+    report.figure("winners within 1% of the best", f"{right} of {len(winners)}", "all", right == len(winners))
 
 
 def measure(bench: Bench, report: Report) -> None:
@@ -67,10 +67,11 @@ def measure(bench: Bench, report: Report) -> None:
         return bench.run(name, KERNELS / "sgemm.toml", *options, environment=environment)
 
     first = sweep("sweep-empty-cache")
-    print_reasons(row for row in first.rows if row["status"] != "passed")
-    is_validated = first.is_complete() and all(row["status"] in ("passed", "skipped") for row in first.rows)
-    report.figure("variants", count_statuses(first.rows), "all that fit pass", is_validated)
     again = [sweep("sweep-full-cache") for _ in range(RUNS)]
+    rows = [row for run in (first, *again) for row in run.rows]
+    print_reasons(row for row in rows if row["status"] != "passed")
+    is_validated = all(run.is_complete() for run in (first, *again)) and all(row["status"] == "passed" for row in rows)
+    report.figure(f"variants in {1 + RUNS} runs", count_statuses(rows), "all pass", is_validated)
 
     peer = {}
     if bench.with_peers:
@@ -81,6 +82,6 @@ def measure(bench: Bench, report: Report) -> None:
     full_s = median(run.process.wall_s for run in again)
     judge_speed(report, f"whole process, full cache, median of {RUNS}", full_s, peer.get("wall_s"), 20)
 
-    winners, peers_winner = [winner(run) for run in again], peer.get("winner")
+    winners, peers_winner = [winner(run) for run in (first, *again)], peer.get("winner")
     truth = exhaustive_times(sweep, set(filter(None, [*winners, peers_winner])))
     judge_winners(report, truth, winners, peers_winner)

@@ -42,7 +42,9 @@ def sanitize(bench: Bench, report: Report, kernel: str) -> None:
         judge(report, process, name, finding, "invalid write", is_reported)
     else:
         # A store into a guard band is within the allocation, so finding it may be left to the memory validator.
-        judge(report, process, name, finding, "invalid write, or exit 1", is_reported or process.status == 1)
+        is_named = "writes past the end of y" in output
+        finding += ", named by the validator" * is_named
+        judge(report, process, name, finding, "found by either", is_reported or is_named)
 
 
 def measure(bench: Bench, report: Report) -> None:
