@@ -7,6 +7,8 @@ use crate::support::row;
 
 const CHECK: &str = "pre_batch, pre_warmup, post_warmup, validate_warmups, post_batch";
 const SAMPLE: &str = "pre_batch, pre_syncs, pre_enqueues, post_enqueues, validate_enqueues, post_syncs, post_batch";
+/// The untimed batches that the winner gets after the race.
+const WINNERS_CHECKS: usize = 2;
 
 /// The lines of three plugins that hear these events: first to last, or last to first after a `<`.
 fn heard_by_three(kind: char, events: &str) -> Vec<String> {
@@ -59,7 +61,8 @@ fn validators_hear_events_in_order_and_the_post_events_in_reverse() {
         )
     };
     let expected = format!(
-        "new, pre_benchmark_run 0, pre_problem wait, {}, {}, <post_problem, <post_benchmark_run, finalize",
+        "new, pre_benchmark_run 0, pre_problem wait, {}, {}, counts?, {CHECK}, counts?, {CHECK},
+         <post_problem, <post_benchmark_run, finalize",
         solution("a", 20),
         solution("b", 10)
     );
@@ -80,7 +83,7 @@ fn a_solution_is_checked_again_while_any_validator_asks() {
     let rig = Rig::new(&[("a", 20.0)]);
     rig.run("--syncs 1 -p v1:more_runs=1 -p v3:more_runs=1").0.exits(0);
     assert_eq!(writers(&rig.tape("worker"), "more_runs?"), "v1 v1 v2 v3 v1 v2 v3");
-    assert_eq!(starting(rig.lines_of("v2"), "validate_warmups").len(), 3);
+    assert_eq!(starting(rig.lines_of("v2"), "validate_warmups").len(), 3 + WINNERS_CHECKS);
     assert_eq!(
         starting(rig.lines_of("r1"), "counts"),
         ["counts 1 0 0", "counts 1 0 0", "counts 1 0 0", "counts 0 1 1"]
@@ -105,12 +108,12 @@ fn each_count_is_the_largest_that_the_timer_or_a_validator_asks_for() {
     let rig = Rig::new(&[("a", 20.0)]);
     let (_, rows) =
         rig.run("--warmups 1 --syncs 2 --enqueues 5 -p v1:warmups=3,syncs=1 -p v2:warmups=2,syncs=4,enqueues=2");
-    assert_eq!(starting(rig.lines_of("r3"), "counts"), ["counts 1 0 0", "counts 3 4 5"]);
-    for plugin in ["r3", "v3"] {
-        assert_eq!(starting(rig.lines_of(plugin), "pre_warmup").len(), 1 + 3);
+    assert_eq!(starting(rig.lines_of("r3"), "counts"), ["counts 1 0 0", "counts 5 0 0", "counts 3 4 5"]);
+    for (plugin, after_the_race) in [("r3", 0), ("v3", WINNERS_CHECKS + 5)] {
+        assert_eq!(starting(rig.lines_of(plugin), "pre_warmup").len(), 1 + 5 + 3 + after_the_race);
         assert_eq!(starting(rig.lines_of(plugin), "validate_enqueues").len(), 4);
     }
-    assert!(rows[0]["launches"] == 1 + 3 + 4 * 5 && rows[0]["time_us"] == 20.0, "{:#}", rows[0]);
+    assert!(rows[0]["launches"] == 1 + 5 + 3 + 4 * 5 && rows[0]["time_us"] == 20.0, "{:#}", rows[0]);
 }
 
 #[test]
@@ -120,7 +123,7 @@ fn a_message_or_tensor_reaches_every_reporter_that_logs_at_its_level() {
     let tape = rig.tape("supervisor");
     assert_eq!(writers(&tape, "log Normal v2 at pre_solution"), "r2 r3");
     assert_eq!(writers(&tape, "log Debug v2 mutters"), ["r2"; 7].join(" "));
-    assert_eq!(writers(&tape, "tensor Debug y"), "r2");
+    assert_eq!(writers(&tape, "tensor Debug y"), ["r2"; 1 + WINNERS_CHECKS].join(" "));
 }
 
 #[test]

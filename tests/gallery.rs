@@ -232,25 +232,38 @@ fn stray_writes_are_placed() {
 }
 
 #[test]
-fn a_stray_read_whose_value_is_dropped_faults_in_strict_mode() {
+fn a_stray_read_whose_value_is_dropped_faults_in_each_winner_until_one_passes() {
+    let kernels = ["drops-a-read-before", "drops-a-read-after"];
+    for options in [&[][..], &["--syncs", "1"]] {
+        own("relu", &kernels, options).assert(kernels[0], "crashed", "reaches before the start").assert(
+            kernels[1],
+            "crashed",
+            "reaches past the end",
+        );
+    }
+}
+
+#[test]
+fn strict_mode_finds_such_a_read_in_every_solution() {
     let kernels = ["right", "drops-a-read-before", "drops-a-read-after"];
-    own("relu", &kernels, &[]).passes(kernels[1]).passes(kernels[2]);
-    own("relu", &kernels, &["-p", "memory:strict=true"])
-        .passes("right")
-        .assert(kernels[1], "crashed", "unmapped")
-        .assert(kernels[2], "crashed", "unmapped");
+    for options in [&["--strict"][..], &["-p", "memory:strict=true"]] {
+        let visit = own("relu", &kernels, options);
+        visit.passes("right").assert(kernels[1], "crashed", "unmapped").assert(kernels[2], "crashed", "unmapped");
+        assert!(visit.sandbox.records("result")[1..].iter().all(|result| result["row"]["status"] == "crashed"));
+    }
 }
 
 #[test]
 fn timed_launches_are_checked() {
     own("relu", &["tires", "skips-known-inputs"], &[])
         .fails("tires", "leaves all of y unwritten (on a timed launch")
-        .fails("skips-known-inputs", "leaves all of y unwritten (on a timed launch");
+        .fails("skips-known-inputs", "leaves y unwritten");
 }
 
 #[test]
 fn reproducibility_is_by_bytes_where_it_is_required() {
-    let difference = "is not reproducible: the bytes of y in run 7 differ from those in run 1";
+    // Two of the first seven calls are the memory validator's.
+    let difference = "is not reproducible: the bytes of y in run 5 differ from those in run 1";
     let options = ["-p", "reproducibility:required=true", "--without", "reference"];
     let visit = own("relu", &["right", "flips-a-bit", "swaps"], &options);
     visit.fails("flips-a-bit", difference).fails("swaps", difference).assert("right", "unchecked", "");

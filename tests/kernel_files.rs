@@ -119,12 +119,26 @@ fn a_workspace_is_zeroed_before_every_call_of_a_sample() {
 #[test]
 fn set_up_fills_a_buffer_anew_for_each_set_of_inputs() {
     let kernel = [
+        "buffers.kept = { type = 'x.type', shape = ['n'] }\n",
+        &launch("set_up", "copy", "['kept', 'x']"),
+        &launch("launch", "copy", "['y', 'kept']"),
+        &launch("launch", "add", "['y', 'x']"),
+    ];
+    let sandbox = Sandbox::doubling(&kernel.concat(), STEPS);
+    assert_gives(&sandbox, "-p memory:strict=true", &["passed"]);
+    assert_gives(&sandbox, "--strict", &["failed"]);
+}
+
+#[test]
+fn an_answer_from_set_up_fails() {
+    let kernel = [
         "buffers.doubled = { type = 'x.type', shape = ['n'] }\n",
         &launch("set_up", "copy", "['doubled', 'x']"),
         &launch("set_up", "add", "['doubled', 'x']"),
         &launch("launch", "copy", "['y', 'doubled']"),
     ];
-    assert_gives(&Sandbox::doubling(&kernel.concat(), STEPS), "-p memory:strict=true", &["passed"]);
+    let rows = assert_gives(&Sandbox::doubling(&kernel.concat(), STEPS), "", &["failed"]);
+    assert!(rows[0]["reason"].as_str().unwrap().contains("it has its answer from set-up"), "{rows:#?}");
 }
 
 /// The row of a native kernel with all three phases, and a letter for each phase that it has begun.
@@ -154,15 +168,18 @@ fn phases(flaw: &str) -> (serde_json::Value, String) {
 
 #[test]
 fn set_up_and_clean_up_enclose_each_batch_even_one_that_fails() {
-    for (flaw, status, tape) in [("", "passed", "SLCSLLC"), ("launch", "failed", "SLC")] {
-        let (row, found) = phases(flaw);
-        assert_eq!((row["status"].as_str().unwrap(), found.as_str()), (status, tape), "{row:#}");
+    for (flaw, status) in [("", "passed"), ("launch", "failed")] {
+        let (row, tape) = phases(flaw);
+        assert_eq!(row["status"], status, "{row:#}");
+        let is_enclosed =
+            |batch: &str| batch.strip_prefix("SL").is_some_and(|rest| rest.trim_start_matches('L') == "C");
+        assert!(tape.split_inclusive('C').all(is_enclosed), "{tape}");
     }
 }
 
 #[test]
 fn a_crash_in_set_up_or_clean_up_ends_the_solution_there() {
-    for (flaw, tape) in [("set_up", "S"), ("clean_up", "SLC")] {
+    for (flaw, tape) in [("set_up", "S"), ("clean_up", "SLLC")] {
         let (row, found) = phases(flaw);
         assert_eq!((row["status"].as_str().unwrap(), found.as_str()), ("crashed", tape), "{row:#}");
     }

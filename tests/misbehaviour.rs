@@ -125,10 +125,11 @@ fn library_calls(rig: &Rig) -> String {
 #[test]
 fn a_library_is_set_up_before_each_batch_and_cleaned_up_after_it() {
     let rig = Rig::new(&[]);
-    rig.run("--syncs 1 --enqueues 2 -p vendor:offers=x").0.exits(0);
+    rig.run("--syncs 2 -p vendor:offers=x").0.exits(0);
+    let check = "pre_batch set_up launch validate_warmups post_batch clean_up";
     assert_eq!(
         library_calls(&rig),
-        "pre_batch set_up launch validate_warmups post_batch clean_up pre_batch set_up launch launch post_batch clean_up"
+        format!("{check} pre_batch set_up launch launch post_batch clean_up {check} {check}")
     );
 }
 

@@ -50,7 +50,8 @@ fn once_launches_each_solution_once_and_gives_a_verdict_without_a_time() {
     let source = TWICE.replace("if (i < n)", "if (i == 0) printf(\"launched\\n\");\nif (i < n)");
     let sandbox = Sandbox::doubling(&format!("{LAUNCH}\ntune.FACTOR = [2, 3]"), &source);
     let (outcome, rows) = sandbox.run("twice.toml --once -p memory:strict=true -p reproducibility");
-    assert_eq!(statuses(&rows), ["passed", "failed"]);
+    assert_eq!(statuses(&rows), ["unchecked", "failed"]);
+    assert!(rows[0]["reason"].as_str().unwrap().contains("its one launch is right"));
     assert!(rows.iter().all(|row| row["launches"] == 1 && row["time_us"].is_null()), "{rows:#?}");
     assert_eq!(format!("{}{}", outcome.exits(1).stdout, outcome.stderr).matches("launched\n").count(), 2);
     sandbox.run("twice.toml --once --only k.FACTOR-2").0.exits(0);

@@ -84,7 +84,7 @@ fn a_problem_of_ones_own_gets_nothing_of_the_stock_operation_with_its_name() {
     let (outcome, rows) = sandbox.run(&format!("softmax.toml copy.toml {stock} --set THREADS=32 --set ROWS=1 --once"));
     outcome.exits(0);
     let of_own: Vec<_> = rows.iter().filter(|row| row["dims"]["cols"] == 1000).collect();
-    assert!(of_own.len() == 2 && of_own.iter().all(|row| row["family"] == "softmax" && row["status"] == "passed"));
+    assert!(of_own.len() == 2 && of_own.iter().all(|row| row["family"] == "softmax" && row["rule"] == "noise"));
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Sandbox, json_lines, row};
+use crate::support::{Sandbox, json_lines};
 
 const CONFIG: &str = "
 GlobalParameters:
@@ -117,14 +117,15 @@ fn the_client_s_counts_hold_unless_the_command_line_has_its_own() {
 }
 
 #[test]
-fn guard_pages_catch_a_stray_read_unless_the_user_says_otherwise() {
+fn guard_pages_catch_a_stray_read_before_it_is_timed_unless_the_user_says_otherwise() {
     let sandbox = sandbox();
     for (mode, flags, status) in
         [("NaN", "", "passed"), ("GuardPageFront", "", "crashed"), ("4", "-p memory:strict=false", "passed")]
     {
         sandbox.write("client.ini", format!("{INI}bounds-check={mode}"));
-        let (_, rows) = sandbox.run(&format!("client.ini -k peeks.toml --syncs 1 {flags}"));
-        assert_eq!(row(&rows, "peeks")["status"], status, "{mode} {flags}: {rows:#?}");
+        sandbox.run(&format!("client.ini -k peeks.toml --only peeks --syncs 1 {flags}"));
+        // Either way, it fails the winner's checks.
+        assert_eq!(sandbox.records("result")[0]["row"]["status"], status, "{mode} {flags}");
     }
 }
 

@@ -125,8 +125,11 @@ fn fixed_counts_are_kept_and_a_time_is_that_of_one_call() {
         .script("", "", "tune.T = [10, 900]", "T")
         .run(&format!("{SCRIPTED} --warmups 3 --syncs 7 --enqueues 5"));
     for (row, time) in rows.iter().zip([10.0, 900.0]) {
-        // One launch is the check's.
-        assert_eq!(["time_us", "samples", "launches"].map(|key| number(row, key)), [time, 7.0, 1.0 + 3.0 + 7.0 * 5.0]);
+        // The checks have three launches, and then as many as a sample.
+        assert_eq!(
+            ["time_us", "samples", "launches"].map(|key| number(row, key)),
+            [time, 7.0, 3.0 + 5.0 + 3.0 + 7.0 * 5.0]
+        );
     }
     assert_eq!([&rows[0]["winner"], &rows[1]["tied"], &rows[1]["dropped"]], [true, false, false]);
 }

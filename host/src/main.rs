@@ -10,6 +10,7 @@ mod folders;
 mod interrupt;
 mod journal;
 mod kernel;
+mod noise;
 mod plugins;
 mod problems;
 mod process;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use kernmark_plugin_api::{Level, Row};
+use kernmark_plugin_api::{Level, Row, Status};
 
 use crate::error::Exit;
 use crate::plugins::Note;
@@ -12,21 +12,39 @@ pub fn order(rows: &mut [Row]) {
     rows.sort_by(Row::ranking_order);
 }
 
+/// The time and the index of each row that may win. An unchecked one may only if no timed row has passed.
+pub fn contenders(rows: &[Row]) -> Vec<(f64, usize)> {
+    let timed = rows.iter().enumerate().filter_map(|(index, row)| Some((row.time_us.into_option()?, index)));
+    let (passed, unchecked): (Vec<_>, _) = timed.partition(|&(_, index)| rows[index].status == Status::Passed);
+    if passed.is_empty() { unchecked } else { passed }
+}
+
+pub fn fastest(rows: &[Row]) -> Option<usize> {
+    contenders(rows).into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, index)| index)
+}
+
 /// Names a winner without a race: the fastest. Those whose intervals overlap its own are tied with it.
 pub fn settle_by_times(rows: &mut [Row]) {
-    let timed = rows.iter_mut().filter(|row| row.time_us.is_some());
-    let Some(fastest) = timed.min_by(|a, b| a.time_us.unwrap().total_cmp(&b.time_us.unwrap())) else { return };
-    fastest.winner = true;
-    let reach = fastest.values.float("ci_high_us");
-    for row in rows.iter_mut().filter(|row| row.time_us.is_some() && !row.winner) {
-        row.tied = row.values.float("ci_low_us").zip(reach).is_some_and(|(low, reach)| low <= reach);
+    let Some(fastest) = fastest(rows) else { return };
+    rows[fastest].winner = true;
+    let reach = rows[fastest].values.float("ci_high_us");
+    for (_, index) in contenders(rows).into_iter().filter(|&(_, index)| index != fastest) {
+        rows[index].tied = rows[index].values.float("ci_low_us").zip(reach).is_some_and(|(low, reach)| low <= reach);
+    }
+}
+
+/// Takes back the winner and the ties.
+pub fn unsettle(rows: &mut [Row]) {
+    for row in rows {
+        row.winner = false;
+        row.tied = false;
     }
 }
 
 /// For a problem that was cut short.
 pub fn settle_unfinished(rows: &mut [Row]) -> Note {
+    unsettle(rows);
     for row in rows.iter_mut() {
-        row.winner = false;
         row.values.set("unfinished", true);
     }
     settle_by_times(rows);

@@ -5,12 +5,21 @@ enum class Mode : km::u32 {
   index, axis0, axis1, identity, sin, cos, abs_sin, abs_cos,
 };
 
+// The elements of a draw that stand out from the rest.
+struct Peaks {
+  double low, high;
+  double share;         // of the elements that are peaks by chance; the ends of each row then are too
+  km::u64 stride, size;  // of an axis whose last slice is all peaks, or 0
+};
+
 // The host's `inputs::Fill`.
 struct Generator {
   km::Walk walk;
   km::u64 seed;
   double first, second;      // the mode's parameters
   double density;            // the share of elements that aren't set to zero
+  double factor;             // on a floating-point element; 0 clears an integer too
+  Peaks peaks;
   km::u64 size0, size1;      // of the two fastest axes
   km::u64 start, end;        // the offsets to write; `start` goes to the address given
   Mode mode;
@@ -21,8 +30,18 @@ struct Generator {
 
 KM_INLINE double unit(km::u64 bits) { return double(bits >> 11) * 0x1p-53; }
 
-KM_INLINE double element(const Generator& g, km::u64 index) {
+KM_INLINE double element(const Generator& g, km::u64 index, km::u64 offset) {
   const km::u64 bits = km::mix(g.seed + index * 0x9e3779b97f4a7c15);
+  const Peaks& peaks = g.peaks;
+  const double width = peaks.high - peaks.low;
+  if (peaks.size > 0 && offset / peaks.stride % peaks.size == peaks.size - 1) return fma(width, unit(bits), peaks.low);
+  if (peaks.share > 0) {
+    // The rows take turns, so that both a maximum and a minimum lie at an end.
+    const km::u64 column = index % g.size0, row = index / g.size0;
+    const double inset = width * unit(bits) / 16;
+    if (column == 0 || column == g.size0 - 1) return row % 2 ? peaks.low + inset : peaks.high - width / 128 - inset;
+    if (unit(km::mix(~bits)) < peaks.share) return fma(width, unit(bits), peaks.low);
+  }
   if (g.density < 1 && unit(km::mix(~bits)) >= g.density) return 0;
   switch (g.mode) {
     // An explicit fma rounds alike on every device.
@@ -49,12 +68,14 @@ extern "C" __global__ void kernmark_generate(void* address, const Generator g) {
   km::for_each_index(g.walk.count, [&](km::u64 index) {
     const km::u64 offset = g.walk.offset(index);
     if (offset < g.start || offset >= g.end) return;
-    const double value = g.mode == Mode::copy ? 0 : element(g, index);
+    const double value = g.mode == Mode::copy ? 0 : element(g, index, offset);
     km::with_type(g.type, [&](auto example) {
       using T = decltype(example);
       // Through i64, so that a narrow integer wraps alike on every device.
       T rounded = km::is_float(g.type) ? T(value) : T(km::i64(fmax(fmin(floor(value), 0x1p63 - 1024), -0x1p63)));
       if (g.mode == Mode::copy) rounded = static_cast<const T*>(g.source)[offset];
+      if (g.factor == 0) rounded = T(0);
+      else if (g.factor != 1 && km::is_float(g.type)) rounded = T(g.factor * double(rounded));
       if (g.widen) static_cast<double*>(address)[offset - g.start] = rounded;
       else static_cast<T*>(address)[offset - g.start] = rounded;
     });

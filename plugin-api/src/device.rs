@@ -3,7 +3,7 @@ use abi_stable::std_types::{RSlice, RString, RVec};
 use bytemuck::Pod;
 use serde::{Deserialize, Serialize};
 
-use crate::abi::DeviceObject;
+use crate::abi::{CompilerObject, DeviceObject};
 use crate::{DataType, Layout, Result, Values};
 
 /// What is known of a device.
@@ -188,6 +188,17 @@ impl Device {
     /// version along: `cudnn.so.9`.
     pub fn load_library(&self, name: &str) -> Result<()> {
         self.0.load_library(name.into()).into_result()
+    }
+}
+
+/// Compiles in the background, so that several programs needn't wait for each other.
+#[derive(Clone)]
+pub struct Compiler(pub(crate) CompilerObject);
+
+impl Compiler {
+    /// Starts to compile a program that is about to be given to [`Device::compile`], which reports any error.
+    pub fn start(&self, program: &Program) {
+        self.0.start(program);
     }
 }
 

@@ -120,6 +120,7 @@ pub struct Batch {
 #[derive(StableAbi, Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Inputs {
     /// The tensors' own contents, in the draw with this number. The first check uses draw 0, and the timer draw 1.
+    /// The numbers from 2³¹ on are kept for each [`Draw`](crate::Draw).
     Drawn(u32),
     /// The checks' [factors](crate::Check::factors) are mostly zero, so that on average this many terms of each sum
     /// are left. The rest have full mantissas.

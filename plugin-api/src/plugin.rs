@@ -4,8 +4,8 @@ use std::path::Path;
 use abi_stable::StableAbi;
 use abi_stable::std_types::{RNone, ROption, RSome, RString, RVec};
 
-use crate::abi::{DeviceObject, HostObject, Identified, LogObject};
-use crate::{Device, Error, Log, Result, Value, Values};
+use crate::abi::{CompilerObject, DeviceObject, HostObject, Identified, LogObject, NoiseObject};
+use crate::{Compiler, Device, Error, Log, NoisyReference, Result, Value, Values};
 
 /// What every kind of plugin has.
 pub trait Plugin: Sized + 'static {
@@ -142,6 +142,16 @@ impl Setup {
     /// The device. Only validators and libraries have one.
     pub fn device(&self) -> Result<Device> {
         self.service::<DeviceObject>().map(Device)
+    }
+
+    /// The device's compiler. Only validators and libraries have it, and only in a run.
+    pub fn compiler(&self) -> Result<Compiler> {
+        self.service::<CompilerObject>().map(Compiler)
+    }
+
+    /// The reference with rounding noise, likewise.
+    pub fn noisy_reference(&self) -> Result<NoisyReference> {
+        self.service::<NoiseObject>().map(NoisyReference)
     }
 
     fn service<T: Identified + Clone>(&self) -> Result<T> {

@@ -72,6 +72,12 @@ impl Problem {
         self.checks.iter().find(|check| check.output == output)
     }
 
+    /// Whether the check of each output names its [factors](Check::factors). Such a problem is checked on sparse and
+    /// summable inputs, and no other [draw](crate::Draw) would show more.
+    pub fn is_multilinear(&self) -> bool {
+        self.outputs().all(|output| self.check(&output.name).is_some_and(|check| !check.factors.is_empty()))
+    }
+
     /// Asks for every solution to be timed with exactly these counts. They hold for the whole run, unless the command
     /// line gives counts of its own; of several problems' counts, the largest hold.
     pub fn ask_for_counts(&mut self, counts: Counts) {

@@ -10,6 +10,7 @@ use crate::{Batch, Counts, Event, Level, Operand, Plugin, Problem, Result, Solut
 ///
 /// A solution first gets one batch on the first draw of inputs, then the batches that validators ask for, and then,
 /// unless it has failed, timed batches. Contenders get more timed batches after their `PostSolution`, interleaved.
+/// The winner then gets two more untimed batches, with its tensors against unmapped pages.
 ///
 /// A validator that returns an error fails the solution at hand, and the run exits with 3.
 pub trait Validator: Plugin {

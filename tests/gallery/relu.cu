@@ -52,7 +52,7 @@ __device__ float last_input;
 __global__ void remember(const float* x) { ++calls, last_input = x[0]; }
 
 __global__ void tires(float* y, const float* x, i64 n) {
-  if (calls < 10) fill(y, x, n);
+  if (calls < 11) fill(y, x, n);
 }
 
 __global__ void skips_known_inputs(float* y, const float* x, i64 n) {
@@ -64,12 +64,12 @@ KM_INLINE i64 next_positive(const float* y, i64 from) {
   return from;
 }
 
-__global__ void flip_a_bit_in_call_seven(float* y) {
-  if (++calls == 7) ((km::u32*)y)[next_positive(y, 0)] ^= 1;
+__global__ void flip_a_bit_in_every_seventh_call(float* y) {
+  if (++calls % 7 == 0) ((km::u32*)y)[next_positive(y, 0)] ^= 1;
 }
 
-__global__ void swap_in_call_seven(float* y) {
-  if (++calls != 7) return;
+__global__ void swap_in_every_seventh_call(float* y) {
+  if (++calls % 7 != 0) return;
   const i64 first = next_positive(y, 0), second = next_positive(y, first + 1);
   const float kept = y[first];
   y[first] = y[second], y[second] = kept;

@@ -1,6 +1,7 @@
 //! The binary in a world of its own, and what a run of it leaves behind.
 
 pub mod doubling;
+pub mod modes;
 pub mod rig;
 pub mod scripted;
 pub mod stalling;

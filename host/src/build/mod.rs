@@ -15,7 +15,7 @@ use kernmark_plugin_api::{Program, Value, Values};
 pub use pool::Pool;
 use serde::{Deserialize, Serialize};
 pub use source::Source;
-pub use standalone::standalone;
+pub use standalone::{standalone, with_own_headers};
 
 use crate::device::rtc::Compiler;
 use crate::device::{Description, cpu, cuda, hip};

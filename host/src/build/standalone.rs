@@ -30,6 +30,14 @@ pub fn standalone(unit: &Unit) -> Result<String> {
     Ok(merger.text)
 }
 
+/// What the compiler reads, with each of the user's headers in place of its `#include`.
+pub fn with_own_headers(unit: &Unit) -> Result<String> {
+    let folders = unit.source.include.clone();
+    let mut merger = Merger { folders, text: String::new(), open: Vec::new(), branches: vec![HashSet::new()] };
+    merger.add(&unit.text(), None)?;
+    Ok(merger.text)
+}
+
 struct Merger {
     folders: Vec<PathBuf>,
     text: String,

@@ -46,6 +46,12 @@ pub trait Backend {
     /// The binary's kernels, in the order of its entries. Each load has global variables of its own.
     fn load(&self, binary: &Binary) -> Result<Vec<Box<dyn Kernel>>>;
 
+    /// Likewise, but the kernels run on a stream of their own, which only [`Self::synchronize`] waits for. `None` if the
+    /// back end has no other streams.
+    fn load_on_own_stream(&self, _binary: &Binary) -> Option<Result<Vec<Box<dyn Kernel>>>> {
+        None
+    }
+
     /// Waits for the work so far. An error means that the device is lost to this process.
     fn synchronize(&self) -> Result<()>;
 

@@ -87,6 +87,9 @@ pub struct Ranked {
     /// The rows that the race changed, each with its index among the results.
     pub raced: Vec<(usize, Row)>,
     pub wall_ms: f64,
+    /// What was said during the race and the winner's checks.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<Note>,
 }
 
 impl Record {

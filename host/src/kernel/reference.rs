@@ -40,8 +40,12 @@ impl Piece {
     }
 
     /// What the reference writes.
+    pub fn written(&self) -> impl Iterator<Item = &Tensor> {
+        self.tensors().filter(|tensor| tensor.access != Access::Read)
+    }
+
     pub fn bytes(&self) -> u64 {
-        self.tensors().filter(|tensor| tensor.access != Access::Read).map(Tensor::bytes).sum()
+        self.written().map(Tensor::bytes).sum()
     }
 
     pub fn plan(&self, kernel: &Kernel, root: &Scope, device: &DeviceInfo, target: &Target) -> Result<Recipe, Unfit> {

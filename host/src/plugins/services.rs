@@ -3,8 +3,10 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use kernmark_plugin_api::abi::{DeviceObject, HostObject, HostV1, Identified, Interface, LogObject, LogV1, TD_Opaque};
-use kernmark_plugin_api::{Level, RNone, ROption, RSome, RStr, Tensor};
+use kernmark_plugin_api::abi::{
+    CompilerObject, DeviceObject, HostObject, HostV1, Identified, Interface, LogObject, LogV1, NoiseObject, TD_Opaque,
+};
+use kernmark_plugin_api::{Level, ROption, RStr, Tensor};
 use serde::{Deserialize, Serialize};
 
 /// Something for the reporters that log at its level.
@@ -71,26 +73,31 @@ pub struct Services {
     pub out_dir: String,
     pub notes: Notes,
     pub device: Option<DeviceObject>,
+    pub compiler: Option<CompilerObject>,
+    pub noise: Option<NoiseObject>,
 }
 
 impl Services {
     pub fn host(&self) -> HostObject {
         let log = LogObject::from_value(self.notes.clone(), TD_Opaque);
-        HostObject::from_value(Tables { log, device: self.device.clone() }, TD_Opaque)
+        HostObject::from_value(Tables { log, services: self.clone() }, TD_Opaque)
     }
 }
 
 struct Tables {
     log: LogObject,
-    device: Option<DeviceObject>,
+    services: Services,
 }
 
 impl HostV1 for Tables {
     fn interface(&self, id: RStr<'_>) -> ROption<Interface<'_>> {
-        match (id.as_str(), &self.device) {
-            (LogObject::ID, _) => RSome(Interface::new(&self.log)),
-            (DeviceObject::ID, Some(device)) => RSome(Interface::new(device)),
-            _ => RNone,
-        }
+        let interface = match id.as_str() {
+            LogObject::ID => Some(Interface::new(&self.log)),
+            DeviceObject::ID => self.services.device.as_ref().map(Interface::new),
+            CompilerObject::ID => self.services.compiler.as_ref().map(Interface::new),
+            NoiseObject::ID => self.services.noise.as_ref().map(Interface::new),
+            _ => None,
+        };
+        interface.into()
     }
 }

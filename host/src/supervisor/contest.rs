@@ -15,7 +15,7 @@ use crate::error::{Exit, Fault, Result, fail};
 use crate::journal::{Measured, Moment, Ranked, Record};
 use crate::plugins::Note;
 use crate::worker::protocol::{Candidate, Command, Findings, Means};
-use crate::{interrupt, ranking};
+use crate::{interrupt, noise, ranking};
 
 pub struct Contest<'a> {
     pub yardstick: Yardstick<'a>,
@@ -83,7 +83,7 @@ impl Supervisor {
         pass: u64,
     ) -> Result<(Vec<Candidate>, Sweep<'a>), Trouble> {
         let (problem, settings) = (contest.yardstick.problem, &self.remote.settings);
-        let (job, reference) = plan.job(problem, &settings.validators, &mut self.notes)?;
+        let (job, reference) = plan.job(problem, &settings.validators)?;
         let validators: Vec<_> = job.validators.iter().map(|&index| settings.validators[index].identity()).collect();
         let work =
             Problem { calls: 0, origin: "".into(), kernel_file: None.into(), values: Values::new(), ..problem.clone() };
@@ -94,7 +94,10 @@ impl Supervisor {
         let device = (name, arch, compute_units, values, backend);
         let reference_key = reference.as_ref().map(|recipe| recipe.key());
         contest.context = digest(&(pass, work, reference_key, validators, settings.measuring, settings.seed, device));
-        reference.iter().filter_map(|recipe| recipe.unit()).for_each(|unit| drop(self.pool.submit(unit)));
+        reference
+            .iter()
+            .flat_map(|recipe| noise::units(problem, recipe))
+            .for_each(|unit| drop(self.pool.submit(&unit)));
 
         let (mut offered, kernels) = (Vec::new(), plan.catalog.kernels(problem)?);
         let untuned = kernels.iter().filter(|kernel| kernel.table.tune.is_empty());
@@ -330,16 +333,20 @@ impl Supervisor {
         let known = chapter.map(|chapter| earlier.ranking(chapter)).transpose()?.flatten();
         if let Some(ranked) = known.filter(|ranked| ranked.rules == rules && ranked.results == contest.fingerprints) {
             ranking::apply(&mut contest.rows, ranked.raced);
+            ranked.notes.iter().for_each(|note| self.reporters.note(note));
         } else {
             let raced =
                 self.hold_final(plan, contest)?.into_iter().map(|index| (index, contest.rows[index].clone())).collect();
             let (problem, results) = (key.into(), std::mem::take(&mut contest.fingerprints));
+            let notes = std::mem::take(&mut self.remote.notes);
+            notes.iter().for_each(|note| self.reporters.note(note));
             self.journal.write(&Record::Ranking(Ranked {
                 problem,
                 results,
                 rules,
                 raced,
                 wall_ms: start.elapsed().as_secs_f64() * 1e3,
+                notes,
             }))?;
         }
         Ok(())

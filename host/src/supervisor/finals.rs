@@ -36,29 +36,53 @@ impl Supervisor {
     /// Returns the indices of the rows that it has changed.
     pub(super) fn hold_final(&mut self, plan: &Plan, contest: &mut Contest) -> Result<BTreeSet<usize>, Trouble> {
         let mut changed = BTreeSet::new();
+        loop {
+            match self.pick_winner(plan, contest, &mut changed) {
+                Ok(()) => break,
+                Err(Abort::Restart) => ranking::unsettle(&mut contest.rows),
+                Err(Abort::Trouble(trouble)) => return Err(trouble),
+            }
+        }
+        if plan.options.measuring.syncs.is_none() {
+            ranking::mark_dropped(&mut contest.rows, &changed);
+        }
+        Ok(changed)
+    }
+
+    fn pick_winner(&mut self, plan: &Plan, contest: &mut Contest, changed: &mut BTreeSet<usize>) -> Result<(), Abort> {
         if plan.options.measuring.syncs.is_some() {
             ranking::settle_by_times(&mut contest.rows);
             changed.extend(
                 (0..contest.rows.len()).filter(|&index| contest.rows[index].winner || contest.rows[index].tied),
             );
-            return Ok(changed);
+        } else {
+            self.run_final(plan, contest, changed)?;
         }
-        loop {
-            match self.run_final(plan, contest, &mut changed) {
-                Ok(()) => return Ok(changed),
-                Err(Abort::Restart) => {}
-                Err(Abort::Trouble(trouble)) => return Err(trouble),
-            }
+        let Some(winner) = contest.rows.iter().position(|row| row.winner) else { return Ok(()) };
+        if self.passes_last_checks(plan, contest, winner)? {
+            return Ok(());
         }
+        // The variants of a kernel often share a fault, and a race after each of them would be slow.
+        while let Some(next) = ranking::fastest(&contest.rows)
+            && !self.passes_last_checks(plan, contest, next)?
+        {
+            changed.insert(next);
+        }
+        Err(Abort::Restart)
+    }
+
+    fn passes_last_checks(&mut self, plan: &Plan, contest: &mut Contest, index: usize) -> Result<bool, Trouble> {
+        let candidate = contest.candidates[index].clone().expect("a timed row has one");
+        let findings = match self.remote.call(&Command::CheckWinner(candidate)) {
+            Err(Trouble::Death(death)) => death.findings()?,
+            other => other?,
+        };
+        self.take_in(plan, contest.yardstick.problem, &mut contest.rows[index], &findings);
+        Ok(!findings.is_out())
     }
 
     fn run_final(&mut self, plan: &Plan, contest: &mut Contest, changed: &mut BTreeSet<usize>) -> Result<(), Abort> {
-        let mut timed: Vec<_> = contest
-            .rows
-            .iter()
-            .enumerate()
-            .filter_map(|(index, row)| Some((row.time_us.into_option()?, index)))
-            .collect();
+        let mut timed = ranking::contenders(&contest.rows);
         timed.sort_by(|a, b| a.0.total_cmp(&b.0));
         let Some(&(best_us, _)) = timed.first() else { return Ok(()) };
         let cut_us = best_us * if matches!(plan.target, Target::Cpu { .. }) { CUT_ON_CPU } else { CUT };
@@ -103,7 +127,6 @@ impl Supervisor {
         }
         let tied = tied.iter().map(|&place| contenders[place]).collect();
         crown(rows, &finalists, tied, || rules.is_slower(&fresh[1], &fresh[0]));
-        ranking::mark_dropped(rows, changed);
         Ok(())
     }
 

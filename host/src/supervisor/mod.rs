@@ -31,7 +31,7 @@ use crate::reporters::Reporters;
 use crate::shards::{Deal, Place};
 use crate::worker::protocol::{Command, Ready, Settings};
 use crate::worker::{ceilings, inputs};
-use crate::{folders, interrupt};
+use crate::{folders, interrupt, noise};
 
 struct Supervisor {
     remote: Remote,
@@ -143,12 +143,12 @@ fn skip_known(
 
 /// Compiles while the worker starts, and finds the mistakes in the first problem's expressions before any measuring.
 fn build_ahead(plan: &Plan, first: &Problem, settings: &Settings, pool: &mut Pool, is_fresh: bool) -> Result<()> {
-    let (_, reference) = plan.job(first, &settings.validators, &mut Vec::new())?;
+    let (_, reference) = plan.job(first, &settings.validators)?;
     let batch = plan.sweep(first)?.next_batch()?;
-    let recipes =
-        reference.iter().chain(batch.iter().filter_map(|planned| planned.recipe.as_ref().ok()).filter(|_| is_fresh));
+    let recipes = batch.iter().filter_map(|planned| planned.recipe.as_ref().ok()).filter(|_| is_fresh);
     let own = [Some(Unit::of_host(&plan.target, inputs::PROGRAM.0, inputs::PROGRAM.1)), ceilings::unit(&plan.target)];
-    let own: Vec<_> = own.into_iter().flatten().collect::<Result<_>>()?;
+    let mut own: Vec<_> = own.into_iter().flatten().collect::<Result<_>>()?;
+    own.extend(reference.iter().flat_map(|recipe| noise::units(first, recipe)));
     own.iter().chain(recipes.filter_map(|recipe| recipe.unit())).for_each(|unit| drop(pool.submit(unit)));
     Ok(())
 }

@@ -1,14 +1,14 @@
 //! What is settled before anything is measured.
 
 use kernmark_expr::Scope;
-use kernmark_plugin_api::{DeviceInfo, Level, Problem};
+use kernmark_plugin_api::{DeviceInfo, Problem};
 
 use super::options::{Options, Selection};
 use super::sweep::Sweep;
 use crate::build::Target;
 use crate::error::{Result, refuse, suggest};
 use crate::kernel::{Catalog, KernelFile, Piece, Pins, Planner, Recipe, Unfit};
-use crate::plugins::{Chain, Kind, Link, Note};
+use crate::plugins::{Chain, Kind, Link};
 use crate::problems::{self, Init};
 use crate::shards::Shard;
 use crate::worker::protocol::Job;
@@ -94,12 +94,7 @@ impl Plan {
     }
 
     /// What the worker needs to know of a problem, and how its reference will run.
-    pub fn job(
-        &self,
-        problem: &Problem,
-        all_validators: &[Link],
-        notes: &mut Vec<Note>,
-    ) -> Result<(Job, Option<Recipe>)> {
+    pub fn job(&self, problem: &Problem, all_validators: &[Link]) -> Result<(Job, Option<Recipe>)> {
         let own = self.chain.links(Kind::Validator, Some(problem))?;
         let validators: Vec<_> =
             own.iter().filter_map(|link| all_validators.iter().position(|known| known == link)).collect();
@@ -109,13 +104,12 @@ impl Plan {
         };
         let recipe = match file.and_then(plan) {
             Some(Err(Unfit::Broken(error))) => return Err(error),
-            Some(Err(Unfit::Skipped(reason))) => {
-                notes.push(Note::Log(Level::Terse, format!("the reference doesn't fit this problem: {reason}")));
-                None
-            }
+            // One that doesn't fit is an error once a validator asks for it.
             planned => planned.and_then(Result::ok),
         };
-        let reference = file.filter(|_| recipe.is_some()).map(|file| (file.path.clone(), file.text.clone()));
-        Ok((Job { problem: problem.clone(), reference, validators, silenced: Vec::new() }, recipe))
+        let reference = file.map(|file| (file.path.clone(), file.text.clone()));
+        let job =
+            Job { problem: problem.clone(), reference, validators, silenced: Vec::new(), refused_inputs: Vec::new() };
+        Ok((job, recipe))
     }
 }

@@ -3,7 +3,7 @@
 use std::io::ErrorKind;
 use std::time::{Duration, Instant};
 
-use kernmark_plugin_api::{Placement, Run, Status, Values};
+use kernmark_plugin_api::{Draw, Inputs, Level, Placement, Run, Status, Values};
 use serde::de::{DeserializeOwned, IgnoredAny};
 
 use crate::error::{Error, Result};
@@ -15,6 +15,8 @@ use crate::worker::protocol::{Candidate, Command, Findings, Job, Ready, Reply, S
 
 /// What isn't a solution's launch gets at least this long. A compiler has a limit of its own, below it.
 const LEAST_PATIENCE: Duration = Duration::from_secs(900);
+/// A run of the reference with noise gets `--timeout`, but at least this long. Noise can keep a loop from converging.
+const LEAST_PATIENCE_WITH_NOISE: Duration = Duration::from_secs(20);
 /// How long a worker may go on after Ctrl-C, and how long it gets to end by itself.
 const GRACE: Duration = Duration::from_secs(2);
 /// A profiler that is attached writes its report as the worker ends.
@@ -112,12 +114,24 @@ impl Remote {
     }
 
     pub fn call<T: DeserializeOwned>(&mut self, command: &Command) -> Result<T, Trouble> {
-        self.revive()?;
-        if let Some((child, _)) = &mut self.live {
-            // If it has died, the wait for its reply finds out how.
-            let _ = child.channel.send(command);
+        loop {
+            self.revive()?;
+            if let Some((child, _)) = &mut self.live {
+                // If it has died, the wait for its reply finds out how.
+                let _ = child.channel.send(command);
+            }
+            match (self.receive(), &mut self.job) {
+                // That is no fault of the solution or of the reference, so the next worker does without such runs.
+                (Err(Trouble::Death(Death { activity: Activity::Noise(draw), reason, .. })), Some(job)) => {
+                    job.refused_inputs.push(draw.map_or(Inputs::default(), Draw::inputs));
+                    self.notes.push(match draw {
+                        Some(draw) => Note::Log(Level::Verbose, format!("no {} inputs: {reason}", draw.name())),
+                        None => Note::Log(Level::Terse, format!("{reason}, so a coarser rule judges")),
+                    });
+                }
+                (reply, _) => return reply,
+            }
         }
-        self.receive()
     }
 
     pub fn begin_run(&mut self, run: &Run) -> Result<(), Trouble> {
@@ -163,6 +177,7 @@ impl Remote {
         let (child, board) = self.live.as_mut().expect("a reply is awaited only from a live worker");
         let limit = |activity| match activity {
             Activity::Solution(_) => self.timeout,
+            Activity::Noise(_) => self.timeout.max(LEAST_PATIENCE_WITH_NOISE),
             _ => self.timeout.saturating_mul(10).max(LEAST_PATIENCE),
         };
         let (mut seen, mut interrupted_at) = ((board.changes(), Instant::now()), None);
@@ -208,6 +223,7 @@ impl Remote {
             Activity::Solution(Placement::Front) => against("before the start of"),
             Activity::Solution(Placement::Back) => against("past the end of"),
             Activity::Reference => format!("the reference {what}"),
+            Activity::Noise(_) => format!("the reference with rounding noise {what}"),
             Activity::Validator(index) => format!("{} {what}", self.settings.validators[index]),
             Activity::Library(index) => format!("{} {what}", self.settings.libraries[index]),
             Activity::Compiling => format!("loading a binary {what}"),

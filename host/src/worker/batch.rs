@@ -1,57 +1,16 @@
 //! One batch: a solution's set-up, its warm-ups and samples with the validators around them, and its clean-up.
 
-use kernmark_plugin_api::abi::{LibraryObject, PlanObject, Scene};
+use kernmark_plugin_api::abi::Scene;
 use kernmark_plugin_api::{Batch, Counts, Level, Operand, Role, Span, Step};
 
 use super::Bench;
 use super::board::Activity;
-use super::calls::{Calls, Phase};
-use super::machine::Machine;
+use super::bound::Bound;
+use super::calls::Phase;
 use super::protocol::{Candidate, Findings, Means};
 use super::stage::{Halt, Props, Stage};
 use crate::device::Cache;
 use crate::error::{At, Result};
-use crate::plugins::Link;
-
-/// A solution that is bound to a batch's operands.
-enum Bound<'a> {
-    Kernels(Calls),
-    Library(&'a mut (Link, LibraryObject), Option<PlanObject>),
-}
-
-impl Bound<'_> {
-    fn enqueue(&mut self, phase: Phase, machine: &Machine, scene: Scene) -> Result<()> {
-        match (self, phase) {
-            (Self::Kernels(calls), _) => calls.enqueue(machine, phase),
-            (Self::Library((link, library), plan), Phase::SetUp) => {
-                *plan = Some(library.set_up(scene.problem, scene.solution, scene.operands).into_result().at(&*link)?);
-                Ok(())
-            }
-            (Self::Library((link, _), plan), Phase::Launch) => {
-                plan.as_mut().expect("set-up comes first").launch().into_result().at(&*link)
-            }
-            (Self::Library(_, plan), Phase::CleanUp) => {
-                *plan = None;
-                Ok(())
-            }
-        }
-    }
-
-    /// Enqueues a phase, and waits for it.
-    fn run(&mut self, phase: Phase, machine: &Machine, scene: Scene) -> Result<()> {
-        machine.during(Activity::Solution(scene.batch.placement), || {
-            self.enqueue(phase, machine, scene)?;
-            if self.has_work(phase) { machine.backend.synchronize() } else { Ok(()) }
-        })
-    }
-
-    fn has_work(&self, phase: Phase) -> bool {
-        match self {
-            Self::Kernels(calls) => calls.has_work(phase),
-            Self::Library(..) => !matches!(phase, Phase::CleanUp),
-        }
-    }
-}
 
 impl Bench {
     /// Runs a batch of at least these counts, and says how many samples it took. The timer keeps their times.
@@ -67,26 +26,21 @@ impl Bench {
         let mut counts = if self.timer.is_some() { self.panel.counts(batch, wanted, findings) } else { wanted };
         counts.enqueues = if counts.syncs > 0 { counts.enqueues.max(1) } else { 0 };
         let Props { tensors, operands, .. } = &stage.props(candidate, batch.placement)?;
-        let mut bound = match &candidate.means {
-            Means::Library(index) => Bound::Library(&mut self.libraries[*index], None),
-            Means::Kernel(recipe) => {
-                let (kernels, is_new) = stage.load(solution, recipe)?;
-                let calls = Calls::bind(&machine, &kernels, recipe, &problem, operands)?;
-                if is_new {
-                    // A first launch pays for loading the code.
-                    counts.warmups = counts.warmups.max(1);
-                    kernels.iter().rev().for_each(|kernel| findings.values.merge(&kernel.resources()));
-                }
-                if is_new && self.settings.print_args {
-                    self.notes
-                        .log(Level::Normal, format_args!("{}\n{}", solution.name, calls.describe(recipe, &problem)));
-                }
-                Bound::Kernels(calls)
-            }
-        };
+        let (mut bound, is_new) = Bound::new(&machine, &mut self.libraries, stage, candidate, operands, findings)?;
+        if is_new {
+            // A first launch pays for loading the code.
+            counts.warmups = counts.warmups.max(1);
+        }
+        if let (Bound::Kernels(calls), Means::Kernel(recipe)) = (&bound, &candidate.means)
+            && self.settings.print_args
+            && findings.batches.is_empty()
+            && counts.syncs == 0
+            && batch == Batch::default()
+        {
+            self.notes.log(Level::Normal, format_args!("{}\n{}", solution.name, calls.describe(recipe, &problem)));
+        }
         findings.batches.push(counts);
-        tensors.load(Role::Input, batch.inputs)?;
-        tensors.load(Role::InOut, batch.inputs)?;
+        tensors.load_all(batch.inputs)?;
 
         let scene = Scene { problem: &problem, solution, batch, counts, operands: operands.as_slice().into() };
         let spans: Vec<Span> = operands.iter().map(Operand::span).collect();
@@ -101,9 +55,14 @@ impl Bench {
             if matches!(step, Step::PreWarmup | Step::PreEnqueues) {
                 restore()?;
             }
-            self.panel.step(step, scene, tensors, &mut stage.reference, findings).map_err(Halt::Problem)?;
+            self.panel.step(step, scene, tensors, &stage.reference, findings).map_err(Halt::Problem)?;
             match (step, &mut self.timer) {
                 _ if findings.stop.is_some() => {}
+                (Step::PreBatch, _) if self.settings.measuring.strict && bound.has_work(Phase::SetUp) => {
+                    tensors.load_for_blind_set_up(batch.inputs)?;
+                    bound.run(Phase::SetUp, &machine, scene).at("set-up")?;
+                    tensors.load_all(batch.inputs)?;
+                }
                 (Step::PreBatch, _) => bound.run(Phase::SetUp, &machine, scene).at("set-up")?,
                 (Step::PreWarmup, Some(_)) => bound.run(Phase::Launch, &machine, scene)?,
                 (Step::PreWarmup, None) => {

@@ -5,7 +5,7 @@ use std::os::unix::fs::FileExt;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use kernmark_plugin_api::Placement;
+use kernmark_plugin_api::{Draw, Placement};
 use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::mm::{MapFlags, ProtFlags, mmap, munmap};
 
@@ -16,6 +16,8 @@ pub enum Activity {
     Host,
     Compiling,
     Reference,
+    /// The reference with noise, on an ordinary draw or on this one.
+    Noise(Option<Draw>),
     /// Its set-up, a launch, or its clean-up.
     Solution(Placement),
     Validator(usize),
@@ -72,6 +74,7 @@ impl Board {
             Activity::Solution(placement) => (3, placement as usize),
             Activity::Validator(index) => (4, index),
             Activity::Library(index) => (5, index),
+            Activity::Noise(draw) => (6, Draw::ALL.iter().position(|&it| Some(it) == draw).unwrap_or(usize::MAX)),
         };
         self.slots().activity.store(code, Relaxed);
         self.slots().detail.store(detail as u64, Relaxed);
@@ -86,6 +89,7 @@ impl Board {
             3 => Activity::Solution(PLACEMENTS[detail % PLACEMENTS.len()]),
             4 => Activity::Validator(detail),
             5 => Activity::Library(detail),
+            6 => Activity::Noise(Draw::ALL.get(detail).copied()),
             _ => Activity::Host,
         }
     }

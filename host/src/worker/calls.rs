@@ -67,6 +67,11 @@ impl Calls {
         })
     }
 
+    /// The set-up, the launches and the clean-up.
+    pub fn enqueue_all(&self, machine: &Machine) -> Result<()> {
+        [Phase::SetUp, Phase::Launch, Phase::CleanUp].into_iter().try_for_each(|phase| self.enqueue(machine, phase))
+    }
+
     /// Whether a phase gives the device anything to do.
     pub fn has_work(&self, phase: Phase) -> bool {
         self.phases[phase as usize].iter().any(|call| !call.shape.grid.contains(&0))

@@ -3,13 +3,17 @@
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable, bytes_of};
-use kernmark_plugin_api::{Axis, Contents, Inputs, LaunchShape, MAX_RANK, Pattern, Problem, Tensor};
+use kernmark_plugin_api::{Access, Axis, Contents, Draw, Inputs, LaunchShape, MAX_RANK, Pattern, Problem, Tensor};
 
 use super::machine::{Kernels, Machine};
 use crate::build::digest;
 use crate::error::Result;
 
 pub const PROGRAM: (&str, &[&str]) = ("generate.cu", &["kernmark_generate"]);
+
+/// The peaks that a row of a peaked draw has by chance, and the most that they are of its elements.
+const PEAKS_IN_ROW: f64 = 16.0;
+const MAX_PEAK_SHARE: f64 = 0.125;
 
 /// As in `generate.cu`.
 enum Mode {
@@ -24,6 +28,15 @@ enum Mode {
     Pattern,
 }
 
+/// As in `generate.cu`.
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+struct Peaks {
+    range: [f64; 2],
+    share: f64,
+    last_slice: [u64; 2],
+}
+
 /// The contents of one tensor. `generate.cu` explains the fields.
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -35,6 +48,8 @@ pub struct Fill {
     seed: u64,
     parameters: [f64; 2],
     density: f64,
+    factor: f64,
+    peaks: Peaks,
     fastest: [u64; 2],
     offsets: [u64; 2],
     mode: u32,
@@ -56,6 +71,8 @@ impl Fill {
         let (data_type, extent) = (tensor.data_type, tensor.layout.extent());
         let check = problem.checks.iter().find(|check| check.factors.contains(&tensor.name));
         let is_signed = data_type.range().0 < 0.0;
+        let draw = Draw::of(inputs);
+        let variation = draw.and_then(|draw| draw.variation(problem, tensor));
         let mut density = 1.0;
         let (mode, parameters) = match (check, inputs) {
             (Some(check), Inputs::Sparse(terms_left)) => {
@@ -64,12 +81,13 @@ impl Fill {
                 mode_of(&Contents::Any, tensor)
             }
             (Some(_), Inputs::SmallIntegers) => (Mode::SmallIntegers as u32, [if is_signed { -1.0 } else { 1.0 }, 0.0]),
-            _ => mode_of(&tensor.contents, tensor),
+            _ => mode_of(variation.as_ref().map_or(&tensor.contents, |variation| &variation.contents), tensor),
         };
         let is_random = mode < Mode::Constant as u32 || mode == Mode::SmallIntegers as u32;
         let seed = if is_random { u128::from_le_bytes(digest(&(seed, &tensor.name, inputs))) as u64 } else { 0 };
 
         let mut fill = Self { seed, parameters, density, mode, source, data_type: data_type.code(), ..Self::zeroed() };
+        fill.factor = 1.0;
         // Where axes overlap, every place between the first element and the last is filled.
         let walk = tensor.layout.storage_order().unwrap_or_else(|| vec![Axis { size: extent, stride: 1 }]);
         (fill.count, fill.rank, fill.offsets) =
@@ -80,13 +98,35 @@ impl Fill {
         let mut axes: Vec<_> = tensor.layout.axes().filter(|axis| axis.stride > 0).collect();
         axes.sort_by_key(|axis| (axis.stride, axis.size));
         fill.fastest = [0, 1].map(|index| axes.get(index).map_or(1, |axis| axis.size.max(1)));
+        if let Some((low, high)) = variation.and_then(|variation| variation.peaks) {
+            fill.peaks.range = [low, high];
+            match Draw::last_row_axis(tensor).filter(|_| draw == Some(Draw::LastRow)) {
+                Some(axis) => fill.peaks.last_slice = [axis.stride, axis.size],
+                None => fill.peaks.share = (PEAKS_IN_ROW / fill.fastest[0] as f64).min(MAX_PEAK_SHARE),
+            }
+        }
         fill
+    }
+
+    /// With each floating-point element multiplied. A factor of 0 clears integers too.
+    pub fn scaled(self, factor: f64) -> Self {
+        Self { factor, ..self }
     }
 
     /// Only the elements at these offsets, as a reference gets them.
     pub fn widened(self, offsets: Range<u64>, tensor: &Tensor) -> Self {
         Self { offsets: [offsets.start, offsets.end], widen: tensor.data_type.is_float().into(), ..self }
     }
+}
+
+/// Whether every draw gives a tensor the same contents.
+pub fn is_fixed(tensor: &Tensor) -> bool {
+    matches!(tensor.contents, Contents::Constant(_) | Contents::Pattern(_) | Contents::Data(_))
+}
+
+/// Whether that holds for every input of a problem.
+pub fn are_fixed(problem: &Problem) -> bool {
+    problem.tensors().filter(|tensor| tensor.access != Access::Write).all(is_fixed)
 }
 
 fn mode_of(contents: &Contents, tensor: &Tensor) -> (u32, [f64; 2]) {

@@ -1,14 +1,15 @@
 //! The worker's device behind a safe face: every range is checked against the live allocations.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
+use std::thread::{self, JoinHandle};
 
 use kernmark_plugin_api::Span;
 use rustix::process::{Signal, getpid, kill_process};
 
 use super::board::{Activity, Board};
-use crate::build::{Builder, Unit};
+use crate::build::{Builder, Key, Unit};
 use crate::device::{Backend, Kernel, Memory, out_of_memory};
 use crate::error::{Result, fail};
 use crate::kernel::Code;
@@ -22,6 +23,7 @@ pub struct Machine {
     /// Each allocation's length, by its address.
     live: RefCell<BTreeMap<u64, u64>>,
     limit: u64,
+    building: RefCell<HashMap<Key, JoinHandle<()>>>,
 }
 
 pub struct Allocation {
@@ -44,7 +46,14 @@ impl Drop for Allocation {
 impl Machine {
     pub fn new(backend: Rc<dyn Backend>, board: Board, limit_mib: Option<u64>) -> Rc<Self> {
         let limit = limit_mib.map_or(u64::MAX, |mib| mib.saturating_mul(1 << 20));
-        Rc::new(Self { backend, builder: Builder::default(), board, live: RefCell::default(), limit })
+        Rc::new(Self {
+            backend,
+            builder: Builder::default(),
+            board,
+            live: RefCell::default(),
+            limit,
+            building: RefCell::default(),
+        })
     }
 
     /// Does something in an activity's name. If that costs the device, the process ends with the blame still posted.
@@ -112,7 +121,27 @@ impl Machine {
     }
 
     pub fn load(&self, code: &Code) -> Result<Kernels> {
-        self.during(Activity::Compiling, || Ok(self.backend.load(&code.binary(&self.builder)?)?.into()))
+        self.during(Activity::Compiling, || {
+            // Whatever has gone wrong there goes wrong here again.
+            let _ = self.building.borrow_mut().remove(&code.key()).map(JoinHandle::join);
+            Ok(self.backend.load(&code.binary(&self.builder)?)?.into())
+        })
+    }
+
+    /// `None` if the device has only one stream.
+    pub fn load_on_own_stream(&self, code: &Code) -> Result<Option<Kernels>> {
+        Ok(self.backend.load_on_own_stream(&code.binary(&self.builder)?).transpose()?.map(Into::into))
+    }
+
+    /// Builds a unit into the cache in the background, to be loaded later.
+    pub fn start_building(&self, unit: Unit) {
+        let build = |unit| thread::spawn(move || drop(Builder::default().build(&unit)));
+        self.building.borrow_mut().entry(unit.key()).or_insert_with(|| build(unit));
+    }
+
+    /// On the CPU, a compiler would be timed along with the kernels.
+    pub fn finish_building(&self) {
+        self.building.take().into_values().for_each(|thread| drop(thread.join()));
     }
 
     /// Loads one of the programs under `kernels/host`.

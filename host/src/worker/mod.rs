@@ -2,10 +2,15 @@
 
 mod batch;
 pub mod board;
+mod bound;
 mod calls;
 pub mod ceilings;
+mod checks;
+mod dependence;
 pub mod inputs;
 mod machine;
+mod noise;
+mod noisy_program;
 mod panel;
 pub mod protocol;
 mod reference;
@@ -14,6 +19,7 @@ mod stage;
 mod tensors;
 mod trial;
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -24,6 +30,7 @@ use kernmark_expr::Scope;
 use kernmark_plugin_api::abi::LibraryObject;
 use kernmark_plugin_api::{Event, Level, Solution, is_reserved};
 use machine::Machine;
+use noise::NoisyRuns;
 use panel::Panel;
 use protocol::{Candidate, Command, Findings, Job, Means, Ready, Reply, Settings};
 use reference::Reference;
@@ -42,6 +49,7 @@ struct Bench {
     machine: Rc<Machine>,
     notes: Notes,
     panel: Panel,
+    noise: noise::Service,
     libraries: Vec<(Link, LibraryObject)>,
     /// `None` under `--once`.
     timer: Option<Box<dyn Timer>>,
@@ -80,10 +88,13 @@ fn reply<T: Serialize>(channel: &Channel, result: Result<T>) -> Result<()> {
 
 impl Bench {
     fn new(machine: Rc<Machine>, settings: Settings, notes: Notes) -> Result<Self> {
+        let noise = noise::Service::default();
         let services = Services {
             out_dir: settings.out_dir.clone(),
             notes: notes.clone(),
             device: Some(service::device(&machine)),
+            compiler: Some(service::compiler(&machine)),
+            noise: Some(noise.object()),
         };
         let panel = Panel::new(&machine, &settings.validators, &services)?;
         let library = |(index, link): (usize, &Link)| {
@@ -100,7 +111,7 @@ impl Bench {
         }
         let generator = Rc::new(Generator::load(&machine).map_err(Error::environment)?);
         let (sensors, root, references) = Default::default();
-        Ok(Self { settings, machine, notes, panel, libraries, timer, sensors, generator, root, references })
+        Ok(Self { settings, machine, notes, panel, noise, libraries, timer, sensors, generator, root, references })
     }
 
     fn obey(&mut self, command: Command, stage: &mut Option<Stage>, channel: &Channel) -> Result<()> {
@@ -115,6 +126,7 @@ impl Bench {
                 let mut all: Vec<_> = entrants.iter().map(|_| Findings::default()).collect();
                 reply(channel, self.time(stage, &entrants, &order, &mut all).map(|()| all))
             }
+            (Command::CheckWinner(candidate), Some(stage)) => reply(channel, self.check_winner(stage, &candidate)),
             (Command::EndSolution(row), _) => reply(channel, Ok(self.tell(Event::PostSolution(&row)))),
             (Command::MeasureCeilings, _) => reply(
                 channel,
@@ -151,8 +163,12 @@ impl Bench {
             known => known.and_then(|(path, _)| self.references[&path].clone()),
         };
         let problem = Rc::new(job.problem);
-        let reference = Reference::new(&self.machine, &problem, &self.root, kernel);
-        *stage = Some(Stage::new(&self.machine, &self.generator, problem.clone(), self.settings.seed, reference));
+        let Self { machine, generator, notes, settings: Settings { seed, .. }, .. } = &*self;
+        let reference = Rc::new(RefCell::new(Reference::new(machine, &problem, &self.root, kernel)));
+        let noisy_runs = NoisyRuns::new(machine, generator, &reference, notes, *seed, job.refused_inputs);
+        let noisy_runs = Rc::new(RefCell::new(noisy_runs));
+        self.noise.serve(&noisy_runs);
+        *stage = Some(Stage::new(machine, generator, problem.clone(), *seed, reference, noisy_runs));
         self.panel.seat(Some(job.validators));
         self.announce(Event::PreProblem(&problem))?;
 

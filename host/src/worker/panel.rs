@@ -5,6 +5,7 @@ use kernmark_plugin_api::{
     Access, Batch, Contents, Counts, Event, Expected, Level, Operand, Problem, RStr, RVec, Solution, Status, Step,
     Tensor, Value, Verdict,
 };
+use std::cell::RefCell;
 use std::rc::Rc;
 
 use super::board::Activity;
@@ -44,6 +45,10 @@ impl Panel {
     /// Seats a problem's validators, or all of them for the events of a run.
     pub fn seat(&mut self, indices: Option<Vec<usize>>) {
         self.sitting = indices.unwrap_or_else(|| (0..self.validators.len()).collect());
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.sitting.is_empty()
     }
 
     /// Where a solution starts: nobody vouches, and nobody objects.
@@ -132,7 +137,7 @@ impl Panel {
         step: Step,
         scene: Scene,
         tensors: &Tensors,
-        reference: &mut Reference,
+        reference: &RefCell<Reference>,
         findings: &mut Findings,
     ) -> Result<()> {
         for place in 0..self.sitting.len() {
@@ -169,7 +174,7 @@ struct Desk<'a> {
     notes: &'a Notes,
     scene: Scene<'a>,
     tensors: &'a Tensors,
-    reference: &'a mut Reference,
+    reference: &'a RefCell<Reference>,
     findings: &'a mut Findings,
     broken_reference: &'a mut Option<Error>,
 }
@@ -210,12 +215,12 @@ impl TrialV1 for Desk<'_> {
     }
 
     fn reference_pieces(&mut self) -> Outcome<u64> {
-        let pieces = self.reference.pieces();
+        let pieces = self.reference.borrow_mut().pieces();
         self.of_reference(pieces)
     }
 
     fn reference(&mut self, piece: u64) -> Outcome<RVec<Expected>> {
-        let expected = self.reference.piece(piece, self.scene.batch.inputs, self.tensors);
+        let expected = self.reference.borrow_mut().piece(piece, self.scene.batch.inputs, self.tensors);
         self.of_reference(expected.map(RVec::from))
     }
 }

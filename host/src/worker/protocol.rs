@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use kernmark_plugin_api::{Counts, DeviceInfo, Problem, Row, Run, Solution, Status, Values, Verdict};
+use kernmark_plugin_api::{Counts, DeviceInfo, Inputs, Problem, Row, Run, Solution, Status, Values, Verdict};
 use serde::{Deserialize, Serialize};
 
 use crate::build::Target;
@@ -41,6 +41,9 @@ pub struct Measuring {
     /// Launch each solution once, with no timer: for ncu or compute-sanitizer
     #[arg(long, conflicts_with_all = ["warmups", "syncs", "enqueues", "graph"])]
     pub once: bool,
+    /// Check every solution as strictly as the winner, and hide the random inputs from its set-up
+    #[arg(long, conflicts_with = "once")]
+    pub strict: bool,
     /// The most of the device's memory to use for tensors and references
     #[arg(long, value_name = "MIB")]
     pub memory_limit: Option<u64>,
@@ -78,6 +81,8 @@ pub enum Command {
         entrants: Vec<Candidate>,
         order: Vec<usize>,
     },
+    /// Gives the winner the checks that are too slow for every solution. The reply is its [`Findings`].
+    CheckWinner(Candidate),
     /// The reply is [`Findings`], since a validator may still err.
     EndSolution(Row),
     /// The reply is the device's ceilings, as values.
@@ -103,6 +108,8 @@ pub struct Job {
     pub validators: Vec<usize>,
     /// The indices of libraries that aren't to be asked, since they have crashed on it.
     pub silenced: Vec<usize>,
+    /// The inputs on which the reference with noise has crashed or hung.
+    pub refused_inputs: Vec<Inputs>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

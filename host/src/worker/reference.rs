@@ -8,7 +8,7 @@ use kernmark_expr::Scope;
 use kernmark_plugin_api::{Access, Expected, Inputs, Operand, Placement, Problem, RSome, Role, Tensor};
 
 use super::board::Activity;
-use super::calls::{self, Calls, Phase};
+use super::calls::{self, Calls};
 use super::machine::{Kernels, Machine};
 use super::tensors::{Placed, Tensors, workspace};
 use crate::build::Key;
@@ -62,6 +62,27 @@ impl Reference {
         self.kept.drain().count() > 0
     }
 
+    pub fn problem(&self) -> &Rc<Problem> {
+        &self.problem
+    }
+
+    pub fn keeps(&self, inputs: Inputs) -> bool {
+        self.kept.contains_key(&(inputs, 0))
+    }
+
+    pub fn kept_bytes(&self) -> u64 {
+        self.kept.values().map(|computed| computed.piece.bytes()).sum()
+    }
+
+    /// The problem as the reference sees it, and how that runs. `None` unless it is a kernel that comes in one piece.
+    pub fn whole(&mut self) -> Result<Option<(Piece, Recipe)>> {
+        if self.pieces()? != 1 {
+            return Ok(None);
+        }
+        let piece = Piece::whole(&self.problem);
+        Ok(self.plan(&piece)?.map(|recipe| (piece, recipe)))
+    }
+
     fn cut(&mut self) -> Result<&Cut> {
         if self.cut.is_none() {
             let free = self.machine.free_memory()?;
@@ -113,34 +134,16 @@ impl Reference {
     fn compute(&mut self, piece: &Piece, inputs: Inputs, tensors: &Tensors) -> Result<Vec<Placed>> {
         let (machine, launchable) = (self.machine.clone(), self.load(piece)?);
         let start = Instant::now();
-        let (mut operands, mut written) = (Vec::new(), Vec::new());
-        let mut wholes = self.problem.tensors().zip(tensors.operands());
-        for (index, (tensor, &offset)) in piece.tensors().zip(&piece.offsets).enumerate() {
-            let whole = wholes.next();
-            if let Some((_, input)) = whole.filter(|_| tensor.access == Access::Read) {
-                operands.push(part_of(input, tensor, offset));
-            } else if launchable.is_some() || tensor.expected.is_some() {
-                let placed = Placed::new(&machine, tensor, Role::Output, Placement::Padded, 1)?;
-                machine.fill(placed.operand.span(), 0)?;
-                if let Some((whole, _)) = whole.filter(|_| tensor.access == Access::ReadWrite) {
-                    let fill =
-                        tensors.fill(index, whole, inputs).widened(offset..offset + tensor.layout.extent(), whole);
-                    tensors.generator.write(placed.operand.address, &fill)?;
-                }
-                operands.push(placed.operand.clone());
-                written.push(placed);
-            }
-        }
+        let computed = piece.written().filter(|tensor| launchable.is_some() || tensor.expected.is_some());
+        let written = computed.map(|tensor| Placed::new(&machine, tensor, Role::Output, Placement::Padded, 1));
+        let written = written.collect::<Result<Vec<_>>>()?;
+        let mut operands = Self::prepare(&machine, piece, inputs, tensors, &written)?;
         if let Some((recipe, kernels)) = launchable {
-            let own = recipe.workspace.map(workspace).into_iter().chain(recipe.buffers.iter().cloned());
-            let own = own.map(|buffer| Placed::new(&machine, &buffer, Role::Private, Placement::Padded, 1));
-            let own = own.collect::<Result<Vec<_>>>()?;
+            let own = Self::own_buffers(&machine, &recipe)?;
             operands.extend(own.iter().map(|placed| placed.operand.clone()));
             let calls = Calls::bind(&machine, &kernels, &recipe, &piece.problem, &operands)?;
             machine.during(Activity::Reference, || {
-                [Phase::SetUp, Phase::Launch, Phase::CleanUp]
-                    .into_iter()
-                    .try_for_each(|phase| calls.enqueue(&machine, phase))?;
+                calls.enqueue_all(&machine)?;
                 machine.backend.synchronize()
             })?;
         }
@@ -156,13 +159,53 @@ impl Reference {
         Ok(written)
     }
 
-    fn load(&mut self, piece: &Piece) -> Result<Option<(Recipe, Kernels)>> {
+    /// Gives the outputs what the reference finds in them, and lists them with the piece's inputs.
+    pub fn prepare(
+        machine: &Machine,
+        piece: &Piece,
+        inputs: Inputs,
+        tensors: &Tensors,
+        outputs: &[Placed],
+    ) -> Result<Vec<Operand>> {
+        let mut operands = Vec::new();
+        let mut wholes = tensors.problem.tensors().zip(tensors.operands());
+        for (index, (tensor, &offset)) in piece.tensors().zip(&piece.offsets).enumerate() {
+            let whole = wholes.next();
+            if let Some((_, input)) = whole.filter(|_| tensor.access == Access::Read) {
+                operands.push(part_of(input, tensor, offset));
+            } else if let Some(Placed { operand, .. }) = outputs.iter().find(|it| it.operand.name == tensor.name) {
+                machine.fill(operand.span(), 0)?;
+                if let Some((whole, _)) = whole.filter(|_| tensor.access == Access::ReadWrite) {
+                    let fill =
+                        tensors.fill(index, whole, inputs).widened(offset..offset + tensor.layout.extent(), whole);
+                    tensors.generator.write(operand.address, &fill)?;
+                }
+                operands.push(operand.clone());
+            }
+        }
+        Ok(operands)
+    }
+
+    /// A reference's workspace and buffers.
+    pub fn own_buffers(machine: &Rc<Machine>, recipe: &Recipe) -> Result<Vec<Placed>> {
+        let own = recipe.workspace.map(workspace).into_iter().chain(recipe.buffers.iter().cloned());
+        own.map(|buffer| Placed::new(machine, &buffer, Role::Private, Placement::Padded, 1)).collect()
+    }
+
+    fn plan(&self, piece: &Piece) -> Result<Option<Recipe>> {
         let (Some(kernel), backend) = (&self.kernel, &self.machine.backend) else { return Ok(None) };
-        let recipe = match piece.plan(kernel, &self.root, backend.info(), backend.target()) {
-            Ok(recipe) => recipe,
-            Err(Unfit::Skipped(reason)) => refuse!("it doesn't fit a piece of this problem: {reason}"),
-            Err(Unfit::Broken(error)) => return Err(error),
-        };
+        match piece.plan(kernel, &self.root, backend.info(), backend.target()) {
+            Ok(recipe) => Ok(Some(recipe)),
+            Err(Unfit::Skipped(reason)) => refuse!(
+                "it doesn't fit this problem, so nothing can be checked: {reason}; make it fit, leave the problem out, \
+                 or run unchecked with --without reference"
+            ),
+            Err(Unfit::Broken(error)) => Err(error),
+        }
+    }
+
+    fn load(&mut self, piece: &Piece) -> Result<Option<(Recipe, Kernels)>> {
+        let Some(recipe) = self.plan(piece)? else { return Ok(None) };
         let key = recipe.code.key();
         if !self.loaded.contains_key(&key) {
             self.loaded.insert(key, self.machine.load(&recipe.code)?);

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use abi_stable::std_types::RSliceMut;
-use kernmark_plugin_api::abi::{DeviceObject, DeviceV1, Outcome, TD_Opaque};
+use kernmark_plugin_api::abi::{CompilerObject, CompilerV1, DeviceObject, DeviceV1, Outcome, TD_Opaque};
 use kernmark_plugin_api::{DeviceInfo, LaunchShape, Program, RSlice, RStr, Span};
 
 use super::machine::{Allocation, Kernels, Machine};
@@ -27,6 +27,19 @@ struct Held {
 
 pub fn device(machine: &Rc<Machine>) -> DeviceObject {
     DeviceObject::from_value(Service { machine: machine.clone(), held: Rc::default() }, TD_Opaque)
+}
+
+#[derive(Clone)]
+struct Compiler(Rc<Machine>);
+
+pub fn compiler(machine: &Rc<Machine>) -> CompilerObject {
+    CompilerObject::from_value(Compiler(machine.clone()), TD_Opaque)
+}
+
+impl CompilerV1 for Compiler {
+    fn start(&self, program: &Program) {
+        self.0.start_building(Unit::of_program(self.0.backend.target(), program));
+    }
 }
 
 impl Service {

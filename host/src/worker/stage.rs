@@ -1,14 +1,16 @@
 //! What a problem keeps on the device, and how a solution is bound to it for one batch.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 
 use kernmark_plugin_api::{Operand, Placement, Problem, Role, Solution, Status, Tensor};
 
 use super::calls;
-use super::inputs::Generator;
+use super::inputs::{self, Generator};
 use super::machine::{Kernels, Machine};
-use super::protocol::{Candidate, Means};
+use super::noise::NoisyRuns;
+use super::protocol::{Candidate, Findings, Means};
 use super::reference::Reference;
 use super::tensors::{Placed, Tensors, workspace};
 use crate::error::{Error, Fault, Result};
@@ -25,6 +27,19 @@ pub enum Halt {
     Problem(Error),
 }
 
+impl Halt {
+    /// Puts a solution's own end down in its findings. The problem's is an error.
+    pub fn record(self, candidate: &Candidate, findings: &mut Findings) -> Result<()> {
+        let (status, error) = match self {
+            Self::Solution(status, error) => (status, error),
+            Self::Problem(error) => return Err(error),
+        };
+        findings.plugin_fault |= matches!(candidate.means, Means::Library(_)) && error.fault == Fault::Environment;
+        findings.stop.get_or_insert((status, error.to_string()));
+        Ok(())
+    }
+}
+
 impl From<Error> for Halt {
     fn from(error: Error) -> Self {
         Self::Solution(if error.fault == Fault::OutOfMemory { Status::Skipped } else { Status::Failed }, error)
@@ -36,7 +51,8 @@ pub struct Stage {
     generator: Rc<Generator>,
     pub problem: Rc<Problem>,
     seed: u64,
-    pub reference: Reference,
+    pub reference: Rc<RefCell<Reference>>,
+    noisy_runs: Rc<RefCell<NoisyRuns>>,
     /// Allocated for the first solution that is launched.
     padded: Option<Rc<Tensors>>,
     /// The largest so far, which the solutions share.
@@ -58,10 +74,20 @@ impl Stage {
         generator: &Rc<Generator>,
         problem: Rc<Problem>,
         seed: u64,
-        reference: Reference,
+        reference: Rc<RefCell<Reference>>,
+        noisy_runs: Rc<RefCell<NoisyRuns>>,
     ) -> Self {
-        let (machine, generator) = (machine.clone(), generator.clone());
-        Self { machine, generator, problem, seed, reference, padded: None, workspace: None, loaded: HashMap::new() }
+        Self {
+            machine: machine.clone(),
+            generator: generator.clone(),
+            problem,
+            seed,
+            reference,
+            noisy_runs,
+            padded: None,
+            workspace: None,
+            loaded: HashMap::new(),
+        }
     }
 
     /// A solution's kernels, and whether they have only now been loaded.
@@ -78,17 +104,33 @@ impl Stage {
         Ok((kernels, true))
     }
 
+    pub fn has_fixed_inputs(&self) -> bool {
+        inputs::are_fixed(&self.problem)
+    }
+
     pub fn distrust_inputs(&self) {
         self.padded.iter().for_each(|tensors| tensors.distrust());
     }
 
     pub fn props(&mut self, candidate: &Candidate, placement: Placement) -> Result<Props> {
         match self.allocate(candidate, placement) {
-            Err(error) if error.fault == Fault::OutOfMemory && self.reference.evict() => {
+            Err(error) if error.fault == Fault::OutOfMemory && self.evict(placement) => {
                 self.allocate(candidate, placement)
             }
             other => other,
         }
+    }
+
+    /// Frees what a batch with this placement can do without, and says whether that was anything.
+    fn evict(&mut self, placement: Placement) -> bool {
+        let is_fenced = placement != Placement::Padded;
+        let freed = [
+            self.reference.borrow_mut().evict(),
+            self.noisy_runs.borrow_mut().evict(),
+            self.padded.take_if(|_| is_fenced).is_some(),
+            self.workspace.take_if(|_| is_fenced).is_some(),
+        ];
+        freed.contains(&true)
     }
 
     fn allocate(&mut self, Candidate { solution, means }: &Candidate, placement: Placement) -> Result<Props> {
@@ -125,7 +167,10 @@ impl Stage {
             None => {}
         }
         for buffer in buffers {
-            own.push(place(buffer, Role::Private)?);
+            let placed = place(buffer, Role::Private)?;
+            // A GPU hands out memory as an earlier solution left it.
+            machine.fill(placed.operand.span(), 0)?;
+            own.push(placed);
         }
         operands.extend(own.iter().map(|placed| placed.operand.clone()));
         Ok(Props { tensors, operands, _own: own })

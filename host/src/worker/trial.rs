@@ -1,20 +1,17 @@
-//! The batches of a solution: first its checks, then its samples.
+//! The batches of a solution: first its [checks](super::checks), then its samples.
 
 use std::time::{Duration, Instant};
 
-use kernmark_plugin_api::{Batch, Counts, Event, Inputs, Level, Placement, Status, Values};
+use kernmark_plugin_api::{Batch, Counts, Event, Inputs, Level, Placement, Values};
 
 use super::Bench;
-use super::protocol::{Candidate, Findings, Means};
-use super::stage::{Halt, Stage};
+use super::protocol::{Candidate, Findings};
+use super::stage::Stage;
 use crate::device::Samples;
-use crate::error::{Error, Fault, Result};
+use crate::error::{Error, Result};
 
-const CHECK: Counts = Counts { warmups: 1, syncs: 0, enqueues: 0 };
 /// Other contents than the first check's, so that no answer can be remembered.
 const TIMED: Batch = Batch { inputs: Inputs::Drawn(1), placement: Placement::Padded };
-/// A validator that asks for more is taken to ask for ever.
-const MAX_BATCHES: usize = 100_000;
 /// A first sample that is this many times the best, and this much longer, is no outlier of a contender.
 const HOPELESS: (f64, f64) = (4.0, 500.0);
 /// Sensors are slow to read, and slow to change.
@@ -43,33 +40,15 @@ impl Bench {
             }
         }
         let [mut findings] = all;
-        let spent = std::mem::take(&mut stage.reference.spent);
+        let spent = std::mem::take(&mut stage.reference.borrow_mut().spent);
         if !spent.is_zero() {
             findings.values.set("reference_ms", spent.as_secs_f64() * 1e3);
         }
         Ok(findings)
     }
 
-    fn check(&mut self, stage: &mut Stage, candidate: &Candidate, findings: &mut Findings) -> Result<()> {
-        let mut next = Some(Batch::default());
-        while let Some(batch) = next {
-            self.attempt(stage, candidate, batch, CHECK, findings)?;
-            if findings.batches.len() > MAX_BATCHES {
-                findings.stop = Some((Status::Failed, format!("a validator asks for over {MAX_BATCHES} batches")));
-                findings.plugin_fault = true;
-            }
-            let goes_on = self.timer.is_some() && findings.stop.is_none() && !findings.plugin_fault;
-            next = goes_on.then(|| self.panel.next_batch(findings)).flatten();
-        }
-        // Samples that a validator asked for are on its own inputs, and don't count.
-        if findings.batches.iter().any(|counts| counts.syncs > 0) {
-            self.collect()?;
-        }
-        Ok(())
-    }
-
     /// A batch, with the solution's own mishaps put down in its findings.
-    fn attempt(
+    pub(super) fn attempt(
         &mut self,
         stage: &mut Stage,
         candidate: &Candidate,
@@ -79,13 +58,7 @@ impl Bench {
     ) -> Result<usize> {
         let samples = match self.batch(stage, candidate, batch, counts, findings) {
             Ok(samples) => samples,
-            Err(Halt::Problem(error)) => return Err(error),
-            Err(Halt::Solution(status, error)) => {
-                findings.plugin_fault |=
-                    matches!(candidate.means, Means::Library(_)) && error.fault == Fault::Environment;
-                findings.stop.get_or_insert((status, error.to_string()));
-                0
-            }
+            Err(halt) => halt.record(candidate, findings).map(|()| 0)?,
         };
         if findings.is_out() {
             stage.distrust_inputs();
@@ -101,6 +74,7 @@ impl Bench {
         order: &[usize],
         all: &mut [Findings],
     ) -> Result<()> {
+        self.machine.finish_building();
         let measuring = self.settings.measuring;
         let counts =
             Counts { warmups: measuring.warmups, syncs: measuring.syncs.unwrap_or(1), enqueues: measuring.enqueues };
@@ -127,7 +101,7 @@ impl Bench {
         Ok(())
     }
 
-    fn collect(&mut self) -> Result<Samples> {
+    pub(super) fn collect(&mut self) -> Result<Samples> {
         let samples =
             self.timer.as_mut().ok_or_else(|| Error::environment("there is no timer under --once"))?.collect()?;
         if matches!(samples, Samples::Lost) {

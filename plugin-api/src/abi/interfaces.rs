@@ -8,8 +8,8 @@ use abi_stable::{RMut, StableAbi, sabi_trait};
 
 use super::{Identified, Interface, Outcome, Table};
 use crate::{
-    Batch, Counts, DeviceInfo, Event, Expected, Input, LaunchShape, Level, Operand, Problem, Program, Solution, Span,
-    Status, Step, Timing, Value,
+    Batch, Counts, DeviceInfo, Event, Expected, Input, Inputs, LaunchShape, Level, Noise, NoisyOutput, Operand,
+    Problem, Program, Solution, Span, Status, Step, Timing, Value,
 };
 
 macro_rules! objects {
@@ -21,6 +21,7 @@ macro_rules! objects {
 objects!(SourceObject = SourceV1_TO, ValidatorObject = ValidatorV1_TO, ReporterObject = ReporterV1_TO);
 objects!(LibraryObject = LibraryV1_TO, PlanObject = PlanV1_TO, DatabaseObject = DatabaseV1_TO);
 objects!(HostObject = HostV1_TO, LogObject = LogV1_TO, DeviceObject = DeviceV1_TO);
+objects!(CompilerObject = CompilerV1_TO, NoiseObject = NoiseV1_TO);
 
 /// A borrowed [`ProblemsV1`].
 pub type ProblemsObject<'a> = ProblemsV1_TO<'a, RMut<'a, ()>>;
@@ -39,7 +40,7 @@ macro_rules! ids {
 ids!("source/1" = Table<SourceObject>, "validator/1" = Table<ValidatorObject>);
 ids!("reporter/1" = Table<ReporterObject>, "library/1" = Table<LibraryObject>);
 ids!("database/1" = Table<DatabaseObject>);
-ids!("log/1" = LogObject, "device/1" = DeviceObject);
+ids!("log/1" = LogObject, "device/1" = DeviceObject, "compiler/1" = CompilerObject, "noise/1" = NoiseObject);
 
 /// `source/1`: a [`crate::Source`].
 #[sabi_trait]
@@ -190,4 +191,18 @@ pub trait DeviceV1: Clone {
     fn stream(&self) -> usize;
     /// Finds and loads one of the vendor's libraries.
     fn load_library(&self, name: RStr<'_>) -> Outcome<()>;
+}
+
+/// `compiler/1`: the host's side of a [`crate::Compiler`].
+#[sabi_trait]
+pub trait CompilerV1: Clone {
+    /// Starts to compile a program.
+    fn start(&self, program: &Program);
+}
+
+/// `noise/1`: the host's side of a [`crate::NoisyReference`].
+#[sabi_trait]
+pub trait NoiseV1: Clone {
+    /// Runs the reference with noise.
+    fn run(&self, inputs: Inputs, noise: &Noise, first: u32, count: u32) -> Outcome<RVec<RVec<NoisyOutput>>>;
 }

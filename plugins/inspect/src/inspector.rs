@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use bytemuck::{Pod, bytes_of};
-use kernmark_plugin_api::{Buffer, Device, LaunchShape, Module, Operand, Program, Result, Span};
+use kernmark_plugin_api::{Buffer, Compiler, Device, LaunchShape, Module, Operand, Program, Result, Span};
 
 use crate::Words;
 
@@ -42,6 +42,13 @@ impl Inspector {
         // `kernmark build` launches nothing, and reports by itself a program that doesn't compile.
         let module = device.info().values.flag("compile_only").then(|| device.compile(&program).ok()).flatten();
         Self { device, program, module, tallies: None }
+    }
+
+    /// Starts to compile the kernels, which are sure to be launched before anything is timed.
+    pub fn prepare(&self, compiler: Option<&Compiler>) {
+        if let Some(compiler) = compiler.filter(|_| self.module.is_none()) {
+            compiler.start(&self.program);
+        }
     }
 
     pub fn device(&self) -> &Device {

@@ -8,11 +8,11 @@ mod poison;
 mod walk;
 
 use bytemuck::{Pod, Zeroable};
-use kernmark_plugin_api::{Inputs, Operand, Placement, Role, Trial};
+use kernmark_plugin_api::{Draw, Inputs, Operand, Placement, Role, Trial};
 
 pub use elements::{in_logical_order, read_span};
 pub use inspector::{Inspector, Tallies};
-pub use poison::huge;
+pub use poison::{huge, stale};
 pub use walk::{Walk, Words};
 
 /// How often and where something was found: `Sightings` of `inspect.h`.
@@ -76,8 +76,11 @@ pub fn counted(count: u64, noun: &str) -> String {
 }
 
 /// What sets the batch at hand apart from a solution's first, to follow a fault's name. Empty if nothing does.
-pub fn occasion(trial: &Trial) -> &'static str {
-    match (trial.batch().inputs, trial.batch().placement) {
+pub fn occasion(trial: &Trial) -> String {
+    if let Some(draw) = Draw::of(trial.batch().inputs) {
+        return format!(" (on the {} draw of inputs)", draw.name());
+    }
+    let occasion = match (trial.batch().inputs, trial.batch().placement) {
         _ if is_timed(trial) => " (on a timed launch, after it passed its first checks)",
         (Inputs::Sparse(_), _) => " (on sparse inputs)",
         (Inputs::SmallIntegers, _) => " (on small integers, whose sums are exact)",
@@ -85,5 +88,6 @@ pub fn occasion(trial: &Trial) -> &'static str {
         (_, Placement::Back) => " (with each tensor right before an unmapped page)",
         (Inputs::Drawn(0), Placement::Padded) => "",
         (Inputs::Drawn(_), Placement::Padded) => " (on another draw of inputs)",
-    }
+    };
+    occasion.into()
 }

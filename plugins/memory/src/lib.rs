@@ -22,24 +22,37 @@ export!(validator: Memory);
 struct Memory {
     inspector: Inspector,
     strict: bool,
+    is_multilinear: bool,
     /// The digests of the problem's inputs as they were made, by set, operand and size of word.
     clean_digests: HashMap<(Inputs, usize, u64), u64>,
     checks: Checks,
     /// Of the batch at hand.
     plots: Vec<Plot>,
     poisoned: Poisoned,
-    launches: u64,
+    stale: Stale,
+}
+
+/// What the outputs hold before a launch. A maximum or a comparison ignores NaN, but not a huge number.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Stale {
+    #[default]
+    Nan,
+    Huge,
+    HugeNegative,
 }
 
 /// How far the untimed batches of a solution have come.
 #[derive(Default)]
 struct Checks {
     failed: bool,
-    placements: Vec<Placement>,
+    /// The batches that are still to be asked for, the last one first.
+    planned: Vec<(Placement, Stale)>,
     inquiry: Option<Inquiry>,
     /// For the batch that has just been asked for.
     next_poisoned: Poisoned,
+    next_stale: Stale,
     timed_batches: u64,
+    launches: u64,
 }
 
 impl Plugin for Memory {
@@ -49,14 +62,17 @@ impl Plugin for Memory {
     }
 
     fn new(setup: &Setup) -> Result<Self> {
+        let inspector = plot::inspector(setup.device()?);
+        inspector.prepare(setup.compiler().ok().as_ref());
         Ok(Self {
-            inspector: plot::inspector(setup.device()?),
+            inspector,
             strict: setup.options.flag("strict"),
             clean_digests: HashMap::new(),
             checks: Checks::default(),
             plots: Vec::new(),
             poisoned: Poisoned::All,
-            launches: 0,
+            stale: Stale::Nan,
+            is_multilinear: false,
         })
     }
 }
@@ -64,11 +80,12 @@ impl Plugin for Memory {
 impl Validator for Memory {
     fn event(&mut self, event: Event) -> Result<()> {
         match event {
-            Event::PreProblem(_) => self.clean_digests.clear(),
-            Event::PreSolution(_) => {
-                let placements = if self.strict { vec![Placement::Back, Placement::Front] } else { Vec::new() };
-                self.checks = Checks { placements, ..Checks::default() };
+            Event::PreProblem(problem) => {
+                self.clean_digests.clear();
+                self.is_multilinear = problem.is_multilinear();
             }
+            Event::PreSolution(_) => self.checks = Checks { planned: self.plan(), ..Checks::default() },
+            Event::PostSolution(_) => self.checks = Checks::default(),
             _ => {}
         }
         Ok(())
@@ -95,14 +112,34 @@ impl Validator for Memory {
             checks.next_poisoned = poisoned;
             return Some(inquiry.batch);
         }
-        checks.placements.pop().map(|placement| Batch { placement, ..Batch::default() })
+        let (placement, stale) = checks.planned.pop()?;
+        checks.next_stale = stale;
+        Some(Batch { placement, ..Batch::default() })
     }
 }
 
 impl Memory {
+    fn plan(&self) -> Vec<(Placement, Stale)> {
+        if self.strict {
+            vec![(Placement::Back, Stale::HugeNegative), (Placement::Front, Stale::Huge)]
+        } else if self.is_multilinear {
+            // A sum passes NaN on, so only the winner meets the huge numbers.
+            Vec::new()
+        } else {
+            vec![(Placement::Padded, Stale::HugeNegative), (Placement::Padded, Stale::Huge)]
+        }
+    }
+
     /// Lays the guards and notes what the inputs hold, before the solution's set-up can touch either.
     fn guard(&mut self, trial: &Trial) -> Result<()> {
         self.poisoned = std::mem::take(&mut self.checks.next_poisoned);
+        let asked = std::mem::take(&mut self.checks.next_stale);
+        self.stale = match trial.batch().placement {
+            _ if self.poisoned != Poisoned::All => Stale::Nan,
+            Placement::Front => Stale::Huge,
+            Placement::Back => Stale::HugeNegative,
+            Placement::Padded => asked,
+        };
         // The parity of the bits has no period, so solutions that take turns each meet both signs.
         let negative = self.checks.timed_batches.count_ones() % 2 == 1;
         self.checks.timed_batches += u64::from(is_timed(trial));
@@ -135,12 +172,17 @@ impl Memory {
 
     /// Leaves nothing of an earlier launch for the next one to profit from.
     fn poison(&mut self, operands: &[Operand]) -> Result<()> {
-        self.launches += 1;
+        self.checks.launches += 1;
         for (index, (operand, plot)) in operands.iter().zip(&mut self.plots).enumerate() {
             let poisoned = self.poisoned.covers(Source::Elements(index));
             match operand.role {
                 Role::Output => {
-                    let poison = if poisoned { patterns::unwritten(operand.data_type, self.launches) } else { 0 };
+                    let huge = patterns::huge_unwritten(operand.data_type, self.stale == Stale::HugeNegative);
+                    let poison = match huge.filter(|_| self.stale != Stale::Nan) {
+                        _ if !poisoned => 0,
+                        Some(huge) => huge,
+                        None => patterns::unwritten(operand.data_type, self.checks.launches),
+                    };
                     plot.poison(&mut self.inspector, poison)?;
                 }
                 Role::Workspace if operand.span().bytes > 0 => {
@@ -170,7 +212,7 @@ impl Memory {
             None => {}
         }
         if let Some(first) = faults.first_mut() {
-            *first += occasion(trial);
+            *first += &occasion(trial);
             self.checks.failed = true;
             trial.fail(faults.join("\n"));
         }

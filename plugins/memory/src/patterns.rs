@@ -1,6 +1,6 @@
 //! The bits with which memory is poisoned. Each pattern repeats one element over 8 bytes.
 
-use kernmark_inspect::huge;
+use kernmark_inspect::{huge, stale};
 use kernmark_plugin_api::{DataType, Value};
 
 /// Bytes that are NaN in every floating-point type but the FNUZ ones, in which they are the lowest number.
@@ -74,8 +74,17 @@ pub fn guard(data_type: DataType, operand: usize, is_input: bool) -> u64 {
 
 /// What lies around a floating-point input in a timed batch.
 pub fn huge_guard(data_type: DataType, negative: bool) -> Option<u64> {
-    let number = data_type.is_float().then(|| huge(data_type))?;
-    let bytes = data_type.encode(&Value::Float(if negative { -number } else { number }))?;
+    number(data_type, data_type.is_float().then(|| huge(data_type))?, negative)
+}
+
+/// What an output holds before a launch that has to meet a finite number there. An integer is near an end of its range.
+pub fn huge_unwritten(data_type: DataType, negative: bool) -> Option<u64> {
+    let is_unsigned = data_type.range().0 == 0.0;
+    number(data_type, if is_unsigned && negative { 0.0 } else { stale(data_type) }, negative)
+}
+
+fn number(data_type: DataType, magnitude: f64, negative: bool) -> Option<u64> {
+    let bytes = data_type.encode(&Value::Float(if negative { -magnitude } else { magnitude }))?;
     Some(u64::from_le_bytes(std::array::from_fn(|index| bytes[index % bytes.len()])))
 }
 

@@ -1,4 +1,4 @@
-//! How far an element may be from the reference. `docs/validation.md` has the derivation.
+//! How far an element may be from the reference, by what its check states. `docs/validation.md` has the derivation.
 
 use bytemuck::{Pod, Zeroable};
 use kernmark_plugin_api::{Check, DataType, Inputs, Operand, Precision, Problem, ROption, Solution};
@@ -7,11 +7,11 @@ use crate::options::Options;
 
 /// Each addition errs by u·S at most, and the errors add like a random walk. By Hoeffding's inequality this many
 /// times √n·u·S is rarely reached even then, and real roundings are several times smaller.
-const DEVIATIONS: f64 = 4.0;
+pub const DEVIATIONS: f64 = 4.0;
 /// The fewest roundings that are allowed for where the problem doesn't state both `terms` and `scale`.
-const UNSTATED_ROUNDINGS: f64 = 64.0;
+pub const UNSTATED_ROUNDINGS: f64 = 64.0;
 /// The most that errors of one sign may add up to, as a share of the result.
-const MAX_DRIFT: f64 = 1.0 / 16.0;
+pub const MAX_DRIFT: f64 = 1.0 / 16.0;
 /// A fault shows if its typical error is this many times the bound.
 const CLEARLY: f64 = 4.0;
 
@@ -21,8 +21,8 @@ pub const SPARSE: Inputs = Inputs::Sparse(SPARSE_TERMS);
 /// A Poisson count with that mean exceeds this about once in 10¹⁹ sums.
 pub const SHORT_SUM: u64 = 64;
 
-/// The error allowed of an element e with scale S: `absolute + relative·|e| + ulps·spacing(e) + of_scale·S + of_rms·R`,
-/// where R is the root mean square of the output.
+/// The error allowed of an element e with scale S: `absolute + relative·|e| + ulps·spacing(e) + of_scale·S + of_rms·R +
+/// of_spread·D`, where R is the root mean square of the output, and D is how far noise moves the element.
 ///
 /// The reference rounded to the output's type always passes, so all zeros means exact.
 #[repr(C)]
@@ -33,6 +33,21 @@ pub struct Bound {
     pub ulps: f64,
     pub of_scale: f64,
     pub of_rms: f64,
+    pub of_spread: f64,
+}
+
+impl Bound {
+    fn parts(self) -> [f64; 6] {
+        bytemuck::cast(self)
+    }
+
+    pub fn plus(self, other: Self) -> Self {
+        bytemuck::cast(std::array::from_fn::<_, 6, _>(|index| self.parts()[index] + other.parts()[index]))
+    }
+
+    pub fn over(self, divisor: f64) -> Self {
+        bytemuck::cast(self.parts().map(|part| part / divisor))
+    }
 }
 
 /// How a derived bound follows the length n of a sum: its `relative` is at most `relative + drift·n`, and its `of_scale`
@@ -59,9 +74,11 @@ pub struct Arithmetic {
     /// On top of a derived bound.
     pub slack: f64,
     /// The error that transforms spread over the output, as a share of its root mean square.
-    pub spread: f64,
+    pub amplified: f64,
     /// In place of a derived bound.
     pub stated: Option<Bound>,
+    /// Whether the options or the output's check say all that its bound needs.
+    pub is_settled: bool,
     pub tighten: f64,
 }
 
@@ -79,8 +96,10 @@ impl Arithmetic {
             _ if options.exact => Some(Bound::default()),
             Some(tolerance) if output.is_float() => Some(tolerance),
             _ if check.exact => Some(Bound::default()),
-            _ => tolerance.or((!output.is_float()).then(Bound::default)),
+            _ => tolerance,
         };
+        let is_settled =
+            stated.is_some() || !check.factors.is_empty() || (check.terms.is_some() && check.scale.is_some());
         let declared = |pick: fn(Precision) -> ROption<DataType>| {
             [problem.precision, solution.precision].into_iter().flat_map(move |precision| pick(precision).into_option())
         };
@@ -98,16 +117,16 @@ impl Arithmetic {
             has_scale: check.scale.is_some(),
             factors: check.factors.len(),
             slack,
-            spread: solution.amplification().unwrap_or(0.0) * roundings,
-            stated,
+            amplified: solution.amplification().unwrap_or(0.0) * roundings,
+            stated: stated.or((!output.is_float()).then(Bound::default)),
+            is_settled,
             tighten: options.tighten,
         }
     }
 
     /// The bound on one set of inputs.
     pub fn bound(&self, inputs: Inputs) -> Bound {
-        let parts: [f64; 5] = bytemuck::cast(self.stated.unwrap_or_else(|| self.on(inputs).derived()));
-        bytemuck::cast(parts.map(|part| part / self.tighten))
+        self.stated.unwrap_or_else(|| self.on(inputs).derived()).over(self.tighten)
     }
 
     /// What narrows the bound for an element with fewer terms than the longest sum. A stated bound has none.
@@ -147,7 +166,8 @@ impl Arithmetic {
             relative: growth.relative + (terms * growth.drift).min(MAX_DRIFT),
             ulps: 0.0,
             of_scale: growth.of_scale + roundings * self.accumulate.unit_roundoff(),
-            of_rms: self.spread,
+            of_rms: self.amplified,
+            of_spread: 0.0,
         }
     }
 
@@ -193,13 +213,13 @@ fn usual_accumulator(output: DataType) -> DataType {
     if output == DataType::F64 { output } else { DataType::F32 }
 }
 
-fn coarser(a: DataType, b: DataType) -> DataType {
+pub fn coarser(a: DataType, b: DataType) -> DataType {
     if b.unit_roundoff() > a.unit_roundoff() { b } else { a }
 }
 
 /// The error of a result that is too small for a type. Hardware may flush subnormals to zero, except in the types
 /// whose range is too short to do without them.
-fn underflow(data_type: DataType) -> f64 {
+pub fn underflow(data_type: DataType) -> f64 {
     let keeps_subnormals = data_type == DataType::F16 || data_type.is_float8();
     data_type.min_positive() * if keeps_subnormals { 2.0 * data_type.unit_roundoff() } else { 1.0 }
 }

@@ -1,9 +1,8 @@
 // Compares an output with the reference, element by element.
 
-// The error allowed of an element e with scale S: absolute + relative·|e| + ulps·spacing(e) + of_scale·S + of_rms·R,
-// where R is the root mean square of the output.
+// `bound.rs` explains the parts.
 struct Bound {
-  double absolute, relative, ulps, of_scale, of_rms;
+  double absolute, relative, ulps, of_scale, of_rms, of_spread;
 };
 
 // How two parts of a derived bound follow the length of a sum.
@@ -14,22 +13,6 @@ struct Growth {
     longest.relative = fmin(longest.relative, relative + drift * terms);
     longest.of_scale = fmin(longest.of_scale, of_scale + walk * sqrt(terms + 2));
     return longest;
-  }
-};
-
-// A floating-point type, described in doubles.
-struct Format {
-  double epsilon, min_normal, largest;
-
-  // The distance between the type's numbers around `value`.
-  KM_INLINE double spacing(double value) const {
-    return fmax(km::bit_cast<double>(km::bit_cast<u64>(value) & 0x7ff0000000000000), min_normal) * epsilon;
-  }
-
-  // Rounds a finite number to nearest even in one step; a detour through float would round twice.
-  KM_INLINE double nearest(double value) const {
-    const double rounded = rint(value / spacing(value)) * spacing(value);
-    return fabs(rounded) > largest ? copysign(km::bit_cast<double>(0x7ff0000000000000ull), value) : rounded;
   }
 };
 
@@ -52,17 +35,44 @@ struct Map {
 };
 
 struct Comparison {
-  const void* got;
-  const void* expected;
-  const double* scale;  // or null
-  const double* terms;  // of each element, or null
-  u64 type;
-  u64 start, count;  // the stretch of the walk to compare
-  km::Walk walk;
+  Output output;
+  const double* scale;   // or null
+  const double* terms;   // of each element, or null
+  const Spread* spread;  // or null
+  double cap;            // no spread counts for more than this share of an element's size
+  double lost;           // an element whose spread is over this share may hold anything
+  u64 surveys;           // whether to find what would have passed in place of the output
+  u64 start, count;      // the stretch of the walk to compare
   Bound bound;
   Growth growth;
-  Format format;
   Map map;
+};
+
+// The largest of some doubles of either sign, as bits that start at 0 and only grow.
+struct Largest {
+  u64 key;
+
+  KM_INLINE void see(double value) {
+    const u64 bits = km::bit_cast<u64>(value), own = bits >> 63 ? ~bits : bits | 1ull << 63;
+    if (own > key) key = own;
+  }
+};
+
+// What would have passed in place of the output. Each pair is the largest of some numbers, and of their negatives.
+struct Survey {
+  Largest right[2];     // the reference, rounded
+  Largest limits[2];    // the lowest value that an element may have, and the highest
+  u64 changes;          // flags: some element should differ from what it held before,
+  u64 change_decisive;  // and that would be wrong for it
+
+  KM_INLINE void merge_into(Survey* total) const {
+    for (int side = 0; side < 2; ++side) {
+      raise_to(&total->right[side].key, right[side].key);
+      raise_to(&total->limits[side].key, limits[side].key);
+    }
+    raise_to(&total->changes, changes);
+    raise_to(&total->change_decisive, change_decisive);
+  }
 };
 
 struct Tally {
@@ -71,66 +81,21 @@ struct Tally {
   u64 at_zero;          // wrong elements where 0 is expected
   u64 got_nonzero;      // flags: some element isn't 0,
   u64 expects_nonzero;  // some element shouldn't be,
+  u64 expects_special;  // some should be NaN or infinite,
   u64 decisive;         // and 0 would be wrong for some element
   double error;         // the largest error over its bound
   double scaled_error;  // the largest error of a wrong element over its scale
   double squares;       // the sum of the squares of the reference's finite elements
   u64 finite;           // their number
+  Survey survey;
 };
-
-struct Pair {
-  double got, expected, error;
-};
-
-template <class T> KM_INLINE Pair load_floats(const Comparison& job, u64 offset) {
-  const double expected = ((const double*)job.expected)[offset], got = ((const T*)job.got)[offset];
-  return {got, expected, fabs(got - expected)};
-}
-
-// The 8-bit floats saturate, so their largest number stands for all beyond it.
-template <class T> KM_INLINE Pair load_float8(const Comparison& job, u64 offset) {
-  const double exact = ((const double*)job.expected)[offset], got = ((const T*)job.got)[offset];
-  const double expected = fabs(exact) > job.format.largest ? copysign(job.format.largest, exact) : exact;
-  return {got, expected, fabs(got - expected)};
-}
-
-// Doubles can't tell all 64-bit integers apart, so the difference is taken first.
-template <class T> KM_INLINE Pair load_integers(const Comparison& job, u64 offset) {
-  const T expected = ((const T*)job.expected)[offset], got = ((const T*)job.got)[offset];
-  return {double(got), double(expected), double(got > expected ? u64(got) - u64(expected) : u64(expected) - u64(got))};
-}
-
-KM_INLINE Pair load(const Comparison& job, u64 offset) {
-  switch (km::Type(job.type)) {
-    case km::Type::f64: return load_floats<double>(job, offset);
-    case km::Type::f32: return load_floats<float>(job, offset);
-    case km::Type::f16: return load_floats<km::f16>(job, offset);
-    case km::Type::bf16: return load_floats<km::bf16>(job, offset);
-    case km::Type::e4m3: return load_float8<km::e4m3>(job, offset);
-    case km::Type::e5m2: return load_float8<km::e5m2>(job, offset);
-    case km::Type::e4m3fnuz: return load_float8<km::e4m3fnuz>(job, offset);
-    case km::Type::e5m2fnuz: return load_float8<km::e5m2fnuz>(job, offset);
-    case km::Type::i8: return load_integers<km::i8>(job, offset);
-    case km::Type::i16: return load_integers<km::i16>(job, offset);
-    case km::Type::i32: return load_integers<km::i32>(job, offset);
-    case km::Type::i64: return load_integers<km::i64>(job, offset);
-    case km::Type::u8: return load_integers<km::u8>(job, offset);
-    case km::Type::u16: return load_integers<km::u16>(job, offset);
-    case km::Type::u32: return load_integers<km::u32>(job, offset);
-    case km::Type::u64: return load_integers<km::u64>(job, offset);
-  }
-  // A type that is newer than this validator never passes.
-  return {0, 1, km::bit_cast<double>(0x7ff8000000000000ull)};
-}
-
-KM_INLINE bool is_finite(double value) { return fabs(value) <= 0x1.fffffffffffffp1023; }
 
 // Gathers the root mean square, which also stands in for a scale that the reference doesn't write.
 __global__ void measure(Comparison job, Tally* total) {
   double squares = 0;
   u64 finite = 0;
-  km::for_each_index(job.walk.count, [&](u64 index) {
-    const double expected = ((const double*)job.expected)[job.walk.offset(index)];
+  km::for_each_index(job.output.walk.count, [&](u64 index) {
+    const double expected = ((const double*)job.output.expected)[job.output.walk.offset(index)];
     if (is_finite(expected)) squares += expected * expected, ++finite;
   });
   add_to(&total->squares, squares);
@@ -138,38 +103,53 @@ __global__ void measure(Comparison job, Tally* total) {
 }
 
 __global__ void compare(Comparison job, Tally* total) {
-  const bool is_float = km::is_float(km::Type(job.type));
+  const Output& output = job.output;
   const double rms = total->finite ? sqrt(total->squares / total->finite) : 0;
   Tally tally = {};
   km::for_each_index(job.count, [&](u64 step) {
-    const u64 index = job.start + step, offset = job.walk.offset(index);
-    const Pair pair = load(job, offset);
+    const u64 index = job.start + step, offset = output.walk.offset(index);
+    const Pair pair = load(output, offset);
     const Bound bound = job.terms ? job.growth.narrow(job.bound, job.terms[offset]) : job.bound;
     const double got = pair.got, expected = pair.expected, magnitude = fabs(expected);
     tally.got_nonzero |= got != 0;
 
     // Most elements change nothing in the tally whatever their scale, which then needn't be loaded.
     double allowed = bound.absolute + bound.relative * magnitude;
-    if (bound.ulps > 0) allowed += bound.ulps * job.format.spacing(expected);
+    if (bound.ulps > 0) allowed += bound.ulps * output.format.spacing(expected);
     const bool is_plain = pair.error == 0 || pair.error < fmin(tally.error, 1.0) * allowed;
-    if (is_plain && (tally.decisive || expected == 0)) return;
+    if (is_plain && (tally.decisive || expected == 0) && !job.surveys) return;
 
     if (is_finite(expected)) {
-      const double scale = job.scale ? fabs(job.scale[offset]) : magnitude + rms;
+      const double size = magnitude + output.typical;
+      const double scale = job.scale ? fabs(job.scale[offset]) : size + rms;
       if (bound.of_scale > 0) allowed += bound.of_scale * scale;
       if (bound.of_rms > 0) allowed += bound.of_rms * rms;
-      const double nearest = is_float ? job.format.nearest(expected) : expected;
+      if (job.spread) {
+        const double spread = from_spread(job.spread[offset]);
+        if (spread > job.lost * size) return;
+        allowed += bound.of_spread * fmin(spread, job.cap * size);
+      }
+      const double nearest = output.nearest(expected);
       tally.expects_nonzero |= nearest != 0;
       tally.decisive |= nearest != 0 && magnitude > allowed;
+      if (job.surveys) {
+        tally.survey.right[0].see(nearest);
+        tally.survey.right[1].see(-nearest);
+        tally.survey.limits[0].see(fmin(nearest, expected - allowed));
+        tally.survey.limits[1].see(-fmax(nearest, expected + allowed));
+        const double before = output.before ? load_before(output, offset) : nearest;
+        tally.survey.changes |= before != nearest;
+        tally.survey.change_decisive |= before != nearest && !(fabs(before - expected) <= allowed);
+      }
       // An infinity stands for every number beyond the type's range.
       const bool overflows = !is_finite(got) && got * expected > 0;
-      const double error = overflows ? fmax(job.format.largest - magnitude, 0.0) : pair.error;
+      const double error = overflows ? fmax(output.format.largest - magnitude, 0.0) : pair.error;
       if (error <= allowed && error > 0) tally.error = fmax(tally.error, error / allowed);
-      if (error == 0 || error <= allowed || (is_float && got == nearest)) return;
+      if (error == 0 || error <= allowed || (km::is_float(km::Type(output.type)) && got == nearest)) return;
       tally.error = fmax(tally.error, error / allowed);
       tally.scaled_error = fmax(tally.scaled_error, error / scale);
     } else {
-      tally.expects_nonzero = tally.decisive = 1;
+      tally.expects_nonzero = tally.decisive = tally.expects_special = 1;
       if (got == expected || (got != got && expected != expected)) return;
     }
     tally.wrong.see(index);
@@ -183,6 +163,8 @@ __global__ void compare(Comparison job, Tally* total) {
   raise_to(&total->got_nonzero, tally.got_nonzero);
   raise_to(&total->expects_nonzero, tally.expects_nonzero);
   raise_to(&total->decisive, tally.decisive);
+  raise_to(&total->expects_special, tally.expects_special);
+  if (job.surveys) tally.survey.merge_into(&total->survey);
   raise_to(&total->error, tally.error);
   raise_to(&total->scaled_error, tally.scaled_error);
 }

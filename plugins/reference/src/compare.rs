@@ -4,12 +4,15 @@ use std::mem::offset_of;
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable, bytes_of};
-use kernmark_inspect::{Inspector, Sightings, Walk, outputs};
-use kernmark_plugin_api::{Device, Error, Expected, Operand, Result, Trial, Value};
+use kernmark_inspect::{Inspector, Sightings};
+use kernmark_plugin_api::{Device, Error, Expected, Operand, Result, Value};
 
-use crate::bound::{Arithmetic, Bound, Growth};
+use crate::bias::Bias;
+use crate::bound::{Bound, Growth};
+use crate::degeneracy::Survey;
 use crate::map::{CELLS, DeviceMap, Map};
-use crate::options::Options;
+use crate::output::{self, Output};
+use crate::rule::{Limits, Rule};
 
 /// The fewest mismatches that are fetched, so that a pattern among them means something.
 const MIN_SAMPLES: usize = 10;
@@ -20,17 +23,17 @@ const WINDOW_GROWTH: u64 = 16;
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
 struct Comparison {
-    got: u64,
-    expected: u64,
+    output: Output,
     scale: u64,
     terms: u64,
-    data_type: u64,
+    spread: u64,
+    cap: f64,
+    lost: f64,
+    surveys: u64,
     start: u64,
     count: u64,
-    walk: Walk,
     bound: Bound,
     growth: Growth,
-    format: [f64; 3],
     map: DeviceMap,
 }
 
@@ -43,16 +46,18 @@ pub struct Tally {
     pub at_zero: u64,
     pub got_nonzero: u64,
     pub expects_nonzero: u64,
+    pub expects_special: u64,
     pub decisive: u64,
     pub error: f64,
     pub scaled_error: f64,
     squares: f64,
     finite: u64,
+    pub survey: Survey,
 }
 
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
-struct Survey {
+struct MappedTally {
     tally: Tally,
     counts: [u64; CELLS],
 }
@@ -70,68 +75,70 @@ pub struct Mismatch {
 #[derive(Clone)]
 pub struct Outcome {
     pub output: Operand,
-    /// Whether the reference gives this output at all.
-    pub has_reference: bool,
+    /// What judged it. `None` if the reference doesn't give this output.
+    pub rule: Option<Rule>,
     /// Its wrong elements are placed by their offset.
     pub tally: Tally,
     /// The first few.
     pub mismatches: Vec<Mismatch>,
     /// Where they all lie.
     pub map: Option<Map>,
+    /// A mean error that rounding doesn't explain, though each element is within its bound.
+    pub bias: Option<Bias>,
 }
 
 pub fn inspector(device: Device) -> Inspector {
-    Inspector::new(device, "compare.cu", include_str!("compare.cu"), &["measure", "compare"])
+    output::inspector(device, "compare.cu", include_str!("compare.cu"), &["measure", "compare"])
 }
 
-/// Compares every element of every output, with one read for each piece of the reference unless something is wrong.
-pub fn compare(inspector: &mut Inspector, trial: &mut Trial, options: &Options) -> Result<Vec<Outcome>> {
-    let mut outcomes: Vec<_> = outputs(trial).map(Outcome::new).collect();
-    for piece in 0..trial.reference_pieces()? {
-        let parts = trial.reference(piece)?;
-        let tallies = inspector.tallies::<Tally>(parts.len())?;
-        let jobs: Vec<_> = parts.iter().map(|part| Comparison::new(part, trial, options)).collect();
-        for (index, job) in jobs.iter().enumerate() {
-            if (job.scale == 0 && job.bound.of_scale > 0.0) || job.bound.of_rms > 0.0 {
-                job.launch(inspector, "measure", tallies.address(index))?;
-            }
-            job.launch(inspector, "compare", tallies.address(index))?;
+/// Compares every element of one piece of each output, with one read for them all unless something is wrong.
+pub fn compare(
+    inspector: &mut Inspector,
+    parts: &[(Expected, Limits)],
+    listed: usize,
+    outcomes: &mut [Outcome],
+) -> Result<()> {
+    let tallies = inspector.tallies::<Tally>(parts.len())?;
+    let jobs: Vec<_> = parts.iter().map(|(part, limits)| Comparison::new(part, limits)).collect();
+    for (index, job) in jobs.iter().enumerate() {
+        if (job.scale == 0 && job.bound.of_scale > 0.0) || job.bound.of_rms > 0.0 {
+            job.launch(inspector, "measure", tallies.address(index))?;
         }
-        for ((part, job), tally) in parts.iter().zip(jobs).zip(inspector.read(tallies)?) {
-            if let Some(outcome) = outcomes.iter_mut().find(|outcome| outcome.output.name == part.got.name) {
-                outcome.add(&tally, |index| part.offset + job.walk.offset(index));
-                let wanted = options.mismatches.max(MIN_SAMPLES) - outcome.mismatches.len();
-                for index in job.first_wrong(inspector, &tally, wanted)? {
-                    outcome.mismatches.push(Mismatch::read(inspector.device(), part, job.walk.offset(index))?);
-                }
-                if tally.wrong.any() {
-                    let map = outcome.map.get_or_insert_with(|| Map::of(&outcome.output.layout));
-                    job.draw(inspector, &tally, part.offset, map)?;
-                }
-            }
+        job.launch(inspector, "compare", tallies.address(index))?;
+    }
+    for (((part, limits), job), tally) in parts.iter().zip(jobs).zip(inspector.read(tallies)?) {
+        let Some(outcome) = outcomes.iter_mut().find(|outcome| outcome.output.name == part.got.name) else { continue };
+        let walk = job.output.walk;
+        outcome.rule = Some(limits.rule);
+        outcome.add(&tally, |index| part.offset + walk.offset(index));
+        let wanted = listed.max(MIN_SAMPLES) - outcome.mismatches.len();
+        for index in job.first_wrong(inspector, &tally, wanted)? {
+            outcome.mismatches.push(Mismatch::read(inspector.device(), part, walk.offset(index))?);
+        }
+        if tally.wrong.any() {
+            let map = outcome.map.get_or_insert_with(|| Map::of(&outcome.output.layout));
+            job.draw(inspector, &tally, part.offset, map)?;
         }
     }
-    Ok(outcomes)
+    Ok(())
 }
 
 impl Comparison {
-    fn new(part: &Expected, trial: &Trial, options: &Options) -> Self {
-        let (data_type, walk) = (part.got.data_type, Walk::of(&part.got.layout));
-        let arithmetic = Arithmetic::of(trial.problem(), trial.solution(), &part.got, options);
-        let counted = part.counts.as_ref().into_option().zip(arithmetic.growth());
+    fn new(part: &Expected, limits: &Limits) -> Self {
+        let counted = part.counts.as_ref().into_option().zip(limits.growth);
         let (terms, growth) = counted.map_or((0, Growth::zeroed()), |(counts, growth)| (counts.address, growth));
         Self {
-            got: part.got.address,
-            expected: part.expected.address,
+            output: limits.output,
             scale: part.scale.as_ref().map_or(0, |scale| scale.address),
             terms,
-            data_type: data_type.code().into(),
+            spread: limits.spread,
+            cap: limits.cap,
+            lost: limits.lost,
+            surveys: limits.surveys.into(),
             start: 0,
-            count: walk.count,
-            walk,
-            bound: Arithmetic { has_scale: part.scale.is_some(), ..arithmetic }.bound(trial.batch().inputs),
+            count: limits.output.walk.count,
+            bound: limits.bound,
             growth,
-            format: [2.0 * data_type.unit_roundoff(), data_type.min_positive(), data_type.range().1],
             map: DeviceMap::zeroed(),
         }
     }
@@ -164,12 +171,12 @@ impl Comparison {
 
     /// Compares again, to add the wrong elements of the piece at this offset to a map.
     fn draw(&self, inspector: &mut Inspector, whole: &Tally, offset: u64, map: &mut Map) -> Result<()> {
-        let surveys = inspector.tallies::<Survey>(1)?;
-        let tally = surveys.address(0);
+        let mapped = inspector.tallies::<MappedTally>(1)?;
+        let tally = mapped.address(0);
         inspector.device().write(tally, &[whole.measured()])?;
-        let counts = tally + offset_of!(Survey, counts) as u64;
+        let counts = tally + offset_of!(MappedTally, counts) as u64;
         Self { map: map.on_device(counts, offset), ..*self }.launch(inspector, "compare", tally)?;
-        map.add(&inspector.read(surveys)?[0].counts);
+        map.add(&inspector.read(mapped)?[0].counts);
         Ok(())
     }
 }
@@ -195,25 +202,27 @@ impl Outcome {
     pub fn new(output: &Operand) -> Self {
         Self {
             output: output.clone(),
-            has_reference: false,
+            rule: None,
             tally: Tally::default(),
             mismatches: Vec::new(),
             map: None,
+            bias: None,
         }
     }
 
     pub fn is_wrong(&self) -> bool {
-        self.tally.wrong.any()
+        self.tally.wrong.any() || self.bias.is_some()
     }
 
     fn add(&mut self, piece: &Tally, offset_of: impl Fn(u64) -> u64) {
-        self.has_reference = true;
         let all = &mut self.tally;
         all.wrong = all.wrong.merge(piece.wrong.map(offset_of));
         all.nans += piece.nans;
         all.at_zero += piece.at_zero;
         all.got_nonzero |= piece.got_nonzero;
         all.expects_nonzero |= piece.expects_nonzero;
+        all.expects_special |= piece.expects_special;
+        all.survey = all.survey.merge(piece.survey);
         all.decisive |= piece.decisive;
         all.error = all.error.max(piece.error);
         all.scaled_error = all.scaled_error.max(piece.scaled_error);

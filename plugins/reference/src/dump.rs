@@ -6,7 +6,7 @@ use std::io::{self, BufWriter};
 use std::path::{Path, PathBuf};
 
 use kernmark_inspect::{Walk, in_logical_order, outputs, read_span};
-use kernmark_plugin_api::{DataType, Device, Error, Inputs, Level, Operand, Result, Role, Trial};
+use kernmark_plugin_api::{DataType, Device, Draw, Error, Inputs, Level, Operand, Result, Role, Trial};
 use npyz::half::{bf16, f16};
 use npyz::{AutoSerialize, WriteOptions, WriterBuilder};
 
@@ -36,6 +36,7 @@ impl Dump {
     /// Writes the tensors of the launch that has just ended, and gives their folder.
     pub fn write(&self, trial: &mut Trial) -> Result<PathBuf> {
         let inputs = match trial.batch().inputs {
+            inputs if let Some(draw) = Draw::of(inputs) => draw.name().into(),
             Inputs::Drawn(draw) => format!("draw-{draw}"),
             Inputs::Sparse(terms) => format!("sparse-{terms}"),
             Inputs::SmallIntegers => "small-integers".into(),

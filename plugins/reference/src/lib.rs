@@ -1,40 +1,44 @@
-//! The `reference` validator: every element of every output against the reference, within a derived bound.
+//! The `reference` validator: every element of every output against the reference, on several draws of inputs.
 
+mod bias;
 mod bound;
 mod compare;
+mod degeneracy;
 mod dump;
+mod facts;
+mod judge;
 mod map;
+mod model;
 mod options;
+mod output;
 mod reason;
+mod rule;
+mod spread;
+mod statistics;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
 
-use kernmark_inspect::{Inspector, is_timed, outputs};
+use kernmark_inspect::is_timed;
 use kernmark_plugin_api::{
-    About, Batch, DataType, Event, Inputs, Plugin, Problem, Result, Role, Setup, Solution, Step, Trial, Validator,
-    export,
+    About, Batch, Draw, Event, Inputs, Plugin, Problem, Result, Role, Setup, Solution, Step, Trial, Validator, export,
 };
 
 use bound::{Arithmetic, SPARSE};
 use compare::Outcome;
+use degeneracy::Evidence;
 use dump::Dump;
+use judge::Judge;
 use options::{Options, Which};
 use reason::Failure;
+use rule::Rule;
 
 export!(validator: Reference);
 
-/// Outputs of fewer elements are compared in about the time that their digest would take.
-const MIN_ELEMENTS_TO_REMEMBER: u64 = 1 << 18;
-/// Kernels with atomics give new bytes on every launch.
-const MAX_REMEMBERED: usize = 1024;
-
 struct Reference {
-    inspector: Inspector,
+    judge: Judge,
     options: Options,
     dump: Dump,
-    /// Outputs that have passed on this problem. The same bytes, judged by the same bound, pass again.
-    passed: HashMap<Launch, Vec<Outcome>>,
     /// The largest error so far of each of the problem's solutions, whose timed batches may take turns.
     errors: HashMap<String, f64>,
     checks: Checks,
@@ -44,22 +48,16 @@ struct Reference {
     once: bool,
 }
 
-/// All that a verdict on a launch depends on, within a problem.
-#[derive(PartialEq, Eq, Hash)]
-struct Launch {
-    inputs: Inputs,
-    precision: [Option<DataType>; 2],
-    digests: Vec<u64>,
-}
-
 /// How far the checks of a solution have come.
 #[derive(Default)]
 struct Checks {
+    /// Whether the host still asks for more runs. It doesn't in the race, or in the winner's checks.
+    are_open: bool,
     /// The sets of inputs that are still to be asked for. `None` before the first launch.
     planned: Option<Vec<Inputs>>,
-    /// The outputs that shouldn't be all zeros, and those for which all zeros would have failed.
-    nonzero: HashSet<String>,
-    decided: HashSet<String>,
+    evidence: Evidence,
+    /// The further draws on which the solution has been judged.
+    draws: HashSet<Inputs>,
     /// The sets of inputs whose tensors the user has been given.
     presented: HashSet<Inputs>,
     /// Failures that wait for batches on sparse or summable inputs to name their fault.
@@ -80,11 +78,11 @@ impl Plugin for Reference {
     }
 
     fn new(setup: &Setup) -> Result<Self> {
+        let options = Options::read(&setup.options)?;
         Ok(Self {
-            options: Options::read(&setup.options)?,
-            inspector: compare::inspector(setup.device()?),
+            judge: Judge::new(setup, options)?,
+            options,
             dump: Dump::new(setup.device()?, setup.out_dir()),
-            passed: HashMap::new(),
             errors: HashMap::new(),
             checks: Checks::default(),
             launches: 0,
@@ -102,11 +100,12 @@ impl Validator for Reference {
     fn event(&mut self, event: Event) -> Result<()> {
         match event {
             Event::PreBenchmarkRun(run) => self.once = run.values.flag("once"),
-            Event::PreProblem(_) => {
-                self.passed.clear();
+            Event::PreProblem(problem) => {
+                self.judge.begin_problem(problem);
                 self.errors.clear();
             }
-            Event::PreSolution(_) | Event::PostSolution(_) => self.checks = Checks::default(),
+            Event::PreSolution(_) => self.checks = Checks { are_open: true, ..Checks::default() },
+            Event::PostSolution(_) => self.checks = Checks::default(),
             _ => {}
         }
         Ok(())
@@ -114,16 +113,13 @@ impl Validator for Reference {
 
     fn step(&mut self, step: Step, trial: &mut Trial) -> Result<()> {
         // What runs untimed after a failure is another validator's search for the cause.
-        if self.checks.failed && !is_timed(trial) {
+        if self.checks.failed && self.checks.are_open && !is_timed(trial) {
             return Ok(());
         }
         match step {
             Step::PreBatch => {
                 self.launches = 0;
-                // The reference is computed now, before the solution can have harmed the inputs.
-                if trial.reference_pieces()? == 1 {
-                    trial.reference(0)?;
-                }
+                self.judge.begin_batch(trial)?;
             }
             Step::PreWarmup | Step::PreEnqueues => {
                 if self.launches == 0 && self.options.dump != Which::None {
@@ -149,21 +145,23 @@ impl Reference {
         if self.checks.unnamed.is_some() {
             return self.name_faults(trial);
         }
-        let outcomes = self.outcomes(trial)?;
-        self.report_error(trial, &outcomes);
+        let Some(outcomes) = self.judge.outcomes(trial)? else {
+            return self.vouch(trial, &[]);
+        };
+        self.report(trial, &outcomes);
         let is_wrong = outcomes.iter().any(Outcome::is_wrong);
         let dumped_to = self.present(trial, is_wrong)?;
         if !is_wrong {
-            if !is_timed(trial) {
-                self.vouch(trial, &outcomes);
-            }
-            return Ok(());
+            return self.vouch(trial, &outcomes);
         }
         for Outcome { output, map, .. } in &outcomes {
             map.iter().for_each(|map| map.report(&output.name, trial));
         }
-        let verdict = Verdict { failures: self.failures(trial, outcomes), dumped_to };
-        let may_wait = !self.once && !is_timed(trial) && self.checks.planned.is_none();
+        let mut verdict = Verdict { failures: self.failures(trial, &outcomes), dumped_to };
+        if let Some(precision) = self.judge.explaining_precision(trial, &outcomes)? {
+            verdict.failures.iter_mut().for_each(|failure| failure.explain_by_precision(precision));
+        }
+        let may_wait = self.checks.are_open && !self.once && !is_timed(trial) && self.checks.planned.is_none();
         if may_wait && verdict.failures.iter().all(Failure::needs_sparse_inputs) {
             (self.checks.planned, self.checks.unnamed) = (Some(vec![Inputs::SmallIntegers, SPARSE]), Some(verdict));
         } else {
@@ -172,37 +170,16 @@ impl Reference {
         Ok(())
     }
 
-    fn outcomes(&mut self, trial: &mut Trial) -> Result<Vec<Outcome>> {
-        let elements: u64 = outputs(trial).map(|output| output.layout.count()).sum();
-        let pieces = trial.reference_pieces()?;
-        if pieces == 0 || (pieces == 1 && elements < MIN_ELEMENTS_TO_REMEMBER) {
-            return compare::compare(&mut self.inspector, trial, &self.options);
+    fn report(&mut self, trial: &mut Trial, outcomes: &[Outcome]) {
+        let rules: BTreeSet<_> = outcomes.iter().filter_map(|outcome| outcome.rule).collect();
+        if !rules.is_empty() && trial.batch().inputs == Inputs::default() {
+            trial.report("rule", rules.iter().map(|rule| rule.name()).collect::<Vec<_>>().join("+"));
         }
-        let declared = trial.solution().precision;
-        let launch = Launch {
-            inputs: trial.batch().inputs,
-            precision: [declared.multiply, declared.accumulate].map(Option::from),
-            digests: self.inspector.digests(outputs(trial))?,
-        };
-        if let Some(outcomes) = self.passed.get(&launch) {
-            return Ok(outcomes.clone());
-        }
-        let outcomes = compare::compare(&mut self.inspector, trial, &self.options)?;
-        if !outcomes.iter().any(Outcome::is_wrong) {
-            if self.passed.len() == MAX_REMEMBERED {
-                self.passed.clear();
-            }
-            self.passed.insert(launch, outcomes.clone());
-        }
-        Ok(outcomes)
-    }
-
-    fn report_error(&mut self, trial: &mut Trial, outcomes: &[Outcome]) {
         let largest = self.errors.entry(trial.solution().name.to_string()).or_default();
         *largest = outcomes.iter().map(|outcome| outcome.tally.error).fold(*largest, f64::max);
         // A wrong element is infinitely far beyond a bound of 0, and NaN is at no distance.
         let is_telling = largest.is_finite() && (*largest > 1.0 || !outcomes.iter().any(Outcome::is_wrong));
-        if is_telling && outcomes.iter().any(|outcome| outcome.has_reference) {
+        if is_telling && !rules.is_empty() {
             trial.report("error", *largest);
         }
     }
@@ -218,31 +195,40 @@ impl Reference {
     }
 
     /// Takes in a launch that was right. A pass can't be taken back, so it waits for the last of the planned batches.
-    fn vouch(&mut self, trial: &mut Trial, outcomes: &[Outcome]) {
-        let Checks { planned, nonzero, decided, .. } = &mut self.checks;
-        let name = |outcome: &Outcome| outcome.output.name.to_string();
-        nonzero.extend(outcomes.iter().filter(|outcome| outcome.tally.expects_nonzero != 0).map(name));
-        decided.extend(outcomes.iter().filter(|outcome| outcome.tally.decisive != 0).map(name));
-        let planned = planned.get_or_insert_with(|| further_inputs(trial, outcomes, &self.options));
-        let unjudged = outcomes.iter().find(|outcome| !outcome.has_reference && outcome.output.layout.count() > 0);
-        match (unjudged, nonzero.difference(decided).min()) {
-            _ if !planned.is_empty() && self.once => {
-                trial.abstain("its one launch is right, but sums this long also need checks that --once leaves out");
-            }
-            _ if !planned.is_empty() => {}
-            _ if outcomes.is_empty() => trial.abstain("the problem has no output"),
-            (Some(outcome), _) => trial.abstain(format_args!("there is no reference for {}", outcome.output.name)),
-            (_, Some(name)) => trial.abstain(format_args!(
-                "the bound on {name} is so wide that all zeros would pass; narrow it under `[check.{name}]`, or state \
-                 its `factors`"
-            )),
-            _ => trial.pass(),
+    fn vouch(&mut self, trial: &mut Trial, outcomes: &[Outcome]) -> Result<()> {
+        if is_timed(trial) || !self.checks.are_open {
+            return Ok(());
         }
+        self.checks.evidence.add(outcomes);
+        let inputs = trial.batch().inputs;
+        self.checks.draws.extend((Draw::of(inputs).is_some() && !outcomes.is_empty()).then_some(inputs));
+        if self.checks.planned.is_none() {
+            let draws = self.judge.draws(trial, self.once)?.into_iter().rev().map(Draw::inputs);
+            self.checks.planned = Some(draws.chain(further_inputs(trial, outcomes, &self.options)).collect());
+        }
+        if self.checks.planned.as_ref().is_some_and(|planned| !planned.is_empty()) {
+            if self.once {
+                trial.abstain(
+                    "its one launch is right, but it also needs checks on other inputs, which --once leaves out",
+                );
+            }
+            return Ok(());
+        }
+        let is_stated = |outcome: &Outcome| outcome.rule == Some(Rule::Stated);
+        let should_vary = !self.checks.draws.is_empty() && !self.checks.evidence.outcomes().iter().all(is_stated);
+        match self.checks.evidence.doubt(should_vary) {
+            Some(doubt) => trial.abstain(doubt),
+            None => trial.pass(),
+        }
+        if !self.checks.draws.is_empty() {
+            trial.report("further_draws", self.checks.draws.len() as u64);
+        }
+        Ok(())
     }
 
-    fn failures(&self, trial: &Trial, outcomes: Vec<Outcome>) -> Vec<Failure> {
-        let wrong = outcomes.into_iter().filter(Outcome::is_wrong);
-        wrong.map(|outcome| Failure::new(outcome, trial, &self.options)).collect()
+    fn failures(&self, trial: &Trial, outcomes: &[Outcome]) -> Vec<Failure> {
+        let wrong = outcomes.iter().filter(|outcome| outcome.is_wrong());
+        wrong.map(|outcome| Failure::new(outcome.clone(), trial, &self.options)).collect()
     }
 
     /// Fails a solution that was found wrong earlier, with what other inputs say of the cause.
@@ -250,8 +236,8 @@ impl Reference {
         let is_sparse = trial.batch().inputs == SPARSE;
         let is_telling = is_sparse || trial.batch().inputs == Inputs::SmallIntegers || is_timed(trial);
         let Some(mut verdict) = self.checks.unnamed.take_if(|_| is_telling) else { return Ok(()) };
-        let outcomes = self.outcomes(trial)?;
-        for clue in self.failures(trial, outcomes) {
+        let outcomes = self.judge.outcomes(trial)?.unwrap_or_default();
+        for clue in self.failures(trial, &outcomes) {
             if let Some(failure) = verdict.failures.iter_mut().find(|failure| failure.output() == clue.output()) {
                 failure.explain_by(clue);
             }
@@ -274,7 +260,7 @@ impl Reference {
 
 /// The sets of inputs that any output needs beyond the first, last to be run first.
 fn further_inputs(trial: &Trial, outcomes: &[Outcome], options: &Options) -> Vec<Inputs> {
-    let judged = outcomes.iter().filter(|outcome| outcome.has_reference && outcome.output.layout.count() > 0);
+    let judged = outcomes.iter().filter(|outcome| outcome.rule.is_some() && outcome.output.layout.count() > 0);
     let needs = |outcome: &Outcome| Arithmetic::of(trial.problem(), trial.solution(), &outcome.output, options);
     let wanted: Vec<_> = judged.flat_map(|outcome| needs(outcome).further_inputs()).collect();
     [Inputs::SmallIntegers, SPARSE].into_iter().filter(|inputs| wanted.contains(inputs)).collect()

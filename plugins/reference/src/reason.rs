@@ -1,14 +1,17 @@
 //! Putting a failure into words: first the fault, where its errors give it away, then the wrong elements.
 
-use kernmark_inspect::{Walk, counted, element_name, huge, occasion};
-use kernmark_plugin_api::{Access, DataType, Inputs, Trial, Value};
+use kernmark_inspect::{Walk, counted, element_name, huge, occasion, stale};
+use kernmark_plugin_api::{Access, DataType, Draw, Inputs, Precision, Role, Trial, Value};
 
 use crate::bound::{Arithmetic, SHORT_SUM, SPARSE};
 use crate::compare::{Mismatch, Outcome};
 use crate::options::Options;
+use crate::rule::Rule;
 
 /// Fewer mismatches than this have any pattern by chance.
 const PATTERN: usize = 4;
+/// An error is widespread if one element in so many has it.
+const WIDESPREAD: u64 = 100;
 /// Errors up to this many times the bound may be the rounding of a longer computation than the problem states.
 const SMALL_MARGIN: f64 = 8.0;
 /// A short sum in a narrow type errs by up to about this many of its unit roundoffs, times the scale.
@@ -20,9 +23,13 @@ pub struct Failure {
     arithmetic: Arithmetic,
     inputs: Inputs,
     input_types: Vec<DataType>,
-    occasion: &'static str,
+    occasion: String,
+    /// The inputs to which a further draw gave other contents than their own.
+    varied: Vec<String>,
     listed: usize,
     fault: Option<Fault>,
+    /// Advice that goes before any other.
+    hint: Option<String>,
 }
 
 /// What the errors say of their cause.
@@ -40,14 +47,17 @@ impl From<String> for Fault {
 impl Failure {
     pub fn new(outcome: Outcome, trial: &Trial, options: &Options) -> Self {
         let inputs = trial.problem().tensors().filter(|tensor| tensor.access != Access::Write);
+        let varied = Draw::of(trial.batch().inputs).into_iter().flat_map(|draw| draw.varied(trial.problem()));
         let mut failure = Self {
             arithmetic: Arithmetic::of(trial.problem(), trial.solution(), &outcome.output, options),
             outcome,
             inputs: trial.batch().inputs,
             input_types: inputs.map(|tensor| tensor.data_type).filter(|data_type| data_type.is_float()).collect(),
             occasion: occasion(trial),
+            varied: varied.map(|tensor| tensor.name.to_string()).collect(),
             listed: options.mismatches,
             fault: None,
+            hint: None,
         };
         failure.fault = failure.plain_fault().map(Fault::from).or_else(|| failure.arithmetic_fault());
         failure
@@ -59,7 +69,7 @@ impl Failure {
 
     /// Whether its fault has no name yet, and short sums may give it one.
     pub fn needs_sparse_inputs(&self) -> bool {
-        self.fault.is_none() && self.inputs != SPARSE && self.arithmetic.can_be_sparse()
+        self.fault.is_none() && self.outcome.bias.is_none() && self.inputs != SPARSE && self.arithmetic.can_be_sparse()
     }
 
     /// Takes its fault from the same output's failure on other inputs.
@@ -67,14 +77,38 @@ impl Failure {
         self.fault = other.fault;
     }
 
+    /// Takes in a precision with which it would have passed.
+    pub fn explain_by_precision(&mut self, precision: Precision) {
+        let parts = [("multiply", precision.multiply), ("accumulate", precision.accumulate)];
+        let parts: Vec<_> = parts.into_iter().filter_map(|(key, narrow)| Some((key, narrow.into_option()?))).collect();
+        let act = |&(key, narrow): &(&str, DataType)| match key {
+            "multiply" => format!("rounds intermediate values to {narrow}"),
+            _ => format!("accumulates in {narrow}"),
+        };
+        let acts: Vec<_> = parts.iter().map(act).collect();
+        let keys: Vec<_> = parts.iter().map(|(key, narrow)| format!("{key} = \"{narrow}\"")).collect();
+        let (acts, declaration) = (acts.join(" and "), format!("`precision = {{ {} }}`", keys.join(", ")));
+        // Rounding leaves no element alone, so a few wrong ones are more likely another fault.
+        if self.fault.is_none() && self.outcome.tally.wrong.count * WIDESPREAD >= self.elements() {
+            let remedy = Some(format!("if that is meant, declare it: {declaration}"));
+            self.fault = Some(Fault { name: format!("errs as if it {acts}"), remedy });
+        } else {
+            self.hint = Some(format!("if it {acts}, which would explain these errors, declare that: {declaration}"));
+        }
+    }
+
     pub fn reason(&self) -> String {
         let Outcome { output, tally, mismatches, .. } = &self.outcome;
         let (name, wrong, all) = (&output.name, tally.wrong.count, counted(self.elements(), "element"));
         let total = format!("{wrong} of {all} of {name} {} wrong", if wrong == 1 { "is" } else { "are" });
+        let total = self.outcome.bias.map_or(total, |bias| bias.describe(name));
         let mut lines = vec![match &self.fault {
             Some(fault) => format!("{}: {total}{}", fault.name, self.occasion),
             None => format!("{total}{}", self.occasion),
         }];
+        if self.outcome.bias.is_some() {
+            lines.push("each element is within its bound, but rounding doesn't explain their mean error".into());
+        }
         lines.extend(mismatches.iter().take(self.listed).map(|Mismatch { offset, expected, got }| {
             let [expected, got] = [expected, got].map(|value| self.number(value));
             format!("{}: expected {expected}, got {got}", element_name(output, *offset))
@@ -82,7 +116,11 @@ impl Failure {
         if tally.error > 1.0 && tally.error.is_finite() {
             lines.push(format!("the largest error is {} times the bound", rough(tally.error)));
         }
-        lines.extend(self.advice());
+        lines.extend(self.hint.clone().or_else(|| self.advice()));
+        if !self.varied.is_empty() {
+            let names = self.varied.join(" or ");
+            lines.push(format!("if {names} never holds such values, give it a `range`; every draw stays inside that"));
+        }
         lines.join("\n")
     }
 
@@ -91,7 +129,7 @@ impl Failure {
             return fault.remedy.clone();
         }
         let is_close = self.outcome.tally.error > 1.0 && self.outcome.tally.error <= SMALL_MARGIN;
-        (is_close && self.arithmetic.stated.is_none()).then(|| {
+        (is_close && self.arithmetic.stated.is_none() && self.varied.is_empty()).then(|| {
             let name = self.output();
             format!("if this is rounding, state a wider bound under `[check.{name}]`: `terms` and `scale`, or `atol` and `rtol`")
         })
@@ -112,10 +150,14 @@ impl Failure {
         let tally = &self.outcome.tally;
         let [expected, got] = self.samples().next()?;
         let every = |holds: &dyn Fn([f64; 2]) -> bool| self.samples().count() >= PATTERN && self.samples().all(holds);
+        let data_type = self.outcome.output.data_type;
+        let is_stale =
+            self.outcome.output.role == Role::Output && got.abs() == stale(data_type) && data_type.bytes() > 1;
         let is_poison = self.input_types.iter().any(|&data_type| got.abs() == huge(data_type));
         Some(match () {
             () if tally.nans > 0 => "gives NaN where a number is expected".into(),
             () if tally.got_nonzero == 0 => "gives all zeros".into(),
+            () if is_stale => format!("leaves {} unwritten, or uses what it held before the launch", self.output()),
             () if is_poison => "reads outside an input, and gives the huge number that lies around it".into(),
             () if !expected.is_finite() => format!("gives {} where {expected} is expected", self.number(&got.into())),
             () if got.is_infinite() => "overflows to infinity".into(),
@@ -160,7 +202,9 @@ impl Failure {
             let remedy = format!("if that is meant, declare it: {}", lines.join(" or "));
             return Some(Fault { name: format!("errs as if it {}", acts.join(" or ")), remedy: Some(remedy) });
         }
-        let is_probe = matches!(self.inputs, SPARSE | Inputs::SmallIntegers) && self.arithmetic.factors > 0;
+        let is_probe = self.outcome.bias.is_none()
+            && matches!(self.inputs, SPARSE | Inputs::SmallIntegers)
+            && self.arithmetic.factors > 0;
         is_probe.then(|| String::from("loses terms of its sums, or adds wrong ones").into())
     }
 
@@ -168,7 +212,7 @@ impl Failure {
     fn narrow_precision(&self) -> Option<Vec<(&'static str, DataType)>> {
         let (arithmetic, tally) = (self.arithmetic.on(self.inputs), &self.outcome.tally);
         let is_short = arithmetic.terms.is_some_and(|terms| (1..=SHORT_SUM).contains(&terms));
-        if !is_short || arithmetic.stated.is_some() {
+        if !is_short || self.outcome.rule != Some(Rule::Derived) || self.outcome.bias.is_some() {
             return None;
         }
         let narrow = [DataType::F32, DataType::F16, DataType::BF16].into_iter().find(|narrow| {
@@ -195,7 +239,7 @@ impl Failure {
 }
 
 /// A number to three significant digits.
-fn rough(number: f64) -> String {
+pub fn rough(number: f64) -> String {
     let rounded: f64 = format!("{number:.2e}").parse().unwrap_or(number);
     if (1e-4..1e7).contains(&rounded.abs()) { rounded.to_string() } else { format!("{rounded:e}") }
 }

@@ -15,6 +15,7 @@ use crate::build::{self, Binary, Builder, Key, Pool, Source, Target, Unit, diges
 use crate::device::absent::Architecture;
 use crate::error::{Exit, Fault, Result, refuse};
 use crate::kernel::{Catalog, Piece, Pins, Planner, Recipe, Unfit};
+use crate::noise;
 use crate::plugins::{Chain, Kind};
 use crate::supervisor::{Selection, Sweep, gather, keep, validators};
 
@@ -113,7 +114,11 @@ impl Workshop {
                 Err(Unfit::Skipped(reason)) => Err(reason),
                 Err(Unfit::Broken(error)) => return Err(error),
             };
+            let noisy = recipe.as_ref().ok().and_then(Recipe::unit).filter(|_| !problem.is_multilinear()).cloned();
             self.build_batch(&piece.problem, vec![(REFERENCE.into(), recipe)])?;
+            if let Some(unit) = noisy {
+                self.build_with_noise(&unit);
+            }
         }
         let planner = Planner::new(&root, problem, &[], &device, &target);
         let mut sweep = Sweep::new(planner, catalog.kernels(problem)?, pins, None, 0)?;
@@ -123,6 +128,16 @@ impl Workshop {
                 return Ok(());
             }
             self.build_batch(problem, batch.into_iter().map(|it| (it.solution.name.into(), it.recipe)).collect())?;
+        }
+    }
+
+    /// A run does without noise if this fails, so it gets a warning and no row.
+    fn build_with_noise(&mut self, reference: &Unit) {
+        if self.pool.wait(reference).is_ok()
+            && self.seen.insert(reference.key())
+            && let Err(warning) = noise::build(reference, |unit| self.pool.wait(&unit))
+        {
+            crate::complain("warning", warning);
         }
     }
 

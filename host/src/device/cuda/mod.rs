@@ -176,7 +176,11 @@ impl Backend for Cuda {
     }
 
     fn load(&self, binary: &Binary) -> Result<Vec<Box<dyn Kernel>>> {
-        module::load(binary, self.stream, self.info.values.unsigned("max_shared").unwrap_or(0))
+        module::load(binary, Some(self.stream), self.info.values.unsigned("max_shared").unwrap_or(0))
+    }
+
+    fn load_on_own_stream(&self, binary: &Binary) -> Option<Result<Vec<Box<dyn Kernel>>>> {
+        Some(module::load(binary, None, self.info.values.unsigned("max_shared").unwrap_or(0)))
     }
 
     fn synchronize(&self) -> Result<()> {

@@ -14,12 +14,19 @@ use crate::device::libraries::output;
 use crate::device::{Kernel, check_block};
 use crate::error::{At, Result};
 
-struct Module(CUmodule);
+struct Module {
+    handle: CUmodule,
+    /// The stream that only its kernels use, if they have one.
+    own_stream: Option<CUstream>,
+}
 
 impl Drop for Module {
     fn drop(&mut self) {
-        // SAFETY: the module is ours, and its last kernel is gone.
-        unsafe { sys::cuModuleUnload(self.0) };
+        // SAFETY: the module and the stream are ours, and their last kernel is gone.
+        unsafe {
+            self.own_stream.map(|stream| sys::cuStreamDestroy_v2(stream));
+            sys::cuModuleUnload(self.handle);
+        }
     }
 }
 
@@ -31,16 +38,25 @@ struct Function {
     _module: Rc<Module>,
 }
 
-pub fn load(binary: &Binary, stream: CUstream, max_shared: u64) -> Result<Vec<Box<dyn Kernel>>> {
+/// Without a `stream`, the kernels get a new one.
+pub fn load(binary: &Binary, stream: Option<CUstream>, max_shared: u64) -> Result<Vec<Box<dyn Kernel>>> {
     // PTX is text, and has to end in NUL.
     let image = [&binary.code[..], &[0]].concat();
     // SAFETY: the image outlives the call, and is trusted like any kernel.
-    let module = Rc::new(Module(unsafe { output(|module| cu!(cuModuleLoadData(module, image.as_ptr().cast()))) }?));
+    let handle = unsafe { output(|module| cu!(cuModuleLoadData(module, image.as_ptr().cast()))) }?;
+    let mut module = Module { handle, own_stream: None };
+    let flags = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
+    let stream = match stream {
+        Some(stream) => stream,
+        // SAFETY: the context is current, and the driver writes one handle.
+        None => *module.own_stream.insert(unsafe { output(|stream| cu!(cuStreamCreate(stream, flags))) }?),
+    };
+    let module = Rc::new(module);
     let function = |symbol: &String| -> Result<Box<dyn Kernel>> {
         let name = CString::new(symbol.as_str())?;
         // SAFETY: the module is loaded, and the name outlives the call.
         let handle =
-            unsafe { output(|handle| cu!(cuModuleGetFunction(handle, module.0, name.as_ptr()))) }.at(symbol)?;
+            unsafe { output(|handle| cu!(cuModuleGetFunction(handle, module.handle, name.as_ptr()))) }.at(symbol)?;
         let parameters = parameters(handle, cubin::parameter_count(&binary.code, symbol));
         Ok(Box::new(Function { handle, stream, max_shared, parameters, _module: module.clone() }))
     };

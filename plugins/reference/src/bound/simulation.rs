@@ -76,7 +76,8 @@ impl Sums {
             has_scale: true,
             factors: 2,
             slack: 0.0,
-            spread: 0.0,
+            amplified: 0.0,
+            is_settled: true,
             stated: None,
             tighten: 1.0,
         };

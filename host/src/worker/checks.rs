@@ -1,0 +1,151 @@
+//! The untimed batches of a solution: those that every solution gets, and the winner's.
+
+use kernmark_plugin_api::abi::Scene;
+use kernmark_plugin_api::{Access, Batch, Counts, Level, Placement, Status};
+
+use super::bound::Bound;
+use super::calls::Phase;
+use super::protocol::{Candidate, Findings, Means};
+use super::stage::{Halt, Props, Stage};
+use super::{Bench, dependence};
+use crate::error::{At, Result};
+
+const ONE_LAUNCH: Counts = Counts { warmups: 1, syncs: 0, enqueues: 0 };
+/// A validator that asks for more is taken to ask for ever.
+const MAX_BATCHES: usize = 100_000;
+/// The most launches of a sample that are checked one by one.
+const MAX_LAUNCHES_IN_A_ROW: u32 = 10_000;
+
+impl Bench {
+    pub(super) fn check(&mut self, stage: &mut Stage, candidate: &Candidate, findings: &mut Findings) -> Result<()> {
+        // This comes first, since a solution may keep its first answer.
+        self.check_dependence(stage, candidate, findings)?;
+        self.check_as_asked(stage, candidate, findings)?;
+        self.check_launches_in_a_row(stage, candidate, findings)?;
+        if self.settings.measuring.strict {
+            self.check_against_unmapped_pages(stage, candidate, findings)?;
+        }
+        self.discard_samples(findings)
+    }
+
+    /// It has been launched many times by now, so what it has kept from those launches shows too.
+    pub(super) fn check_winner(&mut self, stage: &mut Stage, candidate: &Candidate) -> Result<Findings> {
+        let mut findings = Findings::default();
+        if !self.panel.is_empty() {
+            self.check_against_unmapped_pages(stage, candidate, &mut findings)?;
+            self.check_launches_in_a_row(stage, candidate, &mut findings)?;
+            self.check_dependence(stage, candidate, &mut findings)?;
+            self.discard_samples(&findings)?;
+        }
+        Ok(findings)
+    }
+
+    /// The first batch, and those that the validators ask for.
+    fn check_as_asked(&mut self, stage: &mut Stage, candidate: &Candidate, findings: &mut Findings) -> Result<()> {
+        let mut next = (!findings.is_out()).then(Batch::default);
+        while let Some(batch) = next {
+            self.attempt(stage, candidate, batch, ONE_LAUNCH, findings)?;
+            if findings.batches.len() > MAX_BATCHES {
+                findings.stop = Some((Status::Failed, format!("a validator asks for over {MAX_BATCHES} batches")));
+                findings.plugin_fault = true;
+            }
+            let goes_on = self.timer.is_some() && findings.stop.is_none() && !findings.plugin_fault;
+            next = goes_on.then(|| self.panel.next_batch(findings)).flatten();
+        }
+        Ok(())
+    }
+
+    /// Each launch of a sample overwrites the one before, so as many are made again with a check after each.
+    fn check_launches_in_a_row(
+        &mut self,
+        stage: &mut Stage,
+        candidate: &Candidate,
+        findings: &mut Findings,
+    ) -> Result<()> {
+        let warmups = self.settings.measuring.enqueues.min(MAX_LAUNCHES_IN_A_ROW);
+        if warmups > 1 && !findings.is_out() && !self.panel.is_empty() {
+            self.attempt(stage, candidate, Batch::default(), Counts { warmups, ..ONE_LAUNCH }, findings)?;
+        }
+        Ok(())
+    }
+
+    /// A stray access faults there, even if its value is dropped.
+    fn check_against_unmapped_pages(
+        &mut self,
+        stage: &mut Stage,
+        candidate: &Candidate,
+        findings: &mut Findings,
+    ) -> Result<()> {
+        for placement in [Placement::Front, Placement::Back] {
+            if findings.is_out() {
+                break;
+            }
+            // Neither a device that can't map pages nor a lack of memory is the solution's fault.
+            let mut obstacle = self.machine.allocate(1, true).err().map(|error| error.to_string());
+            if obstacle.is_none() {
+                self.attempt(stage, candidate, Batch { placement, ..Batch::default() }, ONE_LAUNCH, findings)?;
+                obstacle = findings.stop.take_if(|(status, _)| *status == Status::Skipped).map(|(_, reason)| reason);
+            }
+            if let Some(obstacle) = obstacle {
+                let name = &candidate.solution.name;
+                self.notes.log(Level::Terse, format_args!("{name} wasn't tried against unmapped pages: {obstacle}"));
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn check_dependence(&mut self, stage: &mut Stage, candidate: &Candidate, findings: &mut Findings) -> Result<()> {
+        let has_inputs = stage.problem.tensors().any(|tensor| tensor.access != Access::Write);
+        if findings.is_out() || !has_inputs || self.timer.is_none() || self.panel.is_empty() {
+            return Ok(());
+        }
+        match self.ignores_inputs(stage, candidate, findings) {
+            Ok(true) => findings.stop = Some((Status::Failed, dependence::REASON.into())),
+            Ok(false) => {}
+            // The batches that follow say so, or have had room before.
+            Err(Halt::Solution(Status::Skipped, _)) => {}
+            Err(halt) => halt.record(candidate, findings)?,
+        }
+        Ok(())
+    }
+
+    fn ignores_inputs(
+        &mut self,
+        stage: &mut Stage,
+        candidate: &Candidate,
+        findings: &mut Findings,
+    ) -> Result<bool, Halt> {
+        let has_set_up = matches!(&candidate.means, Means::Kernel(recipe) if !recipe.set_up.is_empty());
+        if !has_set_up && !stage.has_fixed_inputs() {
+            return Ok(false);
+        }
+        let machine = &self.machine;
+        let problem = stage.problem.clone();
+        let Props { tensors, operands, .. } = &stage.props(candidate, Placement::Padded)?;
+        let (mut bound, _) = Bound::new(machine, &mut self.libraries, stage, candidate, operands, findings)?;
+        let scene = Scene {
+            problem: &problem,
+            solution: &candidate.solution,
+            batch: Batch::default(),
+            counts: ONE_LAUNCH,
+            operands: operands.as_slice().into(),
+        };
+        tensors.load_all(scene.batch.inputs)?;
+        let set_up = bound.run(Phase::SetUp, machine, scene).at("set-up");
+        let launch = || bound.run(Phase::Launch, machine, scene);
+        let ignores = set_up.and_then(|()| dependence::ignores_inputs(machine, tensors, launch));
+        // No validator has watched over the inputs.
+        tensors.distrust();
+        let cleaned = bound.run(Phase::CleanUp, machine, scene).at("clean-up");
+        Ok(ignores.and_then(|ignores| cleaned.map(|()| ignores))?)
+    }
+
+    /// Samples that a validator asked for are on its own inputs, and don't count.
+    fn discard_samples(&mut self, findings: &Findings) -> Result<()> {
+        if findings.batches.iter().any(|counts| counts.syncs > 0) {
+            self.collect()?;
+        }
+        Ok(())
+    }
+}
