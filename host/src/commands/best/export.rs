@@ -27,6 +27,9 @@ pub struct Options {
     /// A kernel file that the run was given with -k
     #[arg(short, long = "kernel", value_name = "FILE", requires = "export")]
     kernels: Vec<String>,
+    /// Export an answer although no validator has vouched for it
+    #[arg(long, requires = "export")]
+    allow_unchecked: bool,
     /// The device to export for [default: the run's, or with a database auto]
     #[arg(long, requires = "export", conflicts_with = "arch")]
     device: Option<Choice>,
@@ -54,14 +57,16 @@ struct Exporter<'a> {
     libraries: Vec<String>,
     device: DeviceInfo,
     target: Target,
-    /// Whether the device is the one on which the winners were measured.
-    is_the_runs: bool,
+    /// The device on which the winners were measured, if they come from a run.
+    measured_on: Option<&'a DeviceInfo>,
+    allows_unchecked: bool,
 }
 
 impl Options {
     /// A winner that can't be exported doesn't stop the others.
     pub fn export(&self, winners: &[Winner], run: Option<&Run>, chain: &Chain) -> Result<Exit> {
         let Some(folder) = self.folder.as_deref().filter(|_| !winners.is_empty()) else { return Ok(Exit::Success) };
+        let measured_on = run.map(Run::device);
         let run = run.filter(|_| self.arch.is_none() && self.device.is_none());
         let device = match (run, &self.arch) {
             (Some(run), _) => run.device().clone(),
@@ -72,7 +77,15 @@ impl Options {
         let catalog = |files| Catalog::new(files, winners.iter().map(|winner| &winner.problem));
         let catalogs = [catalog(&self.kernels)?, catalog(&[])?];
         let libraries = chain.links(Kind::Library, None)?.into_iter().map(|link| link.name).collect();
-        let exporter = Exporter { folder, catalogs, libraries, device, target, is_the_runs: run.is_some() };
+        let exporter = Exporter {
+            folder,
+            catalogs,
+            libraries,
+            device,
+            target,
+            measured_on,
+            allows_unchecked: self.allow_unchecked,
+        };
         std::fs::create_dir_all(folder).map_err(Error::input).at(folder.display())?;
         let mut exit = Exit::Success;
         for winner in winners {
@@ -94,11 +107,8 @@ impl Exporter<'_> {
             json!({ "backend": backend, "name": name, "arch": arch, "compute_units": compute_units });
         if let Some(Record { row, .. }) = &winner.record {
             description["status"] = json!(row.status);
-            if row.status != Status::Passed {
-                crate::complain(
-                    "warning",
-                    format_args!("{}: no validator has vouched for {}", winner.problem.key, winner.solver),
-                );
+            if row.status != Status::Passed && !self.allows_unchecked {
+                refuse!("it is unchecked: {}; run it with a reference, or give --allow-unchecked", row.reason);
             }
         }
         match (self.kernel(winner)?, &winner.record) {
@@ -136,7 +146,7 @@ impl Exporter<'_> {
         const REMEDY: &str = "name a GPU, as with --arch sm_90";
         let root = Scope::default();
         let (solution, recipe) =
-            Planner::new(&root, &winner.problem, &[], &self.device, &self.target).plan(kernel, tunables);
+            Planner::new(&root, &winner.problem, &[], &self.device, &self.target).plan(kernel, tunables.clone());
         let recipe = match recipe {
             Err(Unfit::Broken(error)) => return Err(error),
             Err(Unfit::Skipped(why)) => refuse!(
@@ -154,9 +164,13 @@ impl Exporter<'_> {
             "alignment": solution.alignment,
         });
         let (extension, code) = code(&recipe, &mut description)?;
-        let measured = winner.record.as_ref().and_then(|record| record.recipe.as_ref()).filter(|_| self.is_the_runs);
-        if measured.is_some_and(|digest| *digest != recipe.portable_digest()) {
-            refuse!("the kernel at {} isn't as it was in the run; restore it, or run again", kernel.place);
+        if let Some((digest, device)) = winner.record.as_ref().and_then(|it| it.recipe.as_ref()).zip(self.measured_on) {
+            // The verdict is on the kernel as it was planned for that device, whichever one it is exported for.
+            let target = absent::target_of(device);
+            let (_, measured) = Planner::new(&root, &winner.problem, &[], device, &target).plan(kernel, tunables);
+            if !measured.is_ok_and(|measured| measured.portable_digest() == *digest) {
+                refuse!("the kernel at {} isn't as it was in the run; restore it, or run again", kernel.place);
+            }
         }
         description["file"] = self.write(winner, &extension, &code)?.into();
         description["calls"] = description::of_recipe(&recipe, &winner.problem)?;

@@ -9,7 +9,7 @@ use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use export::Winner;
-use kernmark_plugin_api::{Problem, Timing};
+use kernmark_plugin_api::{Problem, Status, Timing};
 use run::Run;
 use serde::Serialize;
 
@@ -51,6 +51,9 @@ struct Answer<'a> {
     time_ms: f64,
     workspace: u64,
     algorithm: &'a str,
+    /// Whether no validator has vouched for it. A database holds only solutions that have passed.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    unchecked: bool,
 }
 
 impl Answer<'_> {
@@ -81,10 +84,11 @@ impl Options {
         let mut out = BufWriter::with_capacity(256 << 10, std::io::stdout().lock());
         let (mut unanswered, mut winners) = (0, Vec::new());
         let mut missing: HashSet<_> = keys.iter().copied().collect();
-        let read = self.read(run.as_ref(), &keys, |key, timings| match self.fastest(timings) {
+        let read = self.read(run.as_ref(), &keys, |key, timings, status| match self.fastest(timings) {
             _ if !keys.is_empty() && !missing.remove(key) => Ok(()),
             Some(Timing { solver, algorithm, time_ms, workspace }) => {
-                let answer = Answer { key, solver: &solver, time_ms, workspace, algorithm: &algorithm };
+                let unchecked = status != Status::Passed;
+                let answer = Answer { key, solver: &solver, time_ms, workspace, algorithm: &algorithm, unchecked };
                 if exports {
                     winners.extend(answer.winner(run.as_ref(), given.get(key).copied())?);
                 }
@@ -127,12 +131,18 @@ impl Options {
         }
     }
 
-    fn read(&self, run: Option<&Run>, keys: &[&str], take: impl FnMut(&str, &[Timing]) -> Result<()>) -> Result<()> {
+    fn read(
+        &self,
+        run: Option<&Run>,
+        keys: &[&str],
+        mut take: impl FnMut(&str, &[Timing], Status) -> Result<()>,
+    ) -> Result<()> {
         if let Some(run) = run {
             return run.read(take);
         }
         let mut database = Database::of_command(self.chain.clone())?;
-        let read = database.read(&self.db, keys.first().copied().filter(|_| keys.len() == 1), take);
+        let only = keys.first().copied().filter(|_| keys.len() == 1);
+        let read = database.read(&self.db, only, |key, timings| take(key, timings, Status::Passed));
         database.notes.print();
         read
     }
@@ -145,10 +155,11 @@ impl Options {
     }
 
     fn show(&self, out: &mut impl Write, answer: &Answer) -> std::io::Result<()> {
-        let Answer { key, solver, time_ms, workspace, algorithm } = *answer;
+        let Answer { key, solver, time_ms, workspace, algorithm, unchecked } = *answer;
         if !self.json {
             let [key, solver, algorithm] = [key, solver, algorithm].map(kernmark_report::printable);
-            return writeln!(out, "{key}  {solver}  {time_ms} ms  workspace {workspace}  {algorithm}");
+            let mark = if unchecked { "  unchecked" } else { "" };
+            return writeln!(out, "{key}  {solver}  {time_ms} ms  workspace {workspace}  {algorithm}{mark}");
         }
         serde_json::to_writer(&mut *out, answer)?;
         writeln!(out)

@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use kernmark_plugin_api::{DeviceInfo, Problem, Row, Timing};
+use kernmark_plugin_api::{DeviceInfo, Problem, Row, Status, Timing};
 
 use crate::error::Result;
 use crate::journal::{self, Archive, Chapter};
+use crate::ranking;
 use crate::replay::final_rows;
 
 pub struct Run(Archive);
@@ -33,23 +34,28 @@ impl Run {
         &self.0.passes[0].run.device
     }
 
-    /// Gives `take` each problem's timed solutions, with the winner first. An unfinished problem has none.
-    pub fn read(&self, mut take: impl FnMut(&str, &[Timing]) -> Result<()>) -> Result<()> {
+    /// Gives `take` each problem's solutions that could have won, with the winner first, and says whether they passed.
+    /// An unfinished problem has none.
+    pub fn read(&self, mut take: impl FnMut(&str, &[Timing], Status) -> Result<()>) -> Result<()> {
         for (key, chapter) in self.chapters() {
             let (rows, _) = final_rows(&self.0, chapter, |_| {})?;
-            let winning_us = rows.first().and_then(|row| row.time_us.into_option()).unwrap_or_default();
-            let timings = rows.iter().filter(|row| !row.values.flag("unfinished")).filter_map(
-                |Row { solution, time_us, .. }| {
-                    Some(Timing {
-                        solver: solution.name.as_rstr(),
-                        algorithm: solution.values.text("algorithm").unwrap_or(&solution.family).into(),
-                        // A tied solution may show a shorter time than the winner.
-                        time_ms: (time_us.into_option()?.max(winning_us) * 1e3).round() / 1e6,
-                        workspace: solution.workspace,
-                    })
-                },
-            );
-            take(key, &timings.collect::<Vec<_>>())?;
+            let contenders: Vec<_> = ranking::contenders(&rows)
+                .into_iter()
+                .filter(|&(_, index)| !rows[index].values.flag("unfinished"))
+                .collect();
+            let (winning_us, status) =
+                contenders.first().map_or((0.0, Status::Passed), |&(time, index)| (time, rows[index].status));
+            let timing = |&(time_us, index): &(f64, usize)| {
+                let solution = &rows[index].solution;
+                Timing {
+                    solver: solution.name.as_rstr(),
+                    algorithm: solution.values.text("algorithm").unwrap_or(&solution.family).into(),
+                    // A tied solution may show a shorter time than the winner.
+                    time_ms: (time_us.max(winning_us) * 1e3).round() / 1e6,
+                    workspace: solution.workspace,
+                }
+            };
+            take(key, &contenders.iter().map(timing).collect::<Vec<_>>(), status)?;
         }
         Ok(())
     }
