@@ -91,7 +91,8 @@ fn what_was_used_longest_ago_goes_first_when_the_cache_is_full() {
         age(counted.0.write(&file, vec![0; 3 << 20]).path(&file), days);
     }
     assert_eq!(counted.compiles(counted.command("").env("KERNMARK_CACHE_MIB", "7")), 0);
-    assert!(counted.binaries().len() == used + 2 && !counted.0.path("cache/binaries/3").exists());
+    // The emulator's hooks go too, since only a compilation uses them.
+    assert!(counted.binaries().len() == used - 1 + 2 && !counted.0.path("cache/binaries/3").exists());
 }
 
 #[test]

@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use super::{Binary, Key, hex};
+use crate::error::Result;
 use crate::folders;
 
 const DEFAULT_LIMIT_MIB: u64 = 1024;
@@ -32,6 +33,11 @@ pub fn put(key: &Key, binary: &Binary) -> Option<()> {
     let mut file = tempfile::NamedTempFile::new_in(&folder).ok()?;
     file.write_all(&[blake3::hash(&body).as_bytes(), &body[..]].concat()).ok()?;
     file.persist(folder.join(hex(key))).ok().map(drop)
+}
+
+/// Makes the binary only if the cache doesn't have it.
+pub fn cached(key: &Key, make: impl FnOnce() -> Result<Binary>) -> Result<Binary> {
+    get(key).map_or_else(|| make().inspect(|binary| _ = put(key, binary)), Ok)
 }
 
 /// Removes the binaries that were used longest ago, until the rest fit the limit.

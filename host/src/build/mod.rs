@@ -10,7 +10,7 @@ use std::fmt::Write;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-pub use cache::prune;
+pub use cache::{cached, prune};
 use kernmark_plugin_api::{Program, Value, Values};
 pub use pool::Pool;
 use serde::{Deserialize, Serialize};
@@ -94,6 +94,8 @@ pub struct Unit {
     pub defines: Values,
     pub options: Vec<String>,
     pub native: bool,
+    /// Whether the emulator checks its accesses and barriers, as it does a solution's.
+    pub checked: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -120,7 +122,8 @@ pub fn hex(key: &Key) -> String {
 
 impl Unit {
     pub fn new(target: &Target, source: Source, entries: Vec<String>) -> Self {
-        Self { target: target.clone(), source, entries, defines: Values::new(), options: Vec::new(), native: false }
+        let target = target.clone();
+        Self { target, source, entries, defines: Values::new(), options: Vec::new(), native: false, checked: false }
     }
 
     /// One of the host's own programs under `kernels/host`.
@@ -138,8 +141,11 @@ impl Unit {
 
     /// The same for the same source, headers, options, compiler and architecture, wherever the files lie.
     pub fn key(&self) -> Key {
-        let Self { target, source, entries, defines, options, native } = self;
-        digest(&(env!("CARGO_PKG_VERSION"), target.without_folder(), source.digest, entries, defines, options, native))
+        let Self { target, source, entries, defines, options, native, checked: _ } = self;
+        let version = env!("CARGO_PKG_VERSION");
+        let key = digest(&(version, target.without_folder(), source.digest, entries, defines, options, native));
+        // Stored runs hold the keys for the scripted target, so those have to stay as they are.
+        if matches!(target, Target::Cpu { .. }) { digest(&(key, cpu::compiler::additions(self))) } else { key }
     }
 
     /// What the compiler reads.

@@ -8,6 +8,7 @@ pub mod hip;
 mod libraries;
 pub mod rtc;
 pub mod scripted;
+pub mod static_shared;
 pub mod timer;
 
 use std::fmt::{self, Display};
@@ -92,6 +93,11 @@ pub trait Kernel {
         Ok(())
     }
 
+    /// Something that its launches did which is wrong only if it changes the result, and so may explain a failure.
+    fn suspicion(&self) -> Option<String> {
+        None
+    }
+
     /// # Safety
     /// The parameters agree with [`Self::parameters`]. Beyond that, kernels are trusted.
     unsafe fn enqueue(&self, shape: LaunchShape, parameters: &[&[u8]]) -> Result<()>;
@@ -141,7 +147,7 @@ pub fn check_parameters(taken: &[usize], given: impl Iterator<Item = usize> + Cl
 }
 
 /// Whether a GPU can run a kernel in such blocks. The kernel has `static_shared` bytes beside the launch's own.
-fn check_block(shape: LaunchShape, max_threads: u64, static_shared: u64, max_shared: u64) -> Result<()> {
+pub fn check_block(shape: LaunchShape, max_threads: u64, static_shared: u64, max_shared: u64) -> Result<()> {
     let (threads, shared) = (shape.block.iter().product::<u32>(), u64::from(shape.shared) + static_shared);
     if u64::from(threads) > max_threads {
         fail!("a block of {threads} threads; this kernel's registers and launch bounds allow {max_threads}");

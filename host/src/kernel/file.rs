@@ -181,6 +181,7 @@ pub enum Origin {
 /// A kernel or a reference, with its code read.
 pub struct Kernel {
     pub name: String,
+    pub is_reference: bool,
     pub op: String,
     /// `file:line`.
     pub place: String,
@@ -241,7 +242,7 @@ impl Kernel {
             }
             _ => refuse!("give either `source` or `binary`"),
         };
-        Ok(Self { name, op, place: place.into(), origin, table })
+        Ok(Self { name, is_reference, op, place: place.into(), origin, table })
     }
 }
 

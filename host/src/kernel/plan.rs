@@ -217,7 +217,8 @@ impl<'a> Planner<'a> {
         let code = match &kernel.origin {
             Origin::Source(source) => {
                 let (source, options) = (source.clone(), table.options.for_backend(&self.device.backend));
-                Code::Source(Unit { target, source, entries, defines, options, native: table.native })
+                let checked = solution.emulated && !kernel.is_reference;
+                Code::Source(Unit { target, source, entries, defines, options, native: table.native, checked })
             }
             Origin::Prebuilt(file, digest) => Code::Prebuilt { file: file.clone(), digest: *digest, entries },
         };

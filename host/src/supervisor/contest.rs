@@ -11,6 +11,7 @@ use super::sweep::{Planned, Sweep};
 use super::turns::Turn;
 use super::{Plan, Supervisor, keep, options};
 use crate::build::{Key, Target, digest, hex};
+use crate::device::static_shared;
 use crate::error::{Exit, Fault, Result, fail};
 use crate::journal::{Measured, Moment, Ranked, Record};
 use crate::plugins::Note;
@@ -300,7 +301,10 @@ impl Supervisor {
             keep::write(folder, problem, &candidate.solution.name, unit, built.is_ok())?;
         }
         match built {
-            Err(error) if error.fault == Fault::Input => Ok(Some(Findings::stopped(Status::BuildError, error))),
+            Err(error) if error.fault == Fault::Input => Ok(Some(match static_shared::refusal(&error) {
+                Some(reason) => Findings::stopped(Status::Skipped, reason),
+                None => Findings::stopped(Status::BuildError, error),
+            })),
             other => Ok(other.map(|()| None)?),
         }
     }

@@ -136,6 +136,16 @@ impl Findings {
         Self { stop: Some((status, reason.to_string())), ..Self::default() }
     }
 
+    /// If the solution has failed, puts a likely cause in front of the reason.
+    pub fn explain_failure(&mut self, cause: impl FnOnce() -> Option<String>) {
+        let explained = |reason: &str| cause().map_or(reason.into(), |cause| format!("{cause}\n{reason}"));
+        if let Some(verdict) = self.verdicts.iter_mut().find(|verdict| verdict.status == Status::Failed) {
+            verdict.reason = explained(&verdict.reason).into();
+        } else if let Some((Status::Failed, reason)) = &mut self.stop {
+            *reason = explained(reason);
+        }
+    }
+
     pub fn objections(&self) -> usize {
         self.verdicts.iter().filter(|verdict| !verdict.status.can_win()).count()
     }

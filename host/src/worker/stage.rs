@@ -78,6 +78,11 @@ impl Stage {
         Ok((kernels, true))
     }
 
+    /// What one of a solution's kernels has done that may explain its failure.
+    pub fn suspicion(&self, solution: &Solution) -> Option<String> {
+        self.loaded.get(solution.name.as_str())?.iter().find_map(|kernel| kernel.suspicion())
+    }
+
     pub fn distrust_inputs(&self) {
         self.padded.iter().for_each(|tensors| tensors.distrust());
     }

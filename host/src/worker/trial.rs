@@ -43,6 +43,7 @@ impl Bench {
             }
         }
         let [mut findings] = all;
+        findings.explain_failure(|| stage.suspicion(&candidate.solution));
         let spent = std::mem::take(&mut stage.reference.spent);
         if !spent.is_zero() {
             findings.values.set("reference_ms", spent.as_secs_f64() * 1e3);

@@ -1,13 +1,13 @@
 //! What `kernmark build` says of each binary.
 
 use indexmap::IndexMap;
-use kernmark_plugin_api::{DataType, Problem};
+use kernmark_plugin_api::{DataType, DeviceInfo, Problem};
 use serde::Serialize;
 
 use crate::arguments::{Block, Kind};
 use crate::build::{Binary, Target};
 use crate::commands::{say, say_table};
-use crate::device::{Description, Parameter, check_parameters};
+use crate::device::{Description, Parameter, check_block, check_parameters};
 use crate::error::{At, Result};
 use crate::kernel::Recipe;
 
@@ -84,6 +84,19 @@ impl Row {
         match check() {
             Ok(()) => self,
             Err(error) => self.stopped(Status::Failed, error),
+        }
+    }
+
+    /// Skips it if its static and dynamic shared memory together are more than the device has, as a run would.
+    pub fn within_limits(self, recipe: &Recipe, device: &DeviceInfo) -> Self {
+        let limit = |name| device.values.unsigned(name).unwrap_or(u64::MAX);
+        let broken = recipe.all_launches().find_map(|launch| {
+            let description = self.kernels.get(launch.entry)?.description.as_ref()?;
+            check_block(launch.shape, limit("max_threads"), description.shared_bytes, limit("max_shared")).err()
+        });
+        match broken {
+            Some(error) => self.stopped(Status::Skipped, error),
+            None => self,
         }
     }
 

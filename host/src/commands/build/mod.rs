@@ -13,6 +13,7 @@ use listing::{Row, Status};
 use super::say;
 use crate::build::{self, Binary, Builder, Key, Pool, Source, Target, Unit, digest};
 use crate::device::absent::Architecture;
+use crate::device::static_shared;
 use crate::error::{Exit, Fault, Result, refuse};
 use crate::kernel::{Catalog, Piece, Pins, Planner, Recipe, Unfit};
 use crate::plugins::{Chain, Kind};
@@ -147,7 +148,13 @@ impl Workshop {
             keep::write(folder, &problem.key, &row.solution, unit, built.is_ok())?;
         }
         let binary = verdict(built.and_then(|()| recipe.code.binary(&self.builder)))?;
-        Ok(row.with_binary(binary, recipe.code.entries(), &self.target).with_arguments(recipe, problem))
+        if let Some(reason) = binary.as_ref().err().and_then(static_shared::refusal)
+            && row.solution != REFERENCE
+        {
+            return Ok(row.stopped(Status::Skipped, reason));
+        }
+        let row = row.with_binary(binary, recipe.code.entries(), &self.target);
+        Ok(row.with_arguments(recipe, problem).within_limits(recipe, &self.device))
     }
 
     fn build_own(&mut self, unit: &Unit) -> Result<()> {

@@ -1,0 +1,144 @@
+//! Runs a block on one core: its warps take turns, and its threads are coroutines.
+
+use std::cell::RefCell;
+use std::ops::Range;
+use std::rc::Rc;
+use std::sync::Mutex;
+
+use corosensei::stack::DefaultStack;
+use corosensei::{Coroutine, Yielder};
+
+use crate::WARP_SIZE;
+use crate::check::Checker;
+use crate::grid::Grid;
+use crate::hooks::with_checker;
+use crate::thread::Stop;
+
+const STACK_BYTES: usize = 1 << 20;
+/// A turn ends after so many of the warp's own barriers, since the warp may be waiting for another.
+const MAX_BARRIERS_PER_TURN: usize = 1024;
+
+/// The stacks of schedulers that have ended, for those of later launches.
+static STACKS: Mutex<Vec<Vec<DefaultStack>>> = Mutex::new(Vec::new());
+
+/// The checker has found a fault, and knows which.
+pub struct Faulted;
+
+struct Waiting {
+    coroutine: Coroutine<(), Stop, ()>,
+    /// `None` once the thread has ended.
+    stop: Option<Stop>,
+}
+
+pub struct Scheduler {
+    grid: Grid,
+    /// The order in which the warps take their turns.
+    order: Vec<u32>,
+    /// For each warp, its threads that wait.
+    waiting: Vec<Vec<Waiting>>,
+    stacks: Vec<DefaultStack>,
+    /// The threads of the starting warp that haven't started yet.
+    unstarted: Rc<RefCell<Range<u32>>>,
+}
+
+impl Scheduler {
+    pub fn new(grid: Grid, is_reversed: bool) -> Self {
+        let warps = 0..grid.threads().div_ceil(WARP_SIZE);
+        Self {
+            grid,
+            waiting: warps.clone().map(|_| Vec::new()).collect(),
+            order: if is_reversed { warps.rev().collect() } else { warps.collect() },
+            stacks: STACKS.lock().expect("nothing panics under this lock").pop().unwrap_or_default(),
+            unstarted: Rc::default(),
+        }
+    }
+
+    /// After a fault it can run no other block.
+    pub fn run(&mut self, block: [u32; 3]) -> Result<(), Faulted> {
+        for turn in 0..self.order.len() {
+            self.start(block, self.order[turn])?;
+            self.take_turn(self.order[turn])?;
+        }
+        while self.waiting.iter().any(|threads| !threads.is_empty()) {
+            // Threads that have ended don't hold the block's barrier up.
+            if self.waiting.iter().flatten().all(|thread| thread.stop == Some(Stop::BlockBarrier)) {
+                with_checker(Checker::synchronize_block);
+                for thread in self.waiting.iter_mut().flatten() {
+                    thread.stop = Some(Stop::Step);
+                }
+            }
+            for turn in 0..self.order.len() {
+                self.take_turn(self.order[turn])?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A coroutine takes one thread after another, so a new one is needed only when a thread waits.
+    fn start(&mut self, block: [u32; 3], warp: u32) -> Result<(), Faulted> {
+        let grid = self.grid;
+        let end = grid.threads().min((warp + 1) * WARP_SIZE);
+        self.unstarted.replace(warp * WARP_SIZE..end);
+        with_checker(Checker::synchronize_warp);
+        while !self.unstarted.borrow().is_empty() {
+            let stack =
+                self.stacks.pop().unwrap_or_else(|| DefaultStack::new(STACK_BYTES).expect("memory for a stack"));
+            let unstarted = self.unstarted.clone();
+            let mut coroutine = Coroutine::with_stack(stack, move |yielder: &Yielder<(), Stop>, ()| {
+                grid.run_threads(block, Some(yielder), std::iter::from_fn(|| unstarted.borrow_mut().next()));
+            });
+            match coroutine.resume(()).as_yield() {
+                None => self.stacks.push(coroutine.into_stack()),
+                stop => {
+                    self.waiting[warp as usize].push(Waiting { coroutine, stop });
+                    if stop == Some(Stop::Fault) {
+                        return Err(Faulted);
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs a warp on to the block's barrier, unless it has to wait for another warp.
+    fn take_turn(&mut self, warp: u32) -> Result<(), Faulted> {
+        for _ in 0..MAX_BARRIERS_PER_TURN {
+            let threads = &self.waiting[warp as usize];
+            let any_at = |stop| threads.iter().any(|thread| thread.stop == Some(stop));
+            if any_at(Stop::Spin) {
+                return self.resume(warp, &[Stop::Spin, Stop::Step]);
+            }
+            // The warp's barrier opens once no thread is still on its way to it.
+            match [Stop::Step, Stop::WarpBarrier].into_iter().find(|&stop| any_at(stop)) {
+                Some(stop) => self.resume(warp, &[stop])?,
+                None => break,
+            }
+        }
+        Ok(())
+    }
+
+    fn resume(&mut self, warp: u32, stops: &[Stop]) -> Result<(), Faulted> {
+        with_checker(Checker::synchronize_warp);
+        let threads = &mut self.waiting[warp as usize];
+        for thread in threads.iter_mut().filter(|thread| thread.stop.is_some_and(|stop| stops.contains(&stop))) {
+            thread.stop = thread.coroutine.resume(()).as_yield();
+            if thread.stop == Some(Stop::Fault) {
+                return Err(Faulted);
+            }
+        }
+        let ended = threads.extract_if(.., |thread| thread.stop.is_none());
+        self.stacks.extend(ended.map(|thread| thread.coroutine.into_stack()));
+        Ok(())
+    }
+}
+
+impl Drop for Scheduler {
+    fn drop(&mut self) {
+        for Waiting { mut coroutine, .. } in self.waiting.drain(..).flatten() {
+            // SAFETY: the frames of a thread that a fault has cut short are never used again, and own only an `Rc`.
+            unsafe { coroutine.force_reset() };
+            self.stacks.push(coroutine.into_stack());
+        }
+        STACKS.lock().expect("nothing panics under this lock").push(std::mem::take(&mut self.stacks));
+    }
+}

@@ -1,0 +1,36 @@
+//! Clang's sanitizer leaves out the alignment of a struct that is copied whole, such as a `float4`. So Clang compiles
+//! in two steps, and the checks are put into its intermediate code between them.
+
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use regex_lite::Regex;
+
+use super::compiler;
+use crate::error::Result;
+
+/// Gives the file that takes the source's place. The command has every option, and no input.
+pub fn check_copies(mut command: Command, source: &Path) -> Result<PathBuf> {
+    let file = source.with_extension("ll");
+    compiler::run(command.args(["-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes", "-o"]).arg(&file).arg(source))?;
+    std::fs::write(&file, with_checks(&String::from_utf8_lossy(&std::fs::read(&file)?)))?;
+    Ok(file)
+}
+
+/// Calls a function of `kernmark_checks.h` before each copy, for each address that the copy takes to be aligned.
+fn with_checks(code: &str) -> String {
+    let operand = Regex::new(r"(ptr|i8\*) align (\d+) (%[\w.]+)").expect("a valid pattern");
+    let location = Regex::new(r", !dbg !\d+").expect("a valid pattern");
+    let mut checked = String::new();
+    for line in code.lines() {
+        if line.starts_with("  call void @llvm.mem") {
+            let location = location.find(line).map_or("", |found| found.as_str());
+            for (_, [pointer, alignment, address]) in operand.captures_iter(line).map(|found| found.extract()) {
+                let _ = writeln!(checked, "  call void @kernmark_copy({pointer} {address}, i64 {alignment}){location}");
+            }
+        }
+        checked.extend([line, "\n"]);
+    }
+    checked
+}
