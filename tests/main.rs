@@ -10,6 +10,7 @@ mod configuration;
 mod conv;
 mod corpus;
 mod data;
+mod emulator;
 mod examples;
 mod export;
 mod find_db;
