@@ -20,12 +20,14 @@ from sections import (
     loading,
     models,
     races,
+    release,
     resnet,
     small,
     sparse,
     sweep,
     timers,
     tools,
+    verdicts,
 )
 
 SECTIONS: dict[str, Callable[[Bench, Report], None]] = {
@@ -36,9 +38,11 @@ SECTIONS: dict[str, Callable[[Bench, Report], None]] = {
     "skinny": gemms.skinny,
     "deepbench": gemms.deepbench,
     "faults": faults.measure,
+    "verdicts": verdicts.measure,
     "checking": checking.measure,
     "timers": timers.measure,
     "sweep": sweep.measure,
+    "release": release.measure,
     "races": races.measure,
     "tools": tools.measure,
     "sparse": sparse.measure,
@@ -48,6 +52,7 @@ SECTIONS: dict[str, Callable[[Bench, Report], None]] = {
     "host": host.measure,
     "database": database.measure,
 }
+OPERATIONS = KERNELS.parent.parent / "tests/operations"
 WITH_CORPUS = {"models", "resnet", "false-alarms", "hopper", "skinny", "deepbench", "sparse"}
 WITHOUT_GPU = {"cpu-gemm", "loading", "host", "database"}
 
@@ -57,6 +62,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"{', '.join(SECTIONS)}; by default all")
     parser.add_argument("--kernmark", type=Path, required=True, metavar="BIN", help="a release build")
     parser.add_argument("--corpus", type=Path, metavar="DIR", help="other tools' files: see README.md")
+    parser.add_argument("--earlier", type=Path, metavar="BIN", help="for `release`: an earlier release's build")
+    parser.add_argument("--operations", type=Path, default=OPERATIONS, metavar="DIR", help="for `verdicts`")
+    parser.add_argument("--seeds", type=int, default=5, metavar="N", help="for `verdicts` (default: %(default)s)")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="for results.md and every run's files")
     parser.add_argument("--device", default="cuda:0", help="kernmark's device (default: %(default)s)")
     parser.add_argument("--skip-peers", action="store_true", help="leave out NVBench, Triton and Kernel Tuner")
@@ -67,6 +75,8 @@ def parse_arguments() -> argparse.Namespace:
         parser.error(f"no section `{unknown[0]}`; there are {', '.join(SECTIONS)}")
     if not arguments.corpus and (lacking := [name for name in arguments.sections if name in WITH_CORPUS]):
         parser.error(f"`{lacking[0]}` needs --corpus")
+    if not arguments.earlier and "release" in arguments.sections:
+        parser.error("`release` needs --earlier")
     if not arguments.kernmark.is_file():
         parser.error(f"{arguments.kernmark}: no such file")
     return arguments
@@ -78,7 +88,10 @@ def main() -> int:
     out.mkdir(parents=True, exist_ok=True)
     bench = Bench(
         binary=arguments.kernmark.resolve(),
+        earlier=(arguments.earlier or arguments.kernmark).resolve(),
         corpus=arguments.corpus or Path(),
+        operations=arguments.operations,
+        seeds=arguments.seeds,
         out=out,
         device=arguments.device,
         with_peers=not arguments.skip_peers,

@@ -60,7 +60,10 @@ class Run:
 @dataclass(frozen=True)
 class Bench:
     binary: Path
+    earlier: Path
     corpus: Path
+    operations: Path
+    seeds: int
     out: Path
     device: str
     with_peers: bool
