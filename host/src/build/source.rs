@@ -28,7 +28,7 @@ impl Source {
     pub fn new(name: &str, text: &str, include: Vec<PathBuf>) -> Self {
         let mut source = Self { name: name.into(), text: text.into(), include, digest: Key::default(), salt: 0 };
         static COMPUTED: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^[ \t]*#[ \t]*include[ \t]+\w"));
-        if COMPUTED.is_match(&source.with_headers()) {
+        if source.with_headers().lines().any(|line| line.contains("include") && COMPUTED.is_match(line)) {
             source.salt = fastrand::u64(..);
         }
         source.digest = source.current_digest();

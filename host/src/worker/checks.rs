@@ -81,7 +81,7 @@ impl Bench {
                 break;
             }
             // Neither a device that can't map pages nor a lack of memory is the solution's fault.
-            let mut obstacle = self.machine.allocate(1, true).err().map(|error| error.to_string());
+            let mut obstacle = self.machine.fencing_error().map(|error| error.to_string());
             if obstacle.is_none() {
                 self.attempt(stage, candidate, Batch { placement, ..Batch::default() }, ONE_LAUNCH, findings)?;
                 obstacle = findings.stop.take_if(|(status, _)| *status == Status::Skipped).map(|(_, reason)| reason);

@@ -1,17 +1,17 @@
 //! The worker's device behind a safe face: every range is checked against the live allocations.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 use std::thread::{self, JoinHandle};
 
-use kernmark_plugin_api::Span;
+use kernmark_plugin_api::{Fault, Span};
 use rustix::process::{Signal, getpid, kill_process};
 
 use super::board::{Activity, Board};
 use crate::build::{Builder, Key, Unit};
 use crate::device::{Backend, Kernel, Memory, out_of_memory};
-use crate::error::{Result, fail};
+use crate::error::{Error, Result, fail};
 use crate::kernel::Code;
 
 pub type Kernels = Rc<[Box<dyn Kernel>]>;
@@ -23,6 +23,7 @@ pub struct Machine {
     /// Each allocation's length, by its address.
     live: RefCell<BTreeMap<u64, u64>>,
     limit: u64,
+    fencing_error: OnceCell<Option<Error>>,
     building: RefCell<HashMap<Key, JoinHandle<()>>>,
 }
 
@@ -52,6 +53,7 @@ impl Machine {
             board,
             live: RefCell::default(),
             limit,
+            fencing_error: OnceCell::new(),
             building: RefCell::default(),
         })
     }
@@ -87,6 +89,12 @@ impl Machine {
         let memory = self.backend.allocate(bytes, fenced)?;
         self.live.borrow_mut().insert(memory.span().address, memory.span().bytes);
         Ok(Allocation { memory, machine: self.clone() })
+    }
+
+    /// Why the device can't put memory between unmapped pages, if it can't.
+    pub fn fencing_error(self: &Rc<Self>) -> Option<Error> {
+        let probe = || self.allocate(1, true).err().filter(|error| error.fault != Fault::OutOfMemory);
+        self.fencing_error.get_or_init(probe).clone()
     }
 
     fn check(&self, address: u64, bytes: u64) -> Result<()> {
