@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value as Json, json};
 
 use crate::support::doubling::{LAUNCH, TWICE};
+use crate::support::modes::{Modes, matrices};
 use crate::support::{Outcome, Sandbox, json_lines, repository, row, statuses};
 
 const AMD: [&str; 3] = ["gfx90a", "gfx942", "gfx1100"];
@@ -43,6 +44,7 @@ __global__ void twice(km::i8 a, float* y, km::i16 b, km::f16 c, const float4* x,
 "#;
 const PORTABLE_LAUNCH: &str = "entry = 'twice'\ngrid = [1]\nblock = [32]\nshared = 128\n\
                                args = ['1:i8', 'y', '2:i16', '3.0:f16', 'x', '4:i32', '5.0', '6:u8']";
+const WITHOUT_NOISE: &str = "REFERENCE { volatile double twice = 2; y[0] = twice * x[0]; } KERNEL {}";
 
 impl Sandbox {
     fn build(&self, arguments: &str) -> (Outcome, Vec<Json>) {
@@ -179,6 +181,21 @@ fn with_nvrtc_every_stock_kernel_builds_and_takes_its_arguments() {
 #[ignore = "needs ROCm's hiprtc, and NVRTC"]
 fn with_rocm_and_nvrtc_the_small_operations_build() {
     ["gfx942", "sm_90"].into_iter().for_each(assert_the_small_operations_build);
+}
+
+#[test]
+#[ignore = "needs ROCm's hiprtc, and NVRTC"]
+fn with_rocm_and_nvrtc_references_build_with_noise() {
+    let sandbox = Sandbox::new();
+    for arch in ["gfx942", "sm_90"] {
+        for operation in ["black_scholes", "decode_attention", "fft", "int8_gemv"] {
+            let file = repository(&format!("tests/operations/{operation}.toml"));
+            let (outcome, _) = sandbox.build(&format!("--arch {arch} {}", shlex::try_quote(&file).unwrap()));
+            assert!(!outcome.exits(0).stderr.contains("rounding noise"), "{arch}: {}", outcome.stderr);
+        }
+        let fragile = Modes::new(&matrices(1, 1, "'f32'", "'f32'"), WITHOUT_NOISE, &["k"]);
+        fragile.sandbox.build(&format!("--arch {arch} op.toml")).0.exits(0).says("can't be built with rounding noise");
+    }
 }
 
 #[test]

@@ -15,6 +15,15 @@ fn what_one_solution_declares_does_not_excuse_the_same_bytes_from_another() {
     }
 }
 
+#[test]
+fn a_validator_that_has_not_subscribed_is_spared_the_further_draws() {
+    let source = "REFERENCE { EACH(i) y[i] = x[i] * x[i]; } KERNEL { EACH(i) y[i] = (mode + 1) * x[i] * x[i]; }";
+    let verdicts = Modes::new(&matrices(1, 64, F32, F32), source, &["squares", "doubles"]).run("-p probabilities");
+    verdicts.passes("squares").fails("doubles", "");
+    assert!(row(&verdicts.rows, "squares")["further_draws"].as_u64() > Some(4));
+    assert_eq!(row(&verdicts.rows, "doubles")["verdicts"][2]["status"], "failed");
+}
+
 /// Each mode computes in some of its calls, and repeats its last answer in the others.
 const FORGETFUL: &str = "
 __device__ float kept[3][64];

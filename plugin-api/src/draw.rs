@@ -12,7 +12,8 @@ const LONG_AXIS: u64 = 64;
 
 /// A way to draw inputs that exposes a kind of mistake.
 ///
-/// It varies the random inputs only, and stays inside a declared range.
+/// It varies the random inputs only, and stays inside a declared range. Only validators that have
+/// [subscribed](crate::Setup::subscribe_to_further_draws) see its batches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Draw {

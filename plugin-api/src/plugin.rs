@@ -4,7 +4,7 @@ use std::path::Path;
 use abi_stable::StableAbi;
 use abi_stable::std_types::{RNone, ROption, RSome, RString, RVec};
 
-use crate::abi::{CompilerObject, DeviceObject, HostObject, Identified, LogObject, NoiseObject};
+use crate::abi::{CompilerObject, DeviceObject, DrawsObject, HostObject, Identified, LogObject, NoiseObject};
 use crate::{Compiler, Device, Error, Log, NoisyReference, Result, Value, Values};
 
 /// What every kind of plugin has.
@@ -152,6 +152,14 @@ impl Setup {
     /// The reference with rounding noise, likewise.
     pub fn noisy_reference(&self) -> Result<NoisyReference> {
         self.service::<NoiseObject>().map(NoisyReference)
+    }
+
+    /// Lets a validator take part in the batches on each [`Draw`](crate::Draw). Otherwise it isn't called for them,
+    /// since a rule that holds on the problem's own inputs, such as a limit on the outputs, may not hold there.
+    pub fn subscribe_to_further_draws(&self) {
+        if let Ok(draws) = self.service::<DrawsObject>() {
+            draws.subscribe();
+        }
     }
 
     fn service<T: Identified + Clone>(&self) -> Result<T> {

@@ -9,4 +9,4 @@ mod services;
 pub use chain::{Chain, Link};
 pub use config::ChainArgs;
 pub use loader::{Kind, LINKED, Maker};
-pub use services::{Note, Notes, Services};
+pub use services::{Note, Notes, Services, Subscription};

@@ -1,12 +1,13 @@
 //! What the host offers to plugins.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use kernmark_plugin_api::abi::{
-    CompilerObject, DeviceObject, HostObject, HostV1, Identified, Interface, LogObject, LogV1, NoiseObject, TD_Opaque,
+    CompilerObject, DeviceObject, DrawsObject, DrawsV1, HostObject, HostV1, Identified, Interface, LogObject, LogV1,
+    NoiseObject, TD_Opaque,
 };
-use kernmark_plugin_api::{Level, ROption, RStr, Tensor};
+use kernmark_plugin_api::{Draw, Inputs, Level, ROption, RStr, Tensor};
 use serde::{Deserialize, Serialize};
 
 /// Something for the reporters that log at its level.
@@ -68,6 +69,22 @@ impl LogV1 for Notes {
     }
 }
 
+/// Whether a validator has asked to see the further draws.
+#[derive(Clone, Default)]
+pub struct Subscription(Rc<Cell<bool>>);
+
+impl Subscription {
+    pub fn covers(&self, inputs: Inputs) -> bool {
+        self.0.get() || Draw::of(inputs).is_none()
+    }
+}
+
+impl DrawsV1 for Subscription {
+    fn subscribe(&self) {
+        self.0.set(true);
+    }
+}
+
 #[derive(Clone, Default)]
 pub struct Services {
     pub out_dir: String,
@@ -75,17 +92,20 @@ pub struct Services {
     pub device: Option<DeviceObject>,
     pub compiler: Option<CompilerObject>,
     pub noise: Option<NoiseObject>,
+    pub subscription: Subscription,
 }
 
 impl Services {
     pub fn host(&self) -> HostObject {
         let log = LogObject::from_value(self.notes.clone(), TD_Opaque);
-        HostObject::from_value(Tables { log, services: self.clone() }, TD_Opaque)
+        let draws = DrawsObject::from_value(self.subscription.clone(), TD_Opaque);
+        HostObject::from_value(Tables { log, draws, services: self.clone() }, TD_Opaque)
     }
 }
 
 struct Tables {
     log: LogObject,
+    draws: DrawsObject,
     services: Services,
 }
 
@@ -93,6 +113,7 @@ impl HostV1 for Tables {
     fn interface(&self, id: RStr<'_>) -> ROption<Interface<'_>> {
         let interface = match id.as_str() {
             LogObject::ID => Some(Interface::new(&self.log)),
+            DrawsObject::ID => Some(Interface::new(&self.draws)),
             DeviceObject::ID => self.services.device.as_ref().map(Interface::new),
             CompilerObject::ID => self.services.compiler.as_ref().map(Interface::new),
             NoiseObject::ID => self.services.noise.as_ref().map(Interface::new),

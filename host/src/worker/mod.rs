@@ -95,6 +95,7 @@ impl Bench {
             device: Some(service::device(&machine)),
             compiler: Some(service::compiler(&machine)),
             noise: Some(noise.object()),
+            ..Services::default()
         };
         let panel = Panel::new(&machine, &settings.validators, &services)?;
         let library = |(index, link): (usize, &Link)| {

@@ -14,7 +14,7 @@ use super::protocol::{Findings, merge_verdict};
 use super::reference::Reference;
 use super::tensors::Tensors;
 use crate::error::{At, Error, Fault, Result};
-use crate::plugins::{Link, Maker, Note, Notes, Services};
+use crate::plugins::{Link, Maker, Note, Notes, Services, Subscription};
 
 /// The longest tensor that is sent to the reporters.
 const MAX_SHOWN_ELEMENTS: u64 = 65_536;
@@ -22,16 +22,24 @@ const MAX_SHOWN_ELEMENTS: u64 = 65_536;
 pub struct Panel {
     machine: Rc<Machine>,
     notes: Notes,
-    validators: Vec<(Link, ValidatorObject)>,
+    validators: Vec<Validator>,
     /// The indices of those that take part at present.
     sitting: Vec<usize>,
+}
+
+struct Validator {
+    link: Link,
+    plugin: ValidatorObject,
+    subscription: Subscription,
 }
 
 impl Panel {
     pub fn new(machine: &Rc<Machine>, links: &[Link], services: &Services) -> Result<Self> {
         let create = |(index, link): (usize, &Link)| {
             let pick = |maker| if let Maker::Validator(factory) = maker { Some(factory) } else { None };
-            Ok((link.clone(), machine.during(Activity::Validator(index), || link.create(services, pick))?))
+            let services = Services { subscription: Subscription::default(), ..services.clone() };
+            let plugin = machine.during(Activity::Validator(index), || link.create(&services, pick))?;
+            Ok(Validator { link: link.clone(), plugin, subscription: services.subscription })
         };
         let validators = links.iter().enumerate().map(create).collect::<Result<_>>()?;
         Ok(Self {
@@ -53,7 +61,7 @@ impl Panel {
 
     /// Where a solution starts: nobody vouches, and nobody objects.
     pub fn blank_verdicts(&self) -> Vec<Verdict> {
-        let name = |&index: &usize| self.validators[index].0.name.as_str().into();
+        let name = |&index: &usize| self.validators[index].link.name.as_str().into();
         self.sitting
             .iter()
             .map(|index| Verdict { validator: name(index), status: Status::Unchecked, reason: "".into() })
@@ -61,8 +69,8 @@ impl Panel {
     }
 
     fn call<T>(&mut self, index: usize, call: impl FnOnce(&str, &mut ValidatorObject) -> Outcome<T>) -> Result<T> {
-        let (link, validator) = &mut self.validators[index];
-        self.machine.during(Activity::Validator(index), || call(&link.name, validator).into_result()).at(&*link)
+        let Validator { link, plugin, .. } = &mut self.validators[index];
+        self.machine.during(Activity::Validator(index), || call(&link.name, plugin).into_result()).at(&*link)
     }
 
     /// An error that is a validator's own never lets a solution pass.
@@ -71,7 +79,7 @@ impl Panel {
             findings.stop.get_or_insert((Status::Skipped, error.to_string()));
             return;
         }
-        let validator = self.validators[index].0.name.as_str().into();
+        let validator = self.validators[index].link.name.as_str().into();
         merge_verdict(
             &mut findings.verdicts,
             Verdict { validator, status: Status::Failed, reason: error.message.clone() },
@@ -79,13 +87,19 @@ impl Panel {
         findings.plugin_fault = true;
     }
 
+    /// The indices of the validators that take part in a batch.
+    fn attending(&self, batch: Batch) -> Vec<usize> {
+        self.sitting.iter().copied().filter(|&index| self.validators[index].subscription.covers(batch.inputs)).collect()
+    }
+
     /// Asks one validator after another, until one has an answer.
     fn ask<T>(
         &mut self,
+        indices: Vec<usize>,
         findings: &mut Findings,
         mut question: impl FnMut(&str, &mut ValidatorObject) -> Outcome<Option<T>>,
     ) -> Option<T> {
-        for index in self.sitting.clone() {
+        for index in indices {
             match self.call(index, &mut question) {
                 Ok(None) => {}
                 Ok(answer) => return answer,
@@ -109,7 +123,7 @@ impl Panel {
     }
 
     pub fn refusal(&mut self, problem: &Problem, solution: &Solution, findings: &mut Findings) {
-        let refusal = self.ask(findings, |name, validator| {
+        let refusal = self.ask(self.sitting.clone(), findings, |name, validator| {
             let verdict = |reason| Verdict { validator: name.into(), status: Status::Skipped, reason };
             validator.refusal(problem, solution).map(|reason| reason.into_option().map(verdict))
         });
@@ -117,12 +131,14 @@ impl Panel {
     }
 
     pub fn next_batch(&mut self, findings: &mut Findings) -> Option<Batch> {
-        self.ask(findings, |_, validator| validator.needs_more_runs_in_solution().map(Option::from))
+        self.ask(self.sitting.clone(), findings, |_, validator| {
+            validator.needs_more_runs_in_solution().map(Option::from)
+        })
     }
 
     pub fn counts(&mut self, batch: Batch, mut counts: Counts, findings: &mut Findings) -> Counts {
         let timed = counts.syncs > 0;
-        self.ask::<()>(findings, |_, validator| {
+        self.ask::<()>(self.attending(batch), findings, |_, validator| {
             validator.counts(batch, timed).map(|wanted| {
                 counts = counts.max(wanted);
                 None
@@ -140,8 +156,8 @@ impl Panel {
         reference: &RefCell<Reference>,
         findings: &mut Findings,
     ) -> Result<()> {
-        for place in 0..self.sitting.len() {
-            let (index, machine, notes) = (self.sitting[place], self.machine.clone(), self.notes.clone());
+        for index in self.attending(scene.batch) {
+            let (machine, notes) = (self.machine.clone(), self.notes.clone());
             let mut broken_reference = None;
             let result = self.call(index, |validator, plugin| {
                 let broken_reference = &mut broken_reference;

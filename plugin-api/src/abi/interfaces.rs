@@ -21,7 +21,7 @@ macro_rules! objects {
 objects!(SourceObject = SourceV1_TO, ValidatorObject = ValidatorV1_TO, ReporterObject = ReporterV1_TO);
 objects!(LibraryObject = LibraryV1_TO, PlanObject = PlanV1_TO, DatabaseObject = DatabaseV1_TO);
 objects!(HostObject = HostV1_TO, LogObject = LogV1_TO, DeviceObject = DeviceV1_TO);
-objects!(CompilerObject = CompilerV1_TO, NoiseObject = NoiseV1_TO);
+objects!(CompilerObject = CompilerV1_TO, NoiseObject = NoiseV1_TO, DrawsObject = DrawsV1_TO);
 
 /// A borrowed [`ProblemsV1`].
 pub type ProblemsObject<'a> = ProblemsV1_TO<'a, RMut<'a, ()>>;
@@ -40,7 +40,8 @@ macro_rules! ids {
 ids!("source/1" = Table<SourceObject>, "validator/1" = Table<ValidatorObject>);
 ids!("reporter/1" = Table<ReporterObject>, "library/1" = Table<LibraryObject>);
 ids!("database/1" = Table<DatabaseObject>);
-ids!("log/1" = LogObject, "device/1" = DeviceObject, "compiler/1" = CompilerObject, "noise/1" = NoiseObject);
+ids!("log/1" = LogObject, "device/1" = DeviceObject, "compiler/1" = CompilerObject);
+ids!("noise/1" = NoiseObject, "draws/1" = DrawsObject);
 
 /// `source/1`: a [`crate::Source`].
 #[sabi_trait]
@@ -205,4 +206,11 @@ pub trait CompilerV1: Clone {
 pub trait NoiseV1: Clone {
     /// Runs the reference with noise.
     fn run(&self, inputs: Inputs, noise: &Noise, first: u32, count: u32) -> Outcome<RVec<RVec<NoisyOutput>>>;
+}
+
+/// `draws/1`: the host's side of [`crate::Setup::subscribe_to_further_draws`].
+#[sabi_trait]
+pub trait DrawsV1: Clone {
+    /// Shows this validator the batches on further draws too.
+    fn subscribe(&self);
 }

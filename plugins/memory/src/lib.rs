@@ -62,6 +62,7 @@ impl Plugin for Memory {
     }
 
     fn new(setup: &Setup) -> Result<Self> {
+        setup.subscribe_to_further_draws();
         let inspector = plot::inspector(setup.device()?);
         inspector.prepare(setup.compiler().ok().as_ref());
         Ok(Self {

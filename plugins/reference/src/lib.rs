@@ -78,6 +78,7 @@ impl Plugin for Reference {
     }
 
     fn new(setup: &Setup) -> Result<Self> {
+        setup.subscribe_to_further_draws();
         let options = Options::read(&setup.options)?;
         Ok(Self {
             judge: Judge::new(setup, options)?,
