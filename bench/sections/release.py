@@ -25,7 +25,9 @@ def measure(bench: Bench, report: Report) -> None:
     for file, empty_runs, full_runs in FILES:
         empty = [[bench.folder("cache-release") for _ in releases] for _ in range(empty_runs)]
         for state, rounds in (("empty", empty), ("full", empty[:1] * full_runs)):
-            times = [[wall_time(it, file, cache) for it, cache in zip(releases, caches, strict=True)] for caches in rounds]
+            times = [
+                [wall_time(it, file, cache) for it, cache in zip(releases, caches, strict=True)] for caches in rounds
+            ]
             earlier, today = map(median, zip(*times, strict=True))
             ratio = today / earlier
             rows.append([f"`{file.name}`", state, len(rounds), f"{earlier:.2f} s", f"{today:.2f} s", f"{ratio:.2f}×"])
