@@ -50,6 +50,56 @@ fn an_operation_that_no_scale_changes_passes_on_fixed_inputs() {
 }
 
 #[test]
+fn an_output_that_does_not_follow_its_inputs_passes_if_the_references_does_not_either() {
+    let body = "EACH(i) y[i] = x[i] == -100 ? 0 : i;";
+    let source = format!("REFERENCE {{ {body} }} KERNEL {{ {body} }}");
+    Modes::new(&matrices(1, 64, "'i32', pattern = 'index'", F32), &source, &["masks"]).run("").passes("masks");
+}
+
+#[test]
+fn a_fixed_divisor_does_not_become_zero() {
+    let body = "EACH(i) y[i] = i % x[i];";
+    let source = format!("REFERENCE {{ {body} }} KERNEL {{ {body} }}");
+    Modes::new(&matrices(1, 64, "'i32', constant = 7", F32), &source, &["divides"]).run("").passes("divides");
+}
+
+#[test]
+fn inputs_that_change_after_set_up_stay_inside_their_range() {
+    let source = format!(
+        "{TWICE} __global__ void prepare() {{}} KERNEL {{ EACH(i) {{ if (x[i] < 1) __trap(); y[i] = 2 * x[i]; }} }}"
+    );
+    let kernel = "prepares\nset_up = [{ entry = 'prepare', args = [], grid = [1], block = [1] }]";
+    let modes = Modes::new(&matrices(1, 64, "'f32', range = [1, 2]", F32), &source, &[kernel]);
+    modes.run("").passes("prepares");
+    modes.run("--strict").passes("prepares");
+}
+
+#[test]
+fn one_solutions_workspace_costs_the_next_no_draw() {
+    let source = format!("{TWICE} KERNEL {{ EACH(i) y[i] = mode && x[i] > 100 ? 0 : 2 * x[i]; }}");
+    let modes = Modes::new(&matrices(256, 512, F32, F32), &source, &["hoards\nworkspace = 30000000", "saturates"]);
+    let verdicts = modes.run("--memory-limit 32");
+    verdicts.passes("hoards").fails("saturates", "(on the huge draw of inputs)");
+    verdicts.outcome.says("memory is short, so hoards is checked on fewer draws or by a coarser rule");
+}
+
+#[test]
+fn a_solution_that_failed_as_the_winner_stays_failed_when_a_resumed_run_has_another() {
+    let source = format!(
+        "{TWICE} KERNEL {{
+           for (volatile int wait = 0; mode == 0 && wait < 100000; wait = wait + 1) {{}}
+           if (mode == 0) *(const volatile float*)(x + cols) + 1;
+           EACH(i) y[i] = 2 * x[i];
+         }}"
+    );
+    let modes = Modes::new(&matrices(1, 64, F32, F32), &source, &["strays", "fast"]);
+    modes.run("--only strays").gives("strays", "crashed", "reaches past the end");
+    modes.sandbox.kernmark("run op.toml --syncs 1 --out out --resume -p jsonl").exits(1);
+    let rows = modes.sandbox.json_lines("out/results.jsonl");
+    assert!(row(&rows, "strays")["status"] == "crashed" && row(&rows, "fast")["winner"] == true, "{rows:#?}");
+}
+
+#[test]
 fn a_wrong_launch_in_the_middle_of_a_sample_is_found() {
     let source = format!("{TWICE} __device__ int calls; KERNEL {{ if (++calls % 16 != 14) EACH(i) y[i] = 2 * x[i]; }}");
     Modes::new(&matrices(1, 64, F32, F32), &source, &["idles"]).run("--enqueues 16").fails("idles", "unwritten");

@@ -192,6 +192,81 @@ fn an_integer_may_round_the_other_way_only_near_a_tie() {
 }
 
 #[test]
+fn an_index_may_not_be_off_by_one_although_noise_moves_some() {
+    let score = "0.7 * float(x[i]) + 0.3 * float(x[i ^ 1])";
+    let body = format!("double best = -1e9; EACH(i) if ({score} > best) best = {score}, y[blockIdx.x] = i % cols");
+    let source = format!("REFERENCE {{ {body}; }} KERNEL {{ {body} + mode; }}");
+    let problem = reduction(200, 1000, BF16).replace("type = 'f32'", "type = 'i32'");
+    let modes = Modes::new(&problem, &source, &["right", "plus-one"]);
+    modes.sandbox.edit("op.cu", "reference(double* y", "reference(int* y");
+    modes.run("").passes("right").fails("plus-one", "elements of y are wrong");
+}
+
+/// Resizes each row from 180 elements to 224. Some of the reference's quotients are exact.
+const RESIZE: &str = "
+#define RESIZE(at) EACH(i) { \\
+    const auto place = fmax(at - 0.5f, 0.f); \\
+    const int left = int(place); \\
+    const float* row = x + blockIdx.x * cols; \\
+    y[i] = row[left] + (place - left) * (row[left < 179 ? left + 1 : 179] - row[left]); \\
+  }
+REFERENCE { RESIZE((double(i % cols) + 0.5) * 180 / cols) }
+KERNEL { RESIZE((i % cols + (mode ? 0.501f : 0.5f)) * (180.f / cols)) }";
+
+#[test]
+fn a_kernel_may_multiply_by_a_rounded_ratio_where_the_reference_divides_exactly() {
+    let verdicts = Modes::new(&matrices(8, 224, F32, F32), RESIZE, &["scales", "shifted"]).run("");
+    verdicts.judged_by("noise").passes("scales").fails("shifted", "");
+}
+
+#[test]
+fn noise_that_takes_the_reference_down_at_one_precision_serves_at_another() {
+    let source = "
+        REFERENCE { EACH(i) { y[i] = 0.3 * x[i] + x[i]; if (fabs(y[i] - 1.3 * x[i]) > 1e-3 * fabs(x[i])) __trap(); } }
+        KERNEL { EACH(i) y[i] = (mode ? 1.3f : 2) * x[i]; }";
+    let kernels = ["declares\nprecision.multiply = 'bf16'", "plain"];
+    let verdicts = Modes::new(&matrices(2, 64, F32, F32), source, &kernels).run("");
+    verdicts.fails("declares", "").passes("plain");
+    assert_eq!(["declares", "plain"].map(|name| &row(&verdicts.rows, name)["rule"]), ["magnitude", "noise"]);
+}
+
+#[test]
+fn an_f32_output_excuses_no_rounding_in_an_f64_one() {
+    let problem =
+        matrices(4, 256, "'f64'", "'f64'") + "\ntensors.s = { shape = ['rows'], type = 'f32', access = 'write' }";
+    let source = "
+        __global__ void reference(double* y, double* s, const double* x, int cols) {
+          EACH(i) s[blockIdx.x] = y[i] = exp(x[i]) * x[i];
+        }
+        __global__ void kernel(double* y, float* s, const double* x, int cols, int mode) {
+          EACH(i) s[blockIdx.x] = y[i] = mode ? expf(x[i]) * x[i] : x[i] / exp(-x[i]);
+        }";
+    let modes = Modes::new(&problem, source, &["double", "single"]);
+    modes.sandbox.edit("op.toml", "['y', ", "['y', 's', ");
+    modes.run("").passes("double").fails("single", "`precision = { accumulate = \"f32\" }`");
+}
+
+#[test]
+fn an_exact_check_is_exact_on_every_draw() {
+    let source = "
+        REFERENCE { EACH(i) y[i] = x[i]; }
+        KERNEL { EACH(i) y[i] = mode && fabsf(x[i]) > 2 ? __uint_as_float(__float_as_uint(x[i]) & 0xffff0000) : x[i]; }";
+    Modes::new(&(matrices(2, 64, F32, BF16) + "\n[check.y]\nexact = true"), source, &["rounds", "truncates-large"])
+        .run("")
+        .passes("rounds")
+        .fails("truncates-large", "(on the large draw of inputs)");
+}
+
+#[test]
+fn declared_sums_that_hide_gross_errors_on_every_draw_vouch_for_nothing() {
+    let body = "double sum = 0; EACH(i) sum += x[i] * x[i]; EACH(i) y[i] = x[i] / sum";
+    let source = format!("REFERENCE {{ {body}; }} KERNEL {{ {body} * (blockIdx.x % 2 ? 1.3f : 0.7f); }}");
+    Modes::new(&matrices(16, 4096, "'f32', pattern = 'sin'", F32), &source, &["gross\nprecision.accumulate = 'bf16'"])
+        .run("")
+        .gives("gross", "unchecked", "its declared sums are so coarse");
+}
+
+#[test]
 fn a_failure_by_precision_says_what_to_declare_and_no_declaration_excuses_a_gross_error() {
     let source = "
         REFERENCE { double sum = 0; EACH(i) y[i] = sum += sin(double(x[i])); }
@@ -216,7 +291,7 @@ fn a_failure_by_precision_says_what_to_declare_and_no_declaration_excuses_a_gros
         .passes("declares-terms")
         .fails("sums-in-f16", "declare it: `precision = { accumulate = \"f16\" }`")
         .passes("declares-sums")
-        .fails("too-large", "too large");
+        .fails("too-large", "elements of y are wrong");
 }
 
 #[test]
@@ -269,4 +344,11 @@ fn a_reference_that_does_not_fit_is_an_error() {
     verdicts.outcome.exits(2).says("doesn't fit this problem, so nothing can be checked: needs `cols > 64`");
     assert!(verdicts.rows.iter().all(|row| row["winner"] != true), "{:#?}", verdicts.rows);
     modes.run("--without reference").gives("two-passes", "unchecked", "").outcome.exits(0);
+}
+
+#[test]
+fn a_reference_for_another_operation_is_an_error() {
+    let modes = Modes::new(&matrices(2, 64, F32, F32), NORM, &NORMS[..1]);
+    modes.sandbox.edit("op.toml", "[reference]", "[reference]\nop = 'opp'");
+    modes.sandbox.kernmark("run op.toml").exits(2).says("the reference is for `opp`, so it would check nothing");
 }

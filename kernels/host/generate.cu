@@ -18,7 +18,7 @@ struct Generator {
   km::u64 seed;
   double first, second;      // the mode's parameters
   double density;            // the share of elements that aren't set to zero
-  double factor;             // on a floating-point element; 0 clears an integer too
+  double factor;             // on each element; an integer is then rounded away from zero
   Peaks peaks;
   km::u64 size0, size1;      // of the two fastest axes
   km::u64 start, end;        // the offsets to write; `start` goes to the address given
@@ -64,6 +64,10 @@ KM_INLINE double element(const Generator& g, km::u64 index, km::u64 offset) {
   }
 }
 
+KM_INLINE double scaled(double value, const Generator& g) {
+  return km::is_float(g.type) ? g.factor * value : copysign(ceil(g.factor * fabs(value)), value);
+}
+
 extern "C" __global__ void kernmark_generate(void* address, const Generator g) {
   km::for_each_index(g.walk.count, [&](km::u64 index) {
     const km::u64 offset = g.walk.offset(index);
@@ -75,7 +79,7 @@ extern "C" __global__ void kernmark_generate(void* address, const Generator g) {
       T rounded = km::is_float(g.type) ? T(value) : T(km::i64(fmax(fmin(floor(value), 0x1p63 - 1024), -0x1p63)));
       if (g.mode == Mode::copy) rounded = static_cast<const T*>(g.source)[offset];
       if (g.factor == 0) rounded = T(0);
-      else if (g.factor != 1 && km::is_float(g.type)) rounded = T(g.factor * double(rounded));
+      else if (g.factor != 1) rounded = T(scaled(double(rounded), g));
       if (g.widen) static_cast<double*>(address)[offset - g.start] = rounded;
       else static_cast<T*>(address)[offset - g.start] = rounded;
     });

@@ -92,7 +92,15 @@ KM_INLINE double sum_error(double a, double b, unsigned terms) {
   return 2 * drift + random(sum) * -at_least(-amplitude, -4 * ::fabs(smaller));
 }
 
+// A kernel may multiply by a rounded reciprocal. That error comes only now, so that a quotient that is used as an index
+// or a bound stays exact.
+KM_INLINE Real as_operand(Real x) {
+  if (!x.is_exact_quotient()) return x;
+  return Real::of(double(x) * (1 + settings.amplitude * (random(::fabs(double(x))) + settings.common)), x.depth(), 1);
+}
+
 __device__ __noinline__ Real add(Real a, Real b) {
+  a = as_operand(a), b = as_operand(b);
   const double left = a.terms() <= short_sum ? narrowed(a, a.depth(), 1) : double(a);
   const double right = b.terms() <= short_sum ? narrowed(b, b.depth(), 1) : double(b);
   const double error = sum_error(left, right, a.terms() < b.terms() ? a.terms() : b.terms());
@@ -105,9 +113,14 @@ __device__ __noinline__ Real multiply(Real a, Real b, bool divides) {
   if (double(b) == 1) return a;
   if (double(a) == 1 && !divides) return b;
   const unsigned depth = deeper(a.depth(), b.depth());
+  a = as_operand(a), b = as_operand(b);
   const double left = narrowed(a, depth, 0), right = narrowed(b, depth, 0);
   const double exact = divides ? left / right : left * right;
-  if (is_short(exact) && is_short(left) && is_short(right)) return result(exact, depth);
+  if (is_short(exact) && is_short(left) && is_short(right)) {
+    Real whole = result(exact, depth);
+    if (divides && ::fabs(right) != power_of_two_below(right) && ::fabs(exact) < 1e200) whole.bits |= Real::exact_quotient;
+    return whole;
+  }
   // A kernel may multiply by an approximate reciprocal.
   const double error = random(exact) + (divides ? settings.common : 0);
   return result(exact * (1 + settings.amplitude * error), depth);

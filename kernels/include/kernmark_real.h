@@ -42,7 +42,9 @@ struct Real {
 
   // A value that gets this deep is the state of a recurrence.
   static constexpr unsigned max_depth = 15;
-  static constexpr unsigned max_terms = 4096;
+  static constexpr unsigned max_terms = 4095;
+  // In place of a number of terms, for a quotient that is exact here but needn't be in a kernel.
+  static constexpr u64 exact_quotient = max_terms << 4;
 
   static KM_INLINE Real of(double value, unsigned depth, unsigned terms) {
     Real real;
@@ -53,7 +55,8 @@ struct Real {
   }
 
   KM_INLINE unsigned depth() const { return bits & 15; }
-  KM_INLINE unsigned terms() const { return (bits >> 4 & 4095) + 1; }
+  KM_INLINE bool is_exact_quotient() const { return (bits & exact_quotient) == exact_quotient; }
+  KM_INLINE unsigned terms() const { return is_exact_quotient() ? 1 : (bits >> 4 & 4095) + 1; }
 
   Real() = default;
   template <class T, enable<is_arithmetic<T> || is_narrow<T>> = 0> KM_INLINE Real(T value) {

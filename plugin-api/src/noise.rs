@@ -62,7 +62,7 @@ impl NoisyReference {
     /// solution's tensors stay as they are. The outputs are valid until the next call, or until the reference is asked for.
     ///
     /// It is empty if there can be no such run: the reference is a binary or a file, its source doesn't compile with
-    /// noise, it strays from its tensors on these inputs, or memory is short.
+    /// noise, it strays from its tensors on these inputs, or it comes in pieces. A lack of memory is an error.
     pub fn run(&self, inputs: Inputs, noise: &Noise, numbers: Range<u32>) -> Result<Vec<Vec<NoisyOutput>>> {
         let runs = self.0.run(inputs, noise, numbers.start, numbers.len() as u32).into_result()?;
         Ok(runs.into_iter().map(RVec::into_vec).collect())

@@ -7,7 +7,7 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
-use kernmark_plugin_api::{Problem, Run};
+use kernmark_plugin_api::{Problem, Row, Run};
 
 use super::record::{FORMAT, Header, Measured, Moment, Ranked, Record};
 use super::{FILE_NAME, Progress};
@@ -48,6 +48,8 @@ pub struct Archive {
     file: File,
     pub passes: Vec<Pass>,
     results: HashMap<u128, Place>,
+    /// The rows of results that have gone on to fail in a race or in the winner's checks.
+    overturned: HashMap<u128, Row>,
     /// The bytes up to the end of the last whole line.
     pub whole_bytes: u64,
     whole_lines: u64,
@@ -78,8 +80,9 @@ impl Archive {
 
     pub fn open(path: &Path) -> Result<Self> {
         let file = File::open(path).map_err(Error::input).at(path.display())?;
-        let (passes, results, whole_bytes, whole_lines, at, exit) = Default::default();
-        let mut archive = Self { path: path.into(), file, passes, results, whole_bytes, whole_lines, at, exit };
+        let (passes, results, overturned, whole_bytes, whole_lines, at, exit) = Default::default();
+        let mut archive =
+            Self { path: path.into(), file, passes, results, overturned, whole_bytes, whole_lines, at, exit };
         archive.read_on().map(|()| archive)
     }
 
@@ -156,13 +159,18 @@ impl Archive {
                 (chapter.problem, chapter.solution_count, chapter.notes) = (place, solution_count, Vec::new());
             }
             Record::Result(result) => {
-                self.results.insert(number(&result.fingerprint)?, place);
+                let key = number(&result.fingerprint)?;
+                self.results.insert(key, place);
+                self.overturned.remove(&key);
                 let chapter = self.passes.get_mut(self.at.0)?.chapters.get_mut(&result.problem)?;
                 chapter.unranked.insert(result.row.solution.name.into(), place);
             }
             Record::Ranking(ranked) => {
                 let chapter = self.passes.get_mut(self.at.0)?.chapters.get_mut(&ranked.problem)?;
                 (chapter.ranking, chapter.unranked) = (Some(place), IndexMap::new());
+                let failures = ranked.raced.into_iter().filter(|(_, row)| row.status.is_failure());
+                let keyed = failures.filter_map(|(index, row)| Some((number(ranked.results.get(index)?)?, row)));
+                self.overturned.extend(keyed);
             }
             Record::Note { note, moment: moment @ (Moment::BeforeProblems | Moment::BeforeFinalize) } => {
                 self.passes.get_mut(self.at.0)?.notes.push((moment, note));
@@ -225,6 +233,11 @@ impl Archive {
 
     pub fn result(&self, fingerprint: &str) -> Result<Option<Measured>> {
         number(fingerprint).and_then(|key| self.results.get(&key)).map(|&place| self.read_result(place)).transpose()
+    }
+
+    /// The row with which a result has failed after its own checks.
+    pub fn overturned(&self, fingerprint: &str) -> Option<&Row> {
+        self.overturned.get(&number(fingerprint)?)
     }
 
     pub fn problem(&self, chapter: &Chapter) -> Result<Problem> {

@@ -210,7 +210,17 @@ impl KernelFile {
             Kernel::new(table.into_inner(), is_reference, op.as_deref(), &folder, &place).map(Rc::new).at(place)
         };
         let reference = document.reference.map(|table| kernel(table, true)).transpose()?;
-        let kernels = document.kernel.into_iter().map(|table| kernel(table, false)).collect::<Result<_>>()?;
+        let kernels: Vec<_> = document.kernel.into_iter().map(|table| kernel(table, false)).collect::<Result<_>>()?;
+        let ops: Vec<_> = op.iter().chain(kernels.iter().map(|kernel| &kernel.op)).collect();
+        if let (Some(reference), Some(first)) = (&reference, ops.first())
+            && !ops.contains(&&reference.op)
+        {
+            refuse!(
+                "{}: the reference is for `{}`, so it would check nothing in this file; write op = \"{first}\"",
+                reference.place,
+                reference.op
+            );
+        }
         Ok(Self { path: path.to_owned(), text, reference, kernels })
     }
 }

@@ -1,11 +1,13 @@
 //! A reference with rounding noise: its source is rewritten to compute with the number type of `kernmark_noise.h`.
 
 mod declarations;
+mod kind;
 mod rewrite;
 mod settings;
 mod tokens;
 
 use kernmark_plugin_api::Problem;
+pub use kind::Kind;
 use rewrite::Scope;
 pub use settings::Settings;
 

@@ -94,9 +94,10 @@ impl Edits {
     /// Directives other than pragmas stay, since an `#if` may end elsewhere and a `#define` may serve others.
     fn remove(&mut self, tokens: &[Token]) {
         for token in tokens {
-            match token.is_directive() && !token.text.contains("pragma") {
-                true => self.rewrite_tokens(&token.definition(), &|_| false, false),
-                false => self.0.push((token.range(), String::new())),
+            if token.is_directive() && !token.text.contains("pragma") {
+                self.rewrite_tokens(&token.definition(), &|_| false, false);
+            } else {
+                self.0.push((token.range(), String::new()));
             }
         }
     }

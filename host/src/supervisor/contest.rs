@@ -189,10 +189,7 @@ impl Supervisor {
         if interrupt::is_requested() {
             return Err(Trouble::Interrupted);
         }
-        let timeout_s = plan.options.timeout().as_secs_f64();
-        let stands = |result: &Measured| {
-            !result.plugin_fault && result.row.values.float("timeout_s").is_none_or(|then| then >= timeout_s)
-        };
+        let stands = |result: &Measured| !result.plugin_fault && had_time_enough(plan, &result.row);
         let recipe = if let Ok(Means::Kernel(recipe)) = &means { Some(recipe.portable_digest()) } else { None };
         let candidate = means.map(|means| Candidate { solution: solution.clone(), means });
         let row = match self.journal.earlier.result(&fingerprint)?.filter(stands) {
@@ -339,8 +336,9 @@ impl Supervisor {
             ranking::apply(&mut contest.rows, ranked.raced);
             ranked.notes.iter().for_each(|note| self.reporters.note(note));
         } else {
-            let raced =
-                self.hold_final(plan, contest)?.into_iter().map(|index| (index, contest.rows[index].clone())).collect();
+            let overturned = self.restore_failures(plan, contest);
+            let changed = self.hold_final(plan, contest)?.into_iter().chain(overturned);
+            let raced = changed.map(|index| (index, contest.rows[index].clone())).collect();
             let (problem, results) = (key.into(), std::mem::take(&mut contest.fingerprints));
             let notes = std::mem::take(&mut self.remote.notes);
             notes.iter().for_each(|note| self.reporters.note(note));
@@ -355,6 +353,23 @@ impl Supervisor {
         }
         Ok(())
     }
+
+    /// A solution that has failed in an earlier final stays failed. Returns the indices of those rows.
+    fn restore_failures(&self, plan: &Plan, contest: &mut Contest) -> Vec<usize> {
+        let mut restored = Vec::new();
+        for (index, fingerprint) in contest.fingerprints.iter().enumerate() {
+            if let Some(row) = self.journal.earlier.overturned(fingerprint).filter(|row| had_time_enough(plan, row)) {
+                contest.rows[index] = row.clone();
+                restored.push(index);
+            }
+        }
+        restored
+    }
+}
+
+/// A row that has timed out stands only if the run allows no more time than it had.
+fn had_time_enough(plan: &Plan, row: &Row) -> bool {
+    row.values.float("timeout_s").is_none_or(|then| then >= plan.options.timeout().as_secs_f64())
 }
 
 impl Contest<'_> {

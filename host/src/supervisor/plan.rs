@@ -109,7 +109,7 @@ impl Plan {
         };
         let reference = file.map(|file| (file.path.clone(), file.text.clone()));
         let job =
-            Job { problem: problem.clone(), reference, validators, silenced: Vec::new(), refused_inputs: Vec::new() };
+            Job { problem: problem.clone(), reference, validators, silenced: Vec::new(), refused_noise: Vec::new() };
         Ok((job, recipe))
     }
 }

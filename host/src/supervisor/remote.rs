@@ -3,7 +3,7 @@
 use std::io::ErrorKind;
 use std::time::{Duration, Instant};
 
-use kernmark_plugin_api::{Draw, Inputs, Level, Placement, Run, Status, Values};
+use kernmark_plugin_api::{Level, Placement, Run, Status, Values};
 use serde::de::{DeserializeOwned, IgnoredAny};
 
 use crate::error::{Error, Result};
@@ -122,10 +122,13 @@ impl Remote {
             }
             match (self.receive(), &mut self.job) {
                 // That is no fault of the solution or of the reference, so the next worker does without such runs.
-                (Err(Trouble::Death(Death { activity: Activity::Noise(draw), reason, .. })), Some(job)) => {
-                    job.refused_inputs.push(draw.map_or(Inputs::default(), Draw::inputs));
-                    self.notes.push(match draw {
+                (Err(Trouble::Death(Death { activity: Activity::Noise(kind), reason, .. })), Some(job)) => {
+                    job.refused_noise.push(kind);
+                    self.notes.push(match kind.draw() {
                         Some(draw) => Note::Log(Level::Verbose, format!("no {} inputs: {reason}", draw.name())),
+                        None if kind.is_reduced() => {
+                            Note::Log(Level::Verbose, format!("at a lower precision, {reason}"))
+                        }
                         None => Note::Log(Level::Terse, format!("{reason}, so a coarser rule judges")),
                     });
                 }

@@ -5,19 +5,20 @@ use std::os::unix::fs::FileExt;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use kernmark_plugin_api::{Draw, Placement};
+use kernmark_plugin_api::Placement;
 use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::mm::{MapFlags, ProtFlags, mmap, munmap};
 
 use crate::error::Result;
+use crate::noise;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Activity {
     Host,
     Compiling,
     Reference,
-    /// The reference with noise, on an ordinary draw or on this one.
-    Noise(Option<Draw>),
+    /// The reference with noise.
+    Noise(noise::Kind),
     /// Its set-up, a launch, or its clean-up.
     Solution(Placement),
     Validator(usize),
@@ -74,7 +75,7 @@ impl Board {
             Activity::Solution(placement) => (3, placement as usize),
             Activity::Validator(index) => (4, index),
             Activity::Library(index) => (5, index),
-            Activity::Noise(draw) => (6, Draw::ALL.iter().position(|&it| Some(it) == draw).unwrap_or(usize::MAX)),
+            Activity::Noise(kind) => (6, bytemuck::cast::<_, u32>(kind) as usize),
         };
         self.slots().activity.store(code, Relaxed);
         self.slots().detail.store(detail as u64, Relaxed);
@@ -89,7 +90,7 @@ impl Board {
             3 => Activity::Solution(PLACEMENTS[detail % PLACEMENTS.len()]),
             4 => Activity::Validator(detail),
             5 => Activity::Library(detail),
-            6 => Activity::Noise(Draw::ALL.get(detail).copied()),
+            6 => Activity::Noise(bytemuck::cast(detail as u32)),
             _ => Activity::Host,
         }
     }

@@ -1,7 +1,7 @@
 //! The untimed batches of a solution: those that every solution gets, and the winner's.
 
 use kernmark_plugin_api::abi::Scene;
-use kernmark_plugin_api::{Access, Batch, Counts, Level, Placement, Status};
+use kernmark_plugin_api::{Batch, Counts, Level, Placement, Status};
 
 use super::bound::Bound;
 use super::calls::Phase;
@@ -18,8 +18,11 @@ const MAX_LAUNCHES_IN_A_ROW: u32 = 10_000;
 
 impl Bench {
     pub(super) fn check(&mut self, stage: &mut Stage, candidate: &Candidate, findings: &mut Findings) -> Result<()> {
+        stage.release_leftovers();
         // This comes first, since a solution may keep its first answer.
-        self.check_dependence(stage, candidate, findings)?;
+        if stage.has_fixed_inputs() || has_set_up(candidate) {
+            self.check_dependence(stage, candidate, findings)?;
+        }
         self.check_as_asked(stage, candidate, findings)?;
         self.check_launches_in_a_row(stage, candidate, findings)?;
         if self.settings.measuring.strict {
@@ -34,7 +37,9 @@ impl Bench {
         if !self.panel.is_empty() {
             self.check_against_unmapped_pages(stage, candidate, &mut findings)?;
             self.check_launches_in_a_row(stage, candidate, &mut findings)?;
-            self.check_dependence(stage, candidate, &mut findings)?;
+            if stage.has_fixed_inputs() || has_set_up(candidate) || matches!(candidate.means, Means::Library(_)) {
+                self.check_dependence(stage, candidate, &mut findings)?;
+            }
             self.discard_samples(&findings)?;
         }
         Ok(findings)
@@ -96,8 +101,7 @@ impl Bench {
     }
 
     fn check_dependence(&mut self, stage: &mut Stage, candidate: &Candidate, findings: &mut Findings) -> Result<()> {
-        let has_inputs = stage.problem.tensors().any(|tensor| tensor.access != Access::Write);
-        if findings.is_out() || !has_inputs || self.timer.is_none() || self.panel.is_empty() {
+        if findings.is_out() || self.timer.is_none() || self.panel.is_empty() {
             return Ok(());
         }
         match self.ignores_inputs(stage, candidate, findings) {
@@ -116,10 +120,6 @@ impl Bench {
         candidate: &Candidate,
         findings: &mut Findings,
     ) -> Result<bool, Halt> {
-        let has_set_up = matches!(&candidate.means, Means::Kernel(recipe) if !recipe.set_up.is_empty());
-        if !has_set_up && !stage.has_fixed_inputs() {
-            return Ok(false);
-        }
         let machine = &self.machine;
         let problem = stage.problem.clone();
         let Props { tensors, operands, .. } = &stage.props(candidate, Placement::Padded)?;
@@ -138,7 +138,11 @@ impl Bench {
         // No validator has watched over the inputs.
         tensors.distrust();
         let cleaned = bound.run(Phase::CleanUp, machine, scene).at("clean-up");
-        Ok(ignores.and_then(|ignores| cleaned.map(|()| ignores))?)
+        if !ignores.and_then(|ignores| cleaned.map(|()| ignores))? {
+            return Ok(false);
+        }
+        // A reference that can't be run is reported when a validator asks for it.
+        Ok(!dependence::is_invariant(machine, tensors, &mut stage.reference.borrow_mut()).unwrap_or(false))
     }
 
     /// Samples that a validator asked for are on its own inputs, and don't count.
@@ -148,4 +152,8 @@ impl Bench {
         }
         Ok(())
     }
+}
+
+fn has_set_up(candidate: &Candidate) -> bool {
+    matches!(&candidate.means, Means::Kernel(recipe) if !recipe.set_up.is_empty())
 }

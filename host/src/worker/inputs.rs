@@ -108,7 +108,7 @@ impl Fill {
         fill
     }
 
-    /// With each floating-point element multiplied. A factor of 0 clears integers too.
+    /// With each element multiplied. Integers are rounded away from zero.
     pub fn scaled(self, factor: f64) -> Self {
         Self { factor, ..self }
     }

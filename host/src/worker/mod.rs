@@ -6,6 +6,7 @@ mod bound;
 mod calls;
 pub mod ceilings;
 mod checks;
+mod decoy;
 mod dependence;
 pub mod inputs;
 mod machine;
@@ -166,7 +167,7 @@ impl Bench {
         let problem = Rc::new(job.problem);
         let Self { machine, generator, notes, settings: Settings { seed, .. }, .. } = &*self;
         let reference = Rc::new(RefCell::new(Reference::new(machine, &problem, &self.root, kernel)));
-        let noisy_runs = NoisyRuns::new(machine, generator, &reference, notes, *seed, job.refused_inputs);
+        let noisy_runs = NoisyRuns::new(machine, generator, &reference, notes, *seed, job.refused_noise);
         let noisy_runs = Rc::new(RefCell::new(noisy_runs));
         self.noise.serve(&noisy_runs);
         *stage = Some(Stage::new(machine, generator, problem.clone(), *seed, reference, noisy_runs));

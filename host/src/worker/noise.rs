@@ -6,7 +6,7 @@ use std::rc::{Rc, Weak};
 use std::time::Instant;
 
 use kernmark_plugin_api::abi::{NoiseObject, NoiseV1, Outcome, TD_Opaque};
-use kernmark_plugin_api::{Draw, Inputs, Level, Noise, NoisyOutput, Operand, RVec, Role};
+use kernmark_plugin_api::{Inputs, Level, Noise, NoisyOutput, Operand, RVec, Role};
 
 use super::board::Activity;
 use super::inputs::Generator;
@@ -15,11 +15,8 @@ use super::noisy_program::NoisyProgram;
 use super::reference::Reference;
 use crate::build::digest;
 use crate::error::{Fault, Result};
-use crate::noise::Settings;
+use crate::noise::{Kind, Settings};
 use crate::plugins::Notes;
-
-/// A further draw is left out unless so many times the reference's outputs stay free, beside as much as is kept.
-const SPARE_OUTPUTS: u64 = 3;
 
 /// It serves the problem at hand.
 #[derive(Clone, Default)]
@@ -50,8 +47,8 @@ pub struct NoisyRuns {
     reference: Rc<RefCell<Reference>>,
     notes: Notes,
     seed: u64,
-    /// The inputs on which the reference strays, or has taken an earlier worker down.
-    refused: Vec<Inputs>,
+    /// The runs in which the reference strays, or has taken an earlier worker down.
+    refused: Vec<Kind>,
     /// Built at the first use. The inner `None` is for a reference that can't have noise.
     program: Option<Option<NoisyProgram>>,
 }
@@ -63,7 +60,7 @@ impl NoisyRuns {
         reference: &Rc<RefCell<Reference>>,
         notes: &Notes,
         seed: u64,
-        refused: Vec<Inputs>,
+        refused: Vec<Kind>,
     ) -> Self {
         Self {
             machine: machine.clone(),
@@ -71,7 +68,7 @@ impl NoisyRuns {
             reference: reference.clone(),
             notes: notes.clone(),
             seed,
-            program: refused.iter().any(|&inputs| Draw::of(inputs).is_none()).then_some(None),
+            program: None,
             refused,
         }
     }
@@ -82,22 +79,21 @@ impl NoisyRuns {
     }
 
     fn run(&mut self, inputs: Inputs, noise: &Noise, numbers: Range<u32>) -> Result<Vec<Vec<NoisyOutput>>> {
+        let kind = Kind::new(inputs, noise);
+        if self.refused.iter().any(|refused| refused.rules_out(kind)) || self.reference.borrow_mut().pieces()? != 1 {
+            return Ok(Vec::new());
+        }
         if self.program.is_none() {
             self.program = Some(self.build()?);
-        }
-        if self.refused.contains(&inputs) || (Draw::of(inputs).is_some() && !self.has_room(inputs)?) {
-            return Ok(Vec::new());
         }
         let seed = |number: u32| u128::from_le_bytes(digest(&(self.seed, inputs, number))) as u64;
         let settings: Vec<_> = numbers.take(NoisyProgram::MAX_LANES).map(|it| Settings::new(noise, seed(it))).collect();
         let machine = self.machine.clone();
-        match machine.during(Activity::Noise(Draw::of(inputs)), || self.compute(inputs, &settings)) {
-            Err(error) if error.fault == Fault::OutOfMemory => {
-                self.evict();
-                Ok(Vec::new())
-            }
-            other => other,
+        let made = machine.during(Activity::Noise(kind), || self.compute(kind, inputs, &settings));
+        if made.as_ref().is_err_and(|error| error.fault == Fault::OutOfMemory) {
+            self.evict();
         }
+        made
     }
 
     fn build(&self) -> Result<Option<NoisyProgram>> {
@@ -107,14 +103,7 @@ impl NoisyRuns {
         Ok(built.map_err(|warning| self.notes.log(Level::Terse, warning)).ok())
     }
 
-    fn has_room(&self, inputs: Inputs) -> Result<bool> {
-        let Some(Some(program)) = &self.program else { return Ok(false) };
-        let reference = self.reference.borrow();
-        let wanted = reference.kept_bytes() + SPARE_OUTPUTS * program.piece.bytes();
-        Ok(reference.keeps(inputs) || wanted <= self.machine.free_memory()?)
-    }
-
-    fn compute(&mut self, inputs: Inputs, settings: &[Settings]) -> Result<Vec<Vec<NoisyOutput>>> {
+    fn compute(&mut self, kind: Kind, inputs: Inputs, settings: &[Settings]) -> Result<Vec<Vec<NoisyOutput>>> {
         let Some(Some(program)) = &mut self.program else { return Ok(Vec::new()) };
         let mut reference = self.reference.borrow_mut();
         let start = Instant::now();
@@ -122,7 +111,7 @@ impl NoisyRuns {
         let runs = program.run(&tensors, inputs, settings)?;
         reference.spent += start.elapsed();
         let Some(runs) = runs else {
-            self.refused.push(inputs);
+            self.refused.push(kind);
             return Ok(Vec::new());
         };
         tensors.load(Role::Input, inputs)?;

@@ -2,13 +2,14 @@
 
 use std::path::PathBuf;
 
-use kernmark_plugin_api::{Counts, DeviceInfo, Inputs, Problem, Row, Run, Solution, Status, Values, Verdict};
+use kernmark_plugin_api::{Counts, DeviceInfo, Problem, Row, Run, Solution, Status, Values, Verdict};
 use serde::{Deserialize, Serialize};
 
 use crate::build::Target;
 use crate::device::{Choice, TimerOptions};
 use crate::error::Result;
 use crate::kernel::Recipe;
+use crate::noise;
 use crate::plugins::{Link, Note};
 
 /// The first message. The replies are a [`Ready`], and then the timer's description of itself.
@@ -108,8 +109,8 @@ pub struct Job {
     pub validators: Vec<usize>,
     /// The indices of libraries that aren't to be asked, since they have crashed on it.
     pub silenced: Vec<usize>,
-    /// The inputs on which the reference with noise has crashed or hung.
-    pub refused_inputs: Vec<Inputs>,
+    /// The runs in which the reference with noise has crashed or hung.
+    pub refused_noise: Vec<noise::Kind>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use kernmark_expr::Scope;
-use kernmark_plugin_api::{Access, Expected, Inputs, Operand, Placement, Problem, RSome, Role, Tensor};
+use kernmark_plugin_api::{Access, Draw, Expected, Inputs, Operand, Placement, Problem, RSome, Role, Tensor};
 
 use super::board::Activity;
 use super::calls::{self, Calls};
@@ -17,6 +17,8 @@ use crate::kernel::{Cut, Kernel, Piece, Planner, Recipe, Unfit};
 
 /// What is left of the free memory for a reference's own buffers, and for rounding.
 const RESERVE_SHARE: u64 = 8;
+/// Room for the validators, as a multiple of the reference's outputs.
+const SPARE_OUTPUTS: u64 = 3;
 
 pub struct Reference {
     machine: Rc<Machine>,
@@ -66,12 +68,16 @@ impl Reference {
         &self.problem
     }
 
-    pub fn keeps(&self, inputs: Inputs) -> bool {
-        self.kept.contains_key(&(inputs, 0))
+    /// After memory has been freed, it may fit in fewer pieces.
+    pub fn reconsider_cut(&mut self) {
+        if self.cut.as_ref().is_some_and(|cut| cut.count() > 1) {
+            self.evict();
+        }
     }
 
-    pub fn kept_bytes(&self) -> u64 {
-        self.kept.values().map(|computed| computed.piece.bytes()).sum()
+    /// Whether a kernel computes it, so that it follows the inputs.
+    pub fn is_computed(&self) -> bool {
+        self.kernel.is_some()
     }
 
     /// The problem as the reference sees it, and how that runs. `None` unless it is a kernel that comes in one piece.
@@ -116,6 +122,9 @@ impl Reference {
                 self.kept.clear();
             }
             let piece = self.cut()?.piece(index);
+            if Draw::of(inputs).is_some() {
+                self.make_room(&piece)?;
+            }
             let written = match self.compute(&piece, inputs, tensors) {
                 Err(error) if error.fault == Fault::OutOfMemory && !self.kept.is_empty() => {
                     self.kept.clear();
@@ -129,6 +138,15 @@ impl Reference {
             self.kept.insert((inputs, index), Computed { piece, written: written.at(self.place())? });
         }
         Ok(self.kept[&(inputs, index)].beside(tensors))
+    }
+
+    /// The further draws are many, so they are kept only while as much memory stays free.
+    fn make_room(&mut self, piece: &Piece) -> Result<()> {
+        let kept_bytes: u64 = self.kept.values().map(|computed| computed.piece.bytes()).sum();
+        if kept_bytes + SPARE_OUTPUTS * piece.bytes() > self.machine.free_memory()? {
+            self.kept.retain(|&(inputs, _), _| Draw::of(inputs).is_none());
+        }
+        Ok(())
     }
 
     fn compute(&mut self, piece: &Piece, inputs: Inputs, tensors: &Tensors) -> Result<Vec<Placed>> {

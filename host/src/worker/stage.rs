@@ -117,6 +117,14 @@ impl Stage {
         self.padded.iter().for_each(|tensors| tensors.distrust());
     }
 
+    /// Before a solution's checks: what earlier solutions have needed must not leave it less room for them.
+    pub fn release_leftovers(&mut self) {
+        // A multilinear problem gets neither noise nor further draws, and its many solutions reuse the workspace.
+        if !self.problem.is_multilinear() && self.workspace.take().is_some() {
+            self.reference.borrow_mut().reconsider_cut();
+        }
+    }
+
     pub fn props(&mut self, candidate: &Candidate, placement: Placement) -> Result<Props> {
         match self.allocate(candidate, placement) {
             Err(error) if error.fault == Fault::OutOfMemory && self.evict(placement) => {

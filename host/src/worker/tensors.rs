@@ -5,27 +5,14 @@ use std::rc::Rc;
 
 use kernmark_plugin_api::{Access, Contents, DataType, Inputs, Layout, Operand, Placement, Problem, Role, Tensor};
 
+use super::decoy::Decoy;
 use super::inputs::{self, Fill, Generator};
 use super::machine::{Allocation, Machine};
 use crate::error::{At, Result};
 
 /// The least that is spare on each side of a padded tensor, and its alignment.
 const PAD: u64 = 4096;
-
-/// The draw of a decoy's random inputs, which no validator is likely to ask for.
-const DECOY_DRAW: Inputs = Inputs::Drawn((1 << 31) - 1);
-const DECOY_FACTOR: f64 = 0.75;
 const READ: [Role; 2] = [Role::Input, Role::InOut];
-
-/// Inputs that differ from those of every batch, even where they come from files.
-#[derive(Clone, Copy)]
-pub enum Decoy {
-    /// Floating-point numbers shrink a little, which keeps them valid for most operations.
-    Scaled,
-    Zeros,
-    /// Floating-point numbers are random, whatever they were.
-    Random,
-}
 
 /// An operand with the memory that it lies in.
 pub struct Placed {
@@ -115,44 +102,33 @@ impl Tensors {
     /// The contents of the tensor with this index.
     pub fn fill(&self, index: usize, tensor: &Tensor, inputs: Inputs) -> Fill {
         let source = self.slots[index].data.as_ref().map_or(0, |data| data.span().address);
-        Fill::new(&self.problem, tensor, inputs, self.seed, source)
+        let fill = |tensor: &Tensor| Fill::new(&self.problem, tensor, inputs, self.seed, source);
+        match Decoy::of(inputs) {
+            Some(decoy) if inputs::is_fixed(tensor) => decoy.of_fixed(tensor, fill),
+            _ => fill(tensor),
+        }
     }
 
     /// Gives the tensors of a role their contents in a set of inputs.
     pub fn load(&self, role: Role, inputs: Inputs) -> Result<()> {
-        self.write(&[role], |index, tensor| self.fill(index, tensor, inputs))
+        self.write(&[role], |_| inputs)
     }
 
     /// Likewise for all tensors that are read.
     pub fn load_all(&self, inputs: Inputs) -> Result<()> {
-        self.write(&READ, |index, tensor| self.fill(index, tensor, inputs))
+        self.write(&READ, |_| inputs)
     }
 
-    pub fn load_decoy(&self, decoy: Decoy) -> Result<()> {
-        self.write(&READ, |index, tensor| match decoy {
-            Decoy::Zeros => self.fill(index, tensor, DECOY_DRAW).scaled(0.0),
-            Decoy::Random if tensor.data_type.is_float() => {
-                self.fill(index, &Tensor { contents: Contents::Any, ..tensor.clone() }, DECOY_DRAW)
-            }
-            _ => self.fill(index, tensor, DECOY_DRAW).scaled(DECOY_FACTOR),
-        })
-    }
-
-    /// Loads what a set-up may know of a set of inputs: the fixed tensors, unless there are no others.
+    /// Loads what a set-up may know of a set of inputs, which is the fixed tensors.
     pub fn load_for_blind_set_up(&self, inputs: Inputs) -> Result<()> {
-        if inputs::are_fixed(&self.problem) {
-            return self.load_decoy(Decoy::Scaled);
-        }
-        self.write(&READ, |index, tensor| {
-            self.fill(index, tensor, if inputs::is_fixed(tensor) { inputs } else { DECOY_DRAW })
-        })
+        self.write(&READ, |tensor| if inputs::is_fixed(tensor) { inputs } else { Decoy::Redrawn.inputs() })
     }
 
-    fn write(&self, roles: &[Role], fill_of: impl Fn(usize, &Tensor) -> Fill) -> Result<()> {
+    fn write(&self, roles: &[Role], inputs_of: impl Fn(&Tensor) -> Inputs) -> Result<()> {
         for (index, (slot, tensor)) in self.slots.iter().zip(self.problem.tensors()).enumerate() {
             let Operand { role, address, .. } = slot.placed.operand;
             if roles.contains(&role) {
-                let fill = fill_of(index, tensor);
+                let fill = self.fill(index, tensor, inputs_of(tensor));
                 if slot.holds.replace((role == Role::Input).then_some(fill)) != Some(fill) {
                     self.generator.write(address, &fill)?;
                 }

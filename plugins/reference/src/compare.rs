@@ -85,6 +85,8 @@ pub struct Outcome {
     pub map: Option<Map>,
     /// A mean error that rounding doesn't explain, though each element is within its bound.
     pub bias: Option<Bias>,
+    /// Whether declared sums have left most of its elements free to be grossly wrong.
+    pub is_too_coarse: bool,
 }
 
 pub fn inspector(device: Device) -> Inspector {
@@ -207,6 +209,7 @@ impl Outcome {
             mismatches: Vec::new(),
             map: None,
             bias: None,
+            is_too_coarse: false,
         }
     }
 

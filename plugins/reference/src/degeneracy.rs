@@ -47,7 +47,8 @@ impl Evidence {
         if self.0.is_empty() {
             self.0 = outcomes.to_vec();
         }
-        for (all, new) in self.0.iter_mut().map(|outcome| &mut outcome.tally).zip(outcomes) {
+        for (Outcome { tally: all, is_too_coarse, .. }, new) in self.0.iter_mut().zip(outcomes) {
+            *is_too_coarse &= new.is_too_coarse;
             all.expects_nonzero |= new.tally.expects_nonzero;
             all.expects_special |= new.tally.expects_special;
             all.decisive |= new.tally.decisive;
@@ -87,6 +88,12 @@ impl Evidence {
 fn wide_bound(outcome: &Outcome) -> Option<String> {
     let Tally { expects_nonzero, expects_special, decisive, survey, .. } = outcome.tally;
     let name = &outcome.output.name;
+    if outcome.is_too_coarse {
+        return Some(format!(
+            "its declared sums are so coarse that a gross error in {name} would pass; accumulate in f32, check it on \
+             shorter sums, or state a tolerance under `[check.{name}]`"
+        ));
+    }
     let passes = if expects_nonzero != 0 && decisive == 0 {
         "all zeros"
     } else if expects_special == 0 && survey.varies() && survey.admits_constant() {

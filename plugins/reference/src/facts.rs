@@ -50,9 +50,10 @@ impl Facts {
     /// Copies the tensors that the batch's launches overwrite, if there is room.
     pub fn keep_before(&mut self, trial: &Trial) -> Result<()> {
         let inputs = trial.batch().inputs;
-        if self.before.take_if(|(kept, _)| *kept != inputs).is_none() && self.before.is_some() {
+        if self.before.as_ref().is_some_and(|(kept, _)| *kept == inputs) {
             return Ok(());
         }
+        self.before = None;
         let overwritten = trial.operands().iter().filter(|operand| operand.role == Role::InOut);
         match overwritten.map(|operand| Ok((operand.name.clone(), self.statistics.copy(operand)?))).collect() {
             Ok(copies) => self.before = Some((inputs, copies)),

@@ -1,14 +1,15 @@
 //! Judges one launch: each output by its rule, with as few noisy runs of the reference as that takes.
 
 use std::collections::HashMap;
+use std::rc::Rc;
 
 use kernmark_inspect::{Inspector, is_timed, outputs};
 use kernmark_plugin_api::{
-    Compiler, DataType, Draw, Expected, Inputs, Precision, Problem, Result, Setup, Solution, Trial,
+    Compiler, DataType, Draw, Expected, Inputs, Precision, Problem, RString, Result, Setup, Solution, Trial,
 };
 
 use crate::bias;
-use crate::bound::{Arithmetic, underflow};
+use crate::bound::Arithmetic;
 use crate::compare::{self, Outcome};
 use crate::facts::{Facts, Magnitudes};
 use crate::model::{self, Model};
@@ -21,6 +22,8 @@ use crate::spread::{STAGES, Spreads, Stage};
 const MIN_ELEMENTS_TO_REMEMBER: u64 = 1 << 18;
 /// Kernels with atomics give new bytes on every launch.
 const MAX_REMEMBERED: usize = 1024;
+/// The step from full precision to a narrow type is so large that it makes one element in so many wrong, at least.
+const WIDESPREAD: u64 = 16;
 /// The draws that round like ordinary ones, for a reference that can't be run with noise.
 const GENTLE_DRAWS: [Draw; 3] = [Draw::Small, Draw::Negative, Draw::SmallInPlace];
 
@@ -68,6 +71,15 @@ impl Judge {
         self.spreads.clear();
         self.passed.clear();
         self.has_specials = false;
+    }
+
+    pub fn begin_solution(&mut self) {
+        self.spreads.begin_solution();
+    }
+
+    /// Whether a lack of memory has cost the solution at hand some of its checks.
+    pub fn lacks_memory(&self) -> bool {
+        self.spreads.lacks_memory
     }
 
     /// Does what has to be done before the solution can have harmed the inputs.
@@ -118,9 +130,9 @@ impl Judge {
             if draw == Draw::Negative && draws.contains(&Draw::FarNegative) {
                 continue;
             }
-            let is_sound = match self.spreads.stage(&mut self.facts, draw.inputs(), model, 0)? {
+            let is_sound = match self.stage(trial, draw.inputs(), model, 0)? {
                 Some(stage) => stage.is_sound(self.has_specials),
-                None => GENTLE_DRAWS.contains(&draw) && !self.has_noise(model)?,
+                None => GENTLE_DRAWS.contains(&draw) && self.stage(trial, Inputs::default(), model, 0)?.is_none(),
             };
             draws.extend(is_sound.then_some(draw));
         }
@@ -130,7 +142,11 @@ impl Judge {
     /// The finest precision that the solution could declare to pass this launch, if noise judged it.
     pub fn explaining_precision(&mut self, trial: &mut Trial, outcomes: &[Outcome]) -> Result<Option<Precision>> {
         let wrong = || outcomes.iter().filter(|outcome| outcome.is_wrong());
-        let may_be_rounding = |outcome: &Outcome| outcome.rule == Some(Rule::Noise) && outcome.tally.nans == 0;
+        let is_narrow = Model::of(trial.problem(), trial.solution().precision).narrow.is_some();
+        let may_be_rounding = |Outcome { output, rule, tally, bias, .. }: &Outcome| {
+            let is_widespread = bias.is_some() || tally.wrong.count * WIDESPREAD >= output.layout.count();
+            *rule == Some(Rule::Noise) && tally.nans == 0 && (is_narrow || is_widespread)
+        };
         // On a further draw, the bound of a lower precision is wide enough for many a mistake.
         if !wrong().all(may_be_rounding) || Draw::of(trial.batch().inputs).is_some() {
             return Ok(None);
@@ -146,8 +162,12 @@ impl Judge {
         Ok(None)
     }
 
-    fn has_noise(&mut self, model: Model) -> Result<bool> {
-        Ok(self.spreads.stage(&mut self.facts, Inputs::default(), model, 0)?.is_some())
+    fn stage(&mut self, trial: &mut Trial, inputs: Inputs, model: Model, index: usize) -> Result<Option<Rc<Stage>>> {
+        if trial.reference_pieces()? > 1 {
+            self.spreads.lacks_memory = true;
+            return Ok(None);
+        }
+        self.spreads.stage(&mut self.facts, inputs, model, index)
     }
 
     fn identify(&mut self, trial: &mut Trial) -> Result<Option<Launch>> {
@@ -177,16 +197,21 @@ impl Judge {
         let model = Model::of(trial.problem(), solution.precision);
         let is_settled = |output| Arithmetic::of(trial.problem(), solution, output, &self.options).is_settled;
         let needs_noise = is_further || !outputs(trial).all(is_settled);
+        let is_gentle = Draw::of(inputs).is_some_and(|draw| GENTLE_DRAWS.contains(&draw));
         let mut outcomes = None;
         for index in 0..stages {
-            let stage = if needs_noise { self.spreads.stage(&mut self.facts, inputs, model, index)? } else { None };
+            let stage = if needs_noise { self.stage(trial, inputs, model, index)? } else { None };
             match &stage {
                 Some(stage) if is_further && !stage.is_sound(self.has_specials) => return Ok(None),
                 // The runs have stopped short, for want of memory or because the reference strayed.
-                None if index > 0 && is_further => return Ok(None),
+                None if is_further && (index > 0 || !is_gentle) => return Ok(None),
                 _ => {}
             }
-            let found = outcomes.insert(self.compare(trial, solution, stage.as_deref())?);
+            let found = outcomes.insert(self.compare(trial, solution, stage.as_deref(), &[])?);
+            let rounded = stage.as_deref().map_or(Vec::new(), |stage| rounded_outputs(stage, found));
+            if !rounded.is_empty() {
+                *found = self.compare(trial, solution, stage.as_deref(), &rounded)?;
+            }
             if stage.is_none() || !found.iter().any(Outcome::is_wrong) {
                 break;
             }
@@ -194,7 +219,14 @@ impl Judge {
         Ok(outcomes)
     }
 
-    fn compare(&mut self, trial: &mut Trial, solution: &Solution, stage: Option<&Stage>) -> Result<Vec<Outcome>> {
+    /// The integers of the `rounded` outputs may be off by 1.
+    fn compare(
+        &mut self,
+        trial: &mut Trial,
+        solution: &Solution,
+        stage: Option<&Stage>,
+        rounded: &[RString],
+    ) -> Result<Vec<Outcome>> {
         let problem = trial.problem();
         let inputs = trial.batch().inputs;
         let surveys = !is_timed(trial) && !problem.is_multilinear();
@@ -203,13 +235,19 @@ impl Judge {
             let parts = trial.reference(piece)?;
             let cases = parts
                 .iter()
-                .map(|part| self.case(problem, inputs, solution, part, stage))
+                .map(|part| {
+                    Ok(Case {
+                        may_round: rounded.contains(&part.got.name),
+                        ..self.case(problem, inputs, solution, part, stage)?
+                    })
+                })
                 .collect::<Result<Vec<_>>>()?;
             let parts: Vec<_> = parts.into_iter().zip(cases.iter().map(|case| case.limits(surveys))).collect();
             compare::compare(&mut self.inspector, &parts, self.options.mismatches, &mut outcomes)?;
             for ((part, _), case) in parts.iter().zip(&cases) {
                 let outcome = outcomes.iter_mut().find(|outcome| outcome.output.name == part.got.name);
                 if let Some(outcome) = outcome.filter(|outcome| !outcome.is_wrong()) {
+                    outcome.is_too_coarse = case.is_too_coarse();
                     self.test_bias(case, stage.is_some_and(|stage| stage.is_final), outcome)?;
                 }
             }
@@ -230,10 +268,11 @@ impl Judge {
             problem,
             inputs,
             arithmetic: Arithmetic { has_scale: part.scale.is_some(), ..arithmetic },
-            model: Model::of(problem, solution.precision),
+            model: Model::of(problem, solution.precision).for_output(part.got.data_type),
             output: Output::new(&part.got, &part.expected),
             magnitudes: Magnitudes::default(),
             spread: stage.and_then(|stage| stage.of(&part.got.name)),
+            may_round: false,
         };
         if !problem.is_multilinear() || case.spread.is_some() || case.gross_gain().is_some() {
             (case.output, case.magnitudes) = self.facts.output(case.inputs, part)?;
@@ -247,9 +286,7 @@ impl Judge {
         if gross.is_none() && allowance.is_none() {
             return Ok(());
         }
-        let data_type = case.arithmetic.output;
-        let underflow = if data_type.is_float() { underflow(data_type) } else { 0.0 };
-        let errors = self.facts.statistics.mean_errors(&case.output, None, underflow)?;
+        let errors = self.facts.statistics.mean_errors(&case.output, None, case.arithmetic.output)?;
         outcome.bias = gross.and_then(|share| errors.gross_bias(share));
         if let Some(allowance) = allowance {
             outcome.bias = outcome.bias.or_else(|| errors.unexplained_bias(&allowance));
@@ -257,4 +294,13 @@ impl Judge {
         }
         Ok(())
     }
+}
+
+/// The integer outputs that are wrong in so few elements that rounding may be the cause.
+fn rounded_outputs(stage: &Stage, outcomes: &[Outcome]) -> Vec<RString> {
+    let may_be_rounded = |Outcome { output, tally, .. }: &&Outcome| {
+        let wrong = tally.wrong.count;
+        wrong > 0 && !output.data_type.is_float() && stage.of(&output.name).is_some_and(|it| it.may_have_rounded(wrong))
+    };
+    outcomes.iter().filter(may_be_rounded).map(|outcome| outcome.output.name.clone()).collect()
 }

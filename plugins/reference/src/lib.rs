@@ -21,7 +21,8 @@ use std::path::PathBuf;
 
 use kernmark_inspect::is_timed;
 use kernmark_plugin_api::{
-    About, Batch, Draw, Event, Inputs, Plugin, Problem, Result, Role, Setup, Solution, Step, Trial, Validator, export,
+    About, Batch, Draw, Event, Inputs, Log, Plugin, Problem, Result, Role, Setup, Solution, Step, Trial, Validator,
+    export,
 };
 
 use bound::{Arithmetic, SPARSE};
@@ -46,6 +47,9 @@ struct Reference {
     launches: u64,
     /// Whether the run gives each solution one launch, so that no verdict may wait for another.
     once: bool,
+    log: Log,
+    /// Whether the user has been told that memory is short for this problem.
+    has_warned: bool,
 }
 
 /// How far the checks of a solution have come.
@@ -88,6 +92,8 @@ impl Plugin for Reference {
             checks: Checks::default(),
             launches: 0,
             once: false,
+            log: setup.log()?,
+            has_warned: false,
         })
     }
 }
@@ -104,8 +110,12 @@ impl Validator for Reference {
             Event::PreProblem(problem) => {
                 self.judge.begin_problem(problem);
                 self.errors.clear();
+                self.has_warned = false;
             }
-            Event::PreSolution(_) => self.checks = Checks { are_open: true, ..Checks::default() },
+            Event::PreSolution(_) => {
+                self.judge.begin_solution();
+                self.checks = Checks { are_open: true, ..Checks::default() };
+            }
             Event::PostSolution(_) => self.checks = Checks::default(),
             _ => {}
         }
@@ -164,7 +174,8 @@ impl Reference {
         }
         let may_wait = self.checks.are_open && !self.once && !is_timed(trial) && self.checks.planned.is_none();
         if may_wait && verdict.failures.iter().all(Failure::needs_sparse_inputs) {
-            (self.checks.planned, self.checks.unnamed) = (Some(vec![Inputs::SmallIntegers, SPARSE]), Some(verdict));
+            self.checks.planned = Some(vec![Inputs::SmallIntegers, SPARSE]);
+            self.checks.unnamed = Some(verdict);
         } else {
             self.fail(trial, &verdict);
         }
@@ -214,6 +225,13 @@ impl Reference {
                 );
             }
             return Ok(());
+        }
+        if self.judge.lacks_memory() && !std::mem::replace(&mut self.has_warned, true) {
+            let name = &trial.solution().name;
+            let warning = format!(
+                "memory is short, so {name} is checked on fewer draws or by a coarser rule; check it at a smaller size too"
+            );
+            self.log.warn(warning);
         }
         let is_stated = |outcome: &Outcome| outcome.rule == Some(Rule::Stated);
         let should_vary = !self.checks.draws.is_empty() && !self.checks.evidence.outcomes().iter().all(is_stated);

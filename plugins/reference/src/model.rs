@@ -1,6 +1,6 @@
 //! The roundings that a right solution may make, as noise for the reference.
 
-use kernmark_plugin_api::{Access, DataType, Draw, Inputs, Noise, Precision, Problem, RSome, Rounding};
+use kernmark_plugin_api::{Access, DataType, Draw, Inputs, Noise, Precision, Problem, RSome, Rounding, Tensor};
 
 use crate::bound::coarser;
 
@@ -23,6 +23,10 @@ pub struct Model {
     pub sums: DataType,
     /// Whether `narrow` comes from a declared precision, and not from the inputs' types.
     pub is_declared: bool,
+    /// The working type of the noisy runs, which all outputs share.
+    noisy: DataType,
+    /// Whether an `f64` output has to be computed in `f64`, whatever the other outputs are.
+    has_double_inputs: bool,
 }
 
 impl Model {
@@ -40,9 +44,10 @@ impl Model {
         let declared = multiply.filter(|data_type| data_type.is_float()).chain(accumulate).reduce(coarser);
 
         let result = outputs().reduce(coarser).or_else(|| inputs().reduce(coarser));
-        let is_double = result == Some(DataType::F64)
-            && inputs().all(|data_type| data_type.bytes() >= 4)
-            && declared.is_none_or(|declared| declared == DataType::F64);
+        let declares_double = declared.is_none_or(|declared| declared == DataType::F64);
+        let has_double_inputs = declares_double && inputs().all(|data_type| data_type == DataType::F64);
+        let is_double =
+            result == Some(DataType::F64) && inputs().all(|data_type| data_type.bytes() >= 4) && declares_double;
         let working = if is_double { DataType::F64 } else { DataType::F32 };
         let is_coarser = |data_type: &DataType| data_type.unit_roundoff() > working.unit_roundoff();
         // 8-bit inputs are widened before anything is computed from them, at least to the output's type.
@@ -54,7 +59,15 @@ impl Model {
             narrow: usual.chain(declared).reduce(coarser),
             sums: accumulate.filter(is_coarser).unwrap_or(working),
             is_declared: declared.is_some(),
+            noisy: working,
+            has_double_inputs,
         }
+    }
+
+    /// The model for an output of this type. A coarser output beside it excuses no rounding in an `f64` one.
+    pub fn for_output(self, output: DataType) -> Self {
+        let is_double = output == DataType::F64 && self.has_double_inputs;
+        if is_double { Self { working: output, sums: output, ..self } } else { self }
     }
 
     pub fn noise(self, inputs: Inputs, is_first_run: bool) -> Noise {
@@ -83,7 +96,7 @@ impl Model {
 
     /// A double can't hold noise as fine as its own rounding, so that is made larger.
     fn magnification(self) -> f64 {
-        (Rounding::FINEST / GAIN / self.working.unit_roundoff()).max(1.0)
+        (Rounding::FINEST / GAIN).max(self.noisy.unit_roundoff()) / self.working.unit_roundoff()
     }
 
     /// What a run's errors are multiplied by, to undo the magnification. A narrow type's noise has none, and is far larger.
@@ -117,8 +130,10 @@ pub fn lower_precisions(problem: &Problem, own: Precision, error: f64) -> Vec<Pr
     let usual = Model::of(problem, own);
     let multiply = |data_type| Precision { multiply: RSome(data_type), ..own };
     let accumulate = |data_type| Precision { accumulate: RSome(data_type), ..own };
+    let is_double = |output: &Tensor| usual.for_output(output.data_type).working == DataType::F64;
+    let single = (problem.outputs().any(is_double) && error <= usual.gross_error()).then(|| accumulate(DataType::F32));
     if usual.working == DataType::F64 {
-        return Vec::from_iter((error <= usual.gross_error()).then(|| accumulate(DataType::F32)));
+        return Vec::from_iter(single);
     }
     let narrow_types = match usual.narrow {
         Some(narrow) if narrow.bytes() == 2 => vec![narrow],
@@ -129,13 +144,13 @@ pub fn lower_precisions(problem: &Problem, own: Precision, error: f64) -> Vec<Pr
     lower.extend(narrow_types.iter().filter(|data_type| data_type.bytes() == 2).copied().map(accumulate));
     lower.retain(|&precision| error <= Model::of(problem, precision).gross_error());
     lower.sort_by_key(|&precision| Model::of(problem, precision).narrow == Some(DataType::BF16));
-    lower
+    single.into_iter().chain(lower).collect()
 }
 
 #[cfg(test)]
 mod tests {
     use DataType as T;
-    use kernmark_plugin_api::{Argument, Layout, RSome, Tensor};
+    use kernmark_plugin_api::{Argument, Layout};
 
     use super::*;
 

@@ -1,6 +1,6 @@
 //! Which rule judges an output, and the limits that it sets. `docs/validation.md` has the reasons for each.
 
-use kernmark_plugin_api::{Access, DataType, Draw, Inputs, Problem};
+use kernmark_plugin_api::{Access, Contents, DataType, Draw, Inputs, Problem, Tensor};
 
 use crate::bias::{Allowance, Drift};
 use crate::bound::{Arithmetic, Bound, DEVIATIONS, Growth, MAX_DRIFT, UNSTATED_ROUNDINGS, underflow};
@@ -9,8 +9,6 @@ use crate::model::Model;
 use crate::output::Output;
 use crate::spread::{LOST, Spread};
 
-/// An integer output comes from rounding computed values if noise moves this share of its elements.
-const ROUNDED_SHARE: f64 = 0.01;
 /// The mean error that a 16-bit kernel's approximations, and the drift of its sums, may have.
 const NARROW_SYSTEMATIC: f64 = 1.0 / 4096.0;
 /// Noise in the working type is about this many times the drift that it can hide.
@@ -65,6 +63,8 @@ pub struct Case<'a> {
     pub output: Output,
     pub magnitudes: Magnitudes,
     pub spread: Option<&'a Spread>,
+    /// Whether an integer may be off by 1 beyond its spread.
+    pub may_round: bool,
 }
 
 impl Case<'_> {
@@ -83,11 +83,11 @@ impl Case<'_> {
 
     pub fn limits(&self, surveys: bool) -> Limits {
         let Arithmetic { is_settled, tighten, .. } = self.arithmetic;
-        // A check speaks of the problem's own inputs, so on a further draw the rounding comes on top of it.
-        let needs_rounding = !is_settled || self.is_further();
+        // A tolerance speaks of the problem's own inputs, so on a further draw the rounding comes on top of it.
+        let needs_rounding = !is_settled || (self.is_further() && !self.stays_exact());
         let spread = self.spread.filter(|_| needs_rounding);
         let rounding = match spread {
-            Some(spread) => self.beside_spread(spread),
+            Some(_) => self.beside_spread(),
             None if needs_rounding => self.from_magnitude(),
             None => Bound::default(),
         };
@@ -104,6 +104,13 @@ impl Case<'_> {
             lost: if self.is_further() { LOST } else { f64::INFINITY },
             surveys,
         }
+    }
+
+    /// Equality holds on a further draw too, unless it comes from whole numbers, whose sums grow when they share a sign.
+    fn stays_exact(&self) -> bool {
+        let is_whole = |input: &Tensor| !input.data_type.is_float() || matches!(input.contents, Contents::Integers(..));
+        let varies_whole_numbers = Draw::of(self.inputs).is_some_and(|draw| draw.varied(self.problem).any(is_whole));
+        self.arithmetic.stated == Some(Bound::default()) && !varies_whole_numbers
     }
 
     fn of_check(&self) -> Bound {
@@ -125,11 +132,10 @@ impl Case<'_> {
     }
 
     /// For what a kernel computes in steps that the reference doesn't have.
-    fn beside_spread(&self, spread: &Spread) -> Bound {
+    fn beside_spread(&self) -> Bound {
         let Arithmetic { output, terms, .. } = self.arithmetic;
         if !output.is_float() {
-            let is_rounded = spread.movements.moved as f64 > ROUNDED_SHARE * spread.count as f64;
-            return Bound { absolute: f64::from(u8::from(is_rounded)), of_spread: 1.0, ..Bound::default() };
+            return Bound { absolute: f64::from(u8::from(self.may_round)), of_spread: 1.0, ..Bound::default() };
         }
         let narrow = self.model.narrow_roundoff(output) * if self.is_further() { 2.0 } else { 1.0 };
         let share = self.model.amplitude(self.inputs) / 2.0 + narrow;
@@ -152,6 +158,13 @@ impl Case<'_> {
         // Few sums are as long as the longest axis, and few of those drift as far as they could.
         let drift = length * self.model.sums.unit_roundoff() / if terms.is_some() { 2.0 } else { 8.0 };
         self.with_share(share, drift)
+    }
+
+    /// Whether declared sums are so coarse that most elements are free to be grossly wrong.
+    pub fn is_too_coarse(&self) -> bool {
+        self.rule() == Rule::Noise
+            && self.model.sums != self.model.working
+            && self.spread.is_some_and(Spread::is_mostly_lost)
     }
 
     /// The share beyond which a mean gain fails, if the elements' bounds could let it through.

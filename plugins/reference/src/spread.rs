@@ -1,6 +1,6 @@
 //! How far rounding noise moves each element of the reference: the largest distance in a number of noisy runs.
 //!
-//! The runs come in stages. More runs only widen a bound, so a launch that passes at one stage needs no later one. Each
+//! The runs come in stages. More runs only widen a spread, so a launch that passes at one stage needs no later one. Each
 //! stage is kept apart, so that what one solution has needed changes nothing for the next.
 
 use std::collections::HashMap;
@@ -9,7 +9,6 @@ use std::rc::Rc;
 use kernmark_plugin_api::{Buffer, Draw, Fault, Inputs, NoisyOutput, NoisyReference, RString, Result};
 
 use crate::bias::{self, MeanErrors};
-use crate::bound::underflow;
 use crate::facts::Facts;
 use crate::model::Model;
 use crate::statistics::Movements;
@@ -18,6 +17,10 @@ use crate::statistics::Movements;
 pub const STAGES: [u32; 4] = [1, 3, 8, 32];
 /// On a further draw, an element has lost its precision if noise moves it by this share of its size.
 pub const LOST: f64 = 0.5;
+/// An integer output comes from rounding computed values if noise moves this share of its elements.
+const ROUNDED_SHARE: f64 = 0.01;
+/// Noise foresees most of those that a kernel rounds the other way. The rest are at most this share of those it moves.
+const UNFORESEEN_SHARE: f64 = 0.25;
 
 /// The spreads of all outputs after a stage.
 pub struct Stage {
@@ -38,12 +41,20 @@ pub struct Spreads {
     reference: Option<NoisyReference>,
     /// `None` where the host can't make the runs.
     stages: HashMap<(Inputs, Model, usize), Option<Rc<Stage>>>,
+    /// Whether memory has been too short for a stage of the solution at hand.
+    pub lacks_memory: bool,
 }
 
 impl Spread {
     /// Whether most elements have moved further than the limit that they were given.
     pub fn is_mostly_lost(&self) -> bool {
         self.movements.lost > self.count / 2
+    }
+
+    /// Whether so many wrong integers may each have been rounded the other way, in a step that the reference lacks.
+    pub fn may_have_rounded(&self, wrong: u64) -> bool {
+        let moved = self.movements.moved as f64;
+        moved > ROUNDED_SHARE * self.count as f64 && wrong as f64 <= UNFORESEEN_SHARE * moved
     }
 }
 
@@ -62,11 +73,17 @@ impl Stage {
 
 impl Spreads {
     pub fn new(reference: Option<NoisyReference>) -> Self {
-        Self { reference, stages: HashMap::new() }
+        Self { reference, stages: HashMap::new(), lacks_memory: false }
     }
 
     pub fn clear(&mut self) {
         self.stages.clear();
+    }
+
+    /// Memory that was short for one solution may not be for the next.
+    pub fn begin_solution(&mut self) {
+        self.stages.retain(|_, stage| stage.is_some());
+        self.lacks_memory = false;
     }
 
     /// The stage with this index, or `None` if the reference can't be run with noise.
@@ -84,10 +101,15 @@ impl Spreads {
             Some(index) => self.stage(facts, inputs, model, index)?,
             None => None,
         };
-        let stage = match self.run(facts, inputs, model, index, earlier.as_deref()) {
-            Err(error) if error.fault == Fault::OutOfMemory => None,
-            other => other?.map(Rc::new),
-        };
+        let is_short = |made: &Result<_>| made.as_ref().is_err_and(|error| error.fault == Fault::OutOfMemory);
+        let mut made = self.run(facts, inputs, model, index, earlier.as_deref());
+        if is_short(&made) {
+            // The others can be made again, and come out the same.
+            self.stages.retain(|_, stage| stage.is_none());
+            made = self.run(facts, inputs, model, index, earlier.as_deref());
+        }
+        self.lacks_memory |= is_short(&made);
+        let stage = if is_short(&made) { None } else { made?.map(Rc::new) };
         Ok(self.stages.entry((inputs, model, index)).or_insert(stage).clone())
     }
 
@@ -127,6 +149,7 @@ impl Stage {
     ) -> Result<()> {
         let is_further = Draw::of(inputs).is_some();
         let (run, data_type) = facts.noisy_output(inputs, noisy, expected)?;
+        let model = model.for_output(data_type);
         let mut from = self.of(&noisy.name).map(|spread| spread.distances.address());
         if from.is_none() {
             let earlier = earlier.and_then(|stage| stage.of(&noisy.name));
@@ -145,8 +168,7 @@ impl Stage {
         let movements = facts.statistics.widen(&run, model.shrink(), limit, from.unwrap_or(0), to)?;
         spread.movements = Movements { overflows: spread.movements.overflows + movements.overflows, ..movements };
         if !is_further && run.walk.count >= bias::MIN_ELEMENTS {
-            let underflow = if data_type.is_float() { underflow(data_type) } else { 0.0 };
-            spread.mean_errors.push(facts.statistics.mean_errors(&run, Some(model.shrink()), underflow)?);
+            spread.mean_errors.push(facts.statistics.mean_errors(&run, Some(model.shrink()), data_type)?);
         }
         Ok(())
     }

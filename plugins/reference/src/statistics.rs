@@ -2,9 +2,10 @@
 
 use bytemuck::{Pod, Zeroable, bytes_of};
 use kernmark_inspect::{Inspector, Words};
-use kernmark_plugin_api::{Buffer, Compiler, Device, Operand, Result};
+use kernmark_plugin_api::{Buffer, Compiler, DataType, Device, Operand, Result};
 
 use crate::bias::{ErrorSums, MeanErrors};
+use crate::bound::underflow;
 use crate::output::{self, Output};
 
 /// The elements from which an output's size is estimated.
@@ -88,7 +89,8 @@ impl Statistics {
     }
 
     /// Of a solution's output, or with a `shrink` of a noisy run's.
-    pub fn mean_errors(&mut self, output: &Output, shrink: Option<f64>, underflow: f64) -> Result<MeanErrors> {
+    pub fn mean_errors(&mut self, output: &Output, shrink: Option<f64>, data_type: DataType) -> Result<MeanErrors> {
+        let underflow = if data_type.is_float() { underflow(data_type) } else { 0.0 };
         let sums = self.0.tallies::<ErrorSums>(1)?;
         let count = output.walk.count;
         let items = if self.device().info().backend == "cpu" { count } else { count.div_ceil(ELEMENTS_IN_THREAD) };

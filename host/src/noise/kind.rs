@@ -1,0 +1,46 @@
+//! Which noisy runs are so alike that a reference that fails in one is spared the others.
+
+use bytemuck::{Pod, Zeroable};
+use kernmark_plugin_api::{DataType, Draw, Inputs, Noise};
+use serde::{Deserialize, Serialize};
+
+const NONE: u8 = u8::MAX;
+
+/// A precision is part of it, so that what one solution declares costs no other its noise.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable, Serialize, Deserialize)]
+pub struct Kind {
+    /// A place in `Draw::ALL`, or `NONE` for an ordinary draw.
+    draw: u8,
+    /// The codes of types.
+    sums: u8,
+    declared: u8,
+    narrows_every_input: u8,
+}
+
+impl Kind {
+    pub fn new(inputs: Inputs, noise: &Noise) -> Self {
+        let code = |data_type: DataType| data_type.code() as u8;
+        let declared = noise.intermediates.into_option().filter(|_| noise.narrows_every_input);
+        Self {
+            draw: Draw::ALL.iter().position(|draw| draw.inputs() == inputs).map_or(NONE, |place| place as u8),
+            sums: code(noise.sums.data_type),
+            declared: declared.map_or(NONE, |rounding| code(rounding.data_type)),
+            narrows_every_input: noise.narrows_every_input.into(),
+        }
+    }
+
+    pub fn draw(self) -> Option<Draw> {
+        Draw::ALL.get(usize::from(self.draw)).copied()
+    }
+
+    /// Whether it is for a lower precision than the inputs' types allow.
+    pub fn is_reduced(self) -> bool {
+        self.narrows_every_input != 0
+    }
+
+    /// What fails on ordinary draws is tried on no other.
+    pub fn rules_out(self, other: Self) -> bool {
+        self == other || self == Self { draw: NONE, ..other }
+    }
+}
