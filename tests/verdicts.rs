@@ -117,6 +117,15 @@ fn further_draws_expose_a_softmax() {
 }
 
 #[test]
+fn a_lost_last_term_shows_among_wide_logits_on_every_seed() {
+    let problem = matrices(1, 8192, "'f32', normal = [0, 4]", F32);
+    let modes = Modes::new(&problem, &format!("#define SHIFTS 1\n{SOFTMAX}"), &SOFTMAXES);
+    for seed in 1..=8 {
+        modes.run(&format!("--seed {seed} --only misses-the-last")).fails("misses-the-last", "");
+    }
+}
+
+#[test]
 fn a_draw_on_which_the_reference_would_overflow_is_left_out() {
     let modes = Modes::new(&matrices(2, 256, F32, F32), &format!("#define SHIFTS 0\n{SOFTMAX}"), &SOFTMAXES[..2]);
     modes.run("").passes("serial").passes("no-shift");
@@ -157,6 +166,32 @@ fn a_serial_sum_passes_beside_a_reference_that_adds_in_a_tree() {
         REFERENCE { y[blockIdx.x] = tree(x + blockIdx.x * cols, cols); }
         KERNEL { float sum = 0; EACH(i) sum += x[i] * x[i]; y[blockIdx.x] = sum; }";
     Modes::new(&reduction(4, 65536, F32), source, &["serial"]).run("").judged_by("noise").passes("serial");
+}
+
+#[test]
+fn a_running_mean_passes_where_the_references_sum_of_16_bit_inputs_is_exact() {
+    let source = "
+        REFERENCE { double sum = 0; EACH(i) sum += i % 2 ? -double(x[i]) : double(x[i]); y[blockIdx.x] = sum * 2 / cols; }
+        KERNEL {
+          float means[2] = {};
+          EACH(i) means[i % 2] += (x[i] - means[i % 2]) / (i % cols / 2 + 1);
+          y[blockIdx.x] = means[0] - means[1];
+        }";
+    let problem = reduction(32, 32, "'f16', range = [60, 61]");
+    Modes::new(&problem, source, &["welford"]).run("").judged_by("noise").passes("welford");
+}
+
+#[test]
+fn no_draw_has_a_period_that_makes_one_order_of_a_sum_round_worse() {
+    let source = "
+        REFERENCE { double sum = 0; for (int i = blockIdx.x; i < 65536 * 4; i += 4) sum += x[i]; y[blockIdx.x] = sum; }
+        KERNEL {
+          float sums[2] = {};
+          for (int row = 0; row < 65536; ++row) sums[row % 2] += x[row * 4 + blockIdx.x];
+          y[blockIdx.x] = sums[0] + sums[1];
+        }";
+    let problem = reduction(4, 4, F32).replace("['rows', 'cols']", "[65536, 'cols']");
+    Modes::new(&problem, source, &["two-lanes"]).run("").judged_by("noise").passes("two-lanes");
 }
 
 #[test]

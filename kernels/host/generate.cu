@@ -36,11 +36,18 @@ KM_INLINE double element(const Generator& g, km::u64 index, km::u64 offset) {
   const double width = peaks.high - peaks.low;
   if (peaks.size > 0 && offset / peaks.stride % peaks.size == peaks.size - 1) return fma(width, unit(bits), peaks.low);
   if (peaks.share > 0) {
-    // The rows take turns, so that both a maximum and a minimum lie at an end.
+    // The ends of a row are its two largest elements, or its two smallest, and lie close enough for both to count in a
+    // softmax. The first rows take turns in that, and in which end goes furthest. The others have no period, since a column
+    // would then cancel in the reference's order, but not in a strided one.
     const km::u64 column = index % g.size0, row = index / g.size0;
-    const double inset = width * unit(bits) / 16;
-    if (column == 0 || column == g.size0 - 1) return row % 2 ? peaks.low + inset : peaks.high - width / 128 - inset;
-    if (unit(km::mix(~bits)) < peaks.share) return fma(width, unit(bits), peaks.low);
+    const double step = width / 128;
+    if (column == 0 || column == g.size0 - 1) {
+      const km::u64 turn = row < 4 ? row : km::mix(g.seed ^ row) % 4;
+      const bool is_furthest = (column == 0) == (turn >= 2);
+      const double inset = step * ((is_furthest ? 1 : 1.75) + unit(bits) / 4);
+      return turn % 2 ? peaks.low + inset : peaks.high - inset;
+    }
+    if (unit(km::mix(~bits)) < peaks.share) return fma(width - 5 * step, unit(bits), peaks.low + 2.5 * step);
   }
   if (g.density < 1 && unit(km::mix(~bits)) >= g.density) return 0;
   switch (g.mode) {

@@ -79,10 +79,12 @@ KM_INLINE double narrowed(Real operand, unsigned depth, int grid) {
   return value + settings.gains[grid] * narrow_error(value * settings.grids[grid]);
 }
 
-// The error of one addition. `terms` is the length of the shorter of the two sums that it joins.
-KM_INLINE double sum_error(double a, double b, unsigned terms) {
+// The error of one addition. `terms` is the length of the shorter of the two sums that it joins. A long sum of narrow
+// inputs may be exact by chance, which a kernel's running mean isn't.
+KM_INLINE double sum_error(double a, double b, unsigned terms, bool sums_inputs) {
   const double sum = a + b;
-  if (sum == 0 || !(::fabs(sum) < 1e200) || (is_short(sum) && is_short(a) && is_short(b))) return 0;
+  const bool is_exact = is_short(sum) && is_short(a) && is_short(b) && (!sums_inputs || sum == ::rint(sum));
+  if (sum == 0 || !(::fabs(sum) < 1e200) || is_exact) return 0;
   const double smaller = ::fabs(a) < ::fabs(b) ? a : b;
   const double largest = at_least(at_least(::fabs(a), ::fabs(b)), ::fabs(sum));
   // Added one after another, each of those terms would have been rounded at the sum's full size.
@@ -103,10 +105,11 @@ __device__ __noinline__ Real add(Real a, Real b) {
   a = as_operand(a), b = as_operand(b);
   const double left = a.terms() <= short_sum ? narrowed(a, a.depth(), 1) : double(a);
   const double right = b.terms() <= short_sum ? narrowed(b, b.depth(), 1) : double(b);
-  const double error = sum_error(left, right, a.terms() < b.terms() ? a.terms() : b.terms());
+  const unsigned depth = a.depth() > b.depth() ? a.depth() : b.depth(), terms = a.terms() + b.terms();
+  const double error = sum_error(left, right, a.terms() < b.terms() ? a.terms() : b.terms(), depth > 0 && terms > short_sum);
   // A value minus itself is 0, whatever its roundings.
   const double sum = double(a) + double(b) == 0 ? 0 : left + right + error;
-  return result(sum, a.depth() > b.depth() ? a.depth() : b.depth(), a.terms() + b.terms());
+  return result(sum, depth, terms);
 }
 
 __device__ __noinline__ Real multiply(Real a, Real b, bool divides) {

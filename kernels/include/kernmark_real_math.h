@@ -83,7 +83,7 @@ template <class T> KM_INLINE Real atomicAdd(Real* address, T operand) {
   const Real term = operand;
   const double value = term.terms() <= short_sum ? narrowed(term, term.depth(), 1) : double(term);
   const double before = ::atomicAdd(reinterpret_cast<double*>(address), value);
-  ::atomicAdd(reinterpret_cast<double*>(address), sum_error(before, value, term.terms()));
+  ::atomicAdd(reinterpret_cast<double*>(address), sum_error(before, value, term.terms(), term.depth() > 0));
   return Real::of(before, term.depth(), 1);
 }
 
