@@ -88,7 +88,7 @@ impl Case<'_> {
         let spread = self.spread.filter(|_| needs_rounding);
         let rounding = match spread {
             Some(_) => self.beside_spread(),
-            None if needs_rounding => self.from_magnitude(),
+            None if needs_rounding => self.by_magnitude(),
             None => Bound::default(),
         };
         // Where most elements would be free to be grossly wrong, the reference rounds worse than any kernel should.
@@ -144,7 +144,7 @@ impl Case<'_> {
         Bound { of_spread: 1.0, ..self.with_share(share, drift) }
     }
 
-    fn from_magnitude(&self) -> Bound {
+    fn by_magnitude(&self) -> Bound {
         let Arithmetic { output, terms, .. } = self.arithmetic;
         if !output.is_float() {
             return Bound::default();
