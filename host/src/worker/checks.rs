@@ -1,7 +1,7 @@
 //! The untimed batches of a solution: those that every solution gets, and the winner's.
 
 use kernmark_plugin_api::abi::Scene;
-use kernmark_plugin_api::{Batch, Counts, Level, Placement, Status};
+use kernmark_plugin_api::{Access, Batch, Counts, Level, Placement, Status};
 
 use super::bound::Bound;
 use super::calls::Phase;
@@ -101,7 +101,8 @@ impl Bench {
     }
 
     fn check_dependence(&mut self, stage: &mut Stage, candidate: &Candidate, findings: &mut Findings) -> Result<()> {
-        if findings.is_out() || self.timer.is_none() || self.panel.is_empty() {
+        let has_inputs = stage.problem.tensors().any(|tensor| tensor.access != Access::Write);
+        if findings.is_out() || !has_inputs || self.timer.is_none() || self.panel.is_empty() {
             return Ok(());
         }
         match self.ignores_inputs(stage, candidate, findings) {
