@@ -21,6 +21,8 @@ const BAND_BYTE: u8 = 0xff;
 const BAND_BYTES: u64 = 4096;
 /// There are no more lanes than have outputs of this size together. Larger outputs keep a GPU busy by themselves.
 const MAX_LANE_BYTES: u64 = 256 << 20;
+/// A GPU maps a tensor between unmapped pages in units of this size.
+const PAGE_BYTES: u64 = 2 << 20;
 
 pub struct NoisyProgram {
     machine: Rc<Machine>,
@@ -108,8 +110,15 @@ impl NoisyProgram {
         Ok((!has_strayed).then(|| lanes.iter().map(|lane| lane.outputs().cloned().collect()).collect()))
     }
 
+    /// Lanes only save time, so they leave most of the free memory to what can't be done without.
+    fn most_lanes(&self) -> Result<usize> {
+        let lane_bytes: u64 = self.piece.written().map(|output| output.bytes().next_multiple_of(PAGE_BYTES)).sum();
+        let room = MAX_LANE_BYTES.min(self.machine.free_memory()? / 4);
+        Ok((room / lane_bytes.max(1)) as usize)
+    }
+
     fn open_lanes(&mut self, wanted: usize) -> Result<()> {
-        let wanted = wanted.min((MAX_LANE_BYTES / self.piece.bytes().max(1)) as usize);
+        let wanted = if wanted > self.lanes.len() { wanted.min(self.most_lanes()?) } else { wanted };
         while self.lanes.len() < wanted
             && let Some(kernels) = self.machine.load_on_own_stream(&self.recipe.code)?
         {
