@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from harness.kernmark import KERNELS, Bench
+from harness.kernmark import KERNELS, REPOSITORY, Bench
 from harness.report import Report
 from sections import (
     checking,
@@ -52,7 +52,7 @@ SECTIONS: dict[str, Callable[[Bench, Report], None]] = {
     "host": host.measure,
     "database": database.measure,
 }
-OPERATIONS = KERNELS.parent.parent / "tests/operations"
+OPERATIONS = REPOSITORY / "tests/operations"
 WITH_CORPUS = {"models", "resnet", "false-alarms", "hopper", "skinny", "deepbench", "sparse"}
 WITHOUT_GPU = {"cpu-gemm", "loading", "host", "database"}
 

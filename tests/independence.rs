@@ -1,6 +1,6 @@
 //! A verdict depends on its own solution alone, and what is unchecked is never taken for checked.
 
-use crate::support::modes::{Modes, matrices};
+use crate::support::modes::{Modes, alike, matrices};
 use crate::support::{Sandbox, json_lines, repository, row};
 
 const F32: &str = "'f32'";
@@ -45,21 +45,21 @@ fn a_remembered_answer_fails_although_no_input_is_random() {
 #[test]
 fn an_operation_that_no_scale_changes_passes_on_fixed_inputs() {
     let body = "float sum = 0; EACH(i) sum += expf(x[i]); EACH(i) y[i] = expf(x[i]) / sum;";
-    let source = format!("REFERENCE {{ {body} }} KERNEL {{ {body} }}");
+    let source = alike(body);
     Modes::new(&matrices(1, 64, "'f32', constant = 1", F32), &source, &["softmax"]).run("").passes("softmax");
 }
 
 #[test]
 fn an_output_that_does_not_follow_its_inputs_passes_if_the_references_does_not_either() {
     let body = "EACH(i) y[i] = x[i] == -100 ? 0 : i;";
-    let source = format!("REFERENCE {{ {body} }} KERNEL {{ {body} }}");
+    let source = alike(body);
     Modes::new(&matrices(1, 64, "'i32', pattern = 'index'", F32), &source, &["masks"]).run("").passes("masks");
 }
 
 #[test]
 fn a_fixed_divisor_does_not_become_zero() {
     let body = "EACH(i) y[i] = i % x[i];";
-    let source = format!("REFERENCE {{ {body} }} KERNEL {{ {body} }}");
+    let source = alike(body);
     Modes::new(&matrices(1, 64, "'i32', constant = 7", F32), &source, &["divides"]).run("").passes("divides");
 }
 

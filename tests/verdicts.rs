@@ -1,6 +1,6 @@
 //! Operations without a `[check]`: the bound from noise, further draws, biases, and checks that couldn't fail.
 
-use crate::support::modes::{Modes, matrices};
+use crate::support::modes::{Modes, alike, matrices};
 use crate::support::row;
 
 const F32: &str = "'f32'";
@@ -332,7 +332,7 @@ fn a_failure_by_precision_says_what_to_declare_and_no_declaration_excuses_a_gros
 #[test]
 fn a_check_that_a_constant_or_an_unchanged_input_would_pass_vouches_for_nothing() {
     let unchecked = |problem: &str, reference: &str, words: &str| {
-        let source = format!("REFERENCE {{ EACH(i) y[i] = {reference}; }} KERNEL {{ EACH(i) y[i] = {reference}; }}");
+        let source = alike(&format!("EACH(i) y[i] = {reference};"));
         Modes::new(problem, &source, &["right"]).run("").gives("right", "unchecked", words);
     };
     let plain = matrices(2, 64, "'f32', range = [0, 1]", F32);
@@ -367,7 +367,7 @@ fn a_reference_that_noise_or_a_further_draw_takes_down_costs_no_solution() {
 #[test]
 fn a_draw_on_which_the_reference_writes_outside_its_output_is_left_out() {
     let body = "if (blockIdx.x == 0) { EACH(i) y[i] = 0; EACH(i) y[int(fabsf(x[i]) * 8)] += 1; }";
-    let source = format!("REFERENCE {{ {body} }} KERNEL {{ {body} }}");
+    let source = alike(body);
     Modes::new(&matrices(1, 64, F32, F32), &source, &["histogram"]).run("").passes("histogram");
 }
 

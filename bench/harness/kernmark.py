@@ -11,7 +11,8 @@ from typing import Any
 
 from harness.process import Finished, execute
 
-KERNELS = Path(__file__).resolve().parent.parent / "kernels"
+REPOSITORY = Path(__file__).resolve().parents[2]
+KERNELS = REPOSITORY / "bench/kernels"
 
 Row = dict[str, Any]
 

@@ -5,11 +5,11 @@ from pathlib import Path
 from statistics import median
 
 from harness import peers
-from harness.kernmark import KERNELS, Bench
+from harness.kernmark import KERNELS, REPOSITORY, Bench
 from harness.report import Report
 
 # Each file, with its runs on an empty compile cache and on a full one.
-FILES = [(KERNELS.parent.parent / "examples/softmax/softmax.toml", 3, 9), (KERNELS / "sgemm.toml", 2, 3)]
+FILES = [(REPOSITORY / "examples/softmax/softmax.toml", 3, 9), (KERNELS / "sgemm.toml", 2, 3)]
 MAX_RATIO = 1.25
 
 

@@ -44,6 +44,11 @@ impl Modes {
     }
 }
 
+/// A source whose reference and kernel have the same body.
+pub fn alike(body: &str) -> String {
+    format!("REFERENCE {{ {body} }} KERNEL {{ {body} }}")
+}
+
 /// The keys of a problem whose `x` and `y` have one shape. Each is given as its type and any further keys.
 pub fn matrices(rows: u64, cols: u64, x: &str, y: &str) -> String {
     let access = if y.contains("access") { "" } else { ", access = 'write'" };

@@ -1,10 +1,11 @@
 //! The untimed batches of a solution: those that every solution gets, and the winner's.
 
 use kernmark_plugin_api::abi::Scene;
-use kernmark_plugin_api::{Access, Batch, Counts, Level, Placement, Status};
+use kernmark_plugin_api::{Batch, Counts, Level, Placement, Status};
 
 use super::bound::Bound;
 use super::calls::Phase;
+use super::decoy::Decoy;
 use super::protocol::{Candidate, Findings, Means};
 use super::stage::{Halt, Props, Stage};
 use super::{Bench, dependence};
@@ -101,7 +102,7 @@ impl Bench {
     }
 
     fn check_dependence(&mut self, stage: &mut Stage, candidate: &Candidate, findings: &mut Findings) -> Result<()> {
-        let has_inputs = stage.problem.tensors().any(|tensor| tensor.access != Access::Write);
+        let has_inputs = !Decoy::suiting(&stage.problem).is_empty();
         if findings.is_out() || !has_inputs || self.timer.is_none() || self.panel.is_empty() {
             return Ok(());
         }

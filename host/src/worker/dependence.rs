@@ -35,12 +35,7 @@ pub fn ignores_inputs(machine: &Machine, tensors: &Tensors, mut launch: impl FnM
     if real != decoyed || real.iter().all(|&byte| byte == 0) {
         return Ok(false);
     }
-    for decoy in others {
-        if answer(decoy.inputs())? != real {
-            return Ok(false);
-        }
-    }
-    Ok(true)
+    all_give(&real, others, answer)
 }
 
 /// Whether the reference too gives the same outputs on every decoy, so that a right solution does.
@@ -53,7 +48,12 @@ pub fn is_invariant(machine: &Machine, tensors: &Tensors, reference: &mut Refere
         read(machine, reference.piece(0, inputs, tensors)?.iter().map(|part| &part.expected))
     };
     let real = answer(Inputs::default())?;
-    for decoy in Decoy::suiting(&tensors.problem) {
+    all_give(&real, &Decoy::suiting(&tensors.problem), answer)
+}
+
+/// It stops at the first that differs, since the later decoys are less like valid inputs.
+fn all_give(real: &[u8], decoys: &[Decoy], mut answer: impl FnMut(Inputs) -> Result<Vec<u8>>) -> Result<bool> {
+    for decoy in decoys {
         if answer(decoy.inputs())? != real {
             return Ok(false);
         }

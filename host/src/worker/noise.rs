@@ -97,7 +97,7 @@ impl NoisyRuns {
     }
 
     fn build(&self) -> Result<Option<NoisyProgram>> {
-        let whole = self.reference.borrow_mut().whole()?;
+        let whole = self.reference.borrow().whole()?;
         let Some((piece, recipe)) = whole.filter(|(_, recipe)| recipe.unit().is_some()) else { return Ok(None) };
         let built = NoisyProgram::build(&self.machine, piece, recipe);
         Ok(built.map_err(|warning| self.notes.log(Level::Terse, warning)).ok())

@@ -80,11 +80,8 @@ impl Reference {
         self.kernel.is_some()
     }
 
-    /// The problem as the reference sees it, and how that runs. `None` unless it is a kernel that comes in one piece.
-    pub fn whole(&mut self) -> Result<Option<(Piece, Recipe)>> {
-        if self.pieces()? != 1 {
-            return Ok(None);
-        }
+    /// The problem as the reference sees it, and how that runs. `None` unless it is a kernel.
+    pub fn whole(&self) -> Result<Option<(Piece, Recipe)>> {
         let piece = Piece::whole(&self.problem);
         Ok(self.plan(&piece)?.map(|recipe| (piece, recipe)))
     }

@@ -23,7 +23,7 @@ const MIN_ELEMENTS_TO_REMEMBER: u64 = 1 << 18;
 /// Kernels with atomics give new bytes on every launch.
 const MAX_REMEMBERED: usize = 1024;
 /// The step from full precision to a narrow type is so large that it makes one element in so many wrong, at least.
-const WIDESPREAD: u64 = 16;
+const WRONG_BY_PRECISION: u64 = 16;
 /// The draws that round like ordinary ones, for a reference that can't be run with noise.
 const GENTLE_DRAWS: [Draw; 3] = [Draw::Small, Draw::Negative, Draw::SmallInPlace];
 
@@ -144,7 +144,7 @@ impl Judge {
         let wrong = || outcomes.iter().filter(|outcome| outcome.is_wrong());
         let is_narrow = Model::of(trial.problem(), trial.solution().precision).narrow.is_some();
         let may_be_rounding = |Outcome { output, rule, tally, bias, .. }: &Outcome| {
-            let is_widespread = bias.is_some() || tally.wrong.count * WIDESPREAD >= output.layout.count();
+            let is_widespread = bias.is_some() || tally.wrong.count * WRONG_BY_PRECISION >= output.layout.count();
             *rule == Some(Rule::Noise) && tally.nans == 0 && (is_narrow || is_widespread)
         };
         // On a further draw, the bound of a lower precision is wide enough for many a mistake.
