@@ -4,14 +4,9 @@
 
 use crate::support::{Sandbox, repository};
 
-/// Faults that a device shows only by chance. The emulator knows the rules of shared memory, but not those of global
-/// memory, and a GPU's shared memory may happen to hold zeros.
-fn shows_by_chance(kernel: &str, is_emulated: bool) -> bool {
-    match kernel {
-        "wrong-not-atomic" => is_emulated,
-        "wrong-missing-barrier" | "wrong-bins-not-cleared" => !is_emulated,
-        _ => false,
-    }
+/// Races, which a device shows only if they happen. The emulator knows the rules of shared memory, but not of global.
+fn is_a_race_that_may_not_happen(kernel: &str, is_emulated: bool) -> bool {
+    kernel == if is_emulated { "wrong-not-atomic" } else { "wrong-missing-barrier" }
 }
 
 /// A variance of 3,136 rows that is biased by a part in 3,136 errs by less than its rounding to the inputs' `f16` would.
@@ -27,7 +22,8 @@ fn assert_verdicts(operation: &str) {
         let [kernel, problem, status] = ["solution", "problem", "status"].map(|key| row[key].as_str().unwrap());
         if kernel.starts_with("right-") {
             assert!(status == "passed" && row["rule"] == "noise", "{row:#}");
-        } else if !shows_by_chance(kernel, row["emulated"] == true) && !is_below_rounding(kernel, problem) {
+        } else if !is_a_race_that_may_not_happen(kernel, row["emulated"] == true) && !is_below_rounding(kernel, problem)
+        {
             assert!(matches!(status, "failed" | "crashed"), "{row:#}");
         }
     }

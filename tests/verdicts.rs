@@ -326,7 +326,7 @@ fn a_failure_by_precision_says_what_to_declare_and_no_declaration_excuses_a_gros
         .passes("declares-terms")
         .fails("sums-in-f16", "declare it: `precision = { accumulate = \"f16\" }`")
         .passes("declares-sums")
-        .fails("too-large", "elements of y are wrong");
+        .fails("too-large", "too large");
 }
 
 #[test]

@@ -180,7 +180,9 @@ impl Failure {
         let ratios: Vec<_> = self.samples().map(|[expected, got]| got / expected).collect();
         let factor = ratios.iter().sum::<f64>() / ratios.len() as f64;
         let slack = ((factor - 1.0).abs() / 4.0).min(factor.abs() / 50.0);
-        let is_widespread = ratios.len() >= PATTERN && self.outcome.tally.wrong.count > self.elements() / 4;
+        // The bound of 16-bit sums is so wide that few of the elements that are off count as wrong.
+        let one_in = if self.arithmetic.accumulate.bytes() == 2 { WIDESPREAD } else { 4 };
+        let is_widespread = ratios.len() >= PATTERN && self.outcome.tally.wrong.count > self.elements() / one_in;
         let is_constant = is_widespread && ratios.iter().all(|ratio| (ratio - factor).abs() <= slack);
         let percent = rough((factor - 1.0).abs() * 100.0);
         is_constant.then(|| match factor {
