@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures kernmark against its targets and its peers, and prints the tables of docs/performance.md."""
+"""Measures kernmark against its targets and its peers, and prints the tables of docs/reference/performance.md."""
 
 import argparse
 import sys

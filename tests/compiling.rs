@@ -25,7 +25,7 @@ const OTHER_GEMMS: [&str; 9] = [
     "m=256,n=256,k=256,type=e4m3fnuz,scale_a=true,bias=true,activation=gelu",
 ];
 
-/// What docs/kernel-files.md promises to portable source, with parameters that need padding between them.
+/// What docs/reference/kernel-files.md promises to portable source, with parameters that need padding between them.
 const PORTABLE: &str = r#"
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>

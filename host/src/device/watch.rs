@@ -1,4 +1,4 @@
-//! Keeps a GPU's surroundings out of its samples: clocks that are still rising, and other programs. See docs/timing.md.
+//! Keeps a GPU's surroundings out of its samples: clocks that are still rising, and other programs. See docs/reference/timing.md.
 
 use std::time::Duration;
 

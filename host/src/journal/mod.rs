@@ -1,4 +1,4 @@
-//! The journal: a run's results as they come, a JSON object a line. See docs/running.md.
+//! The journal: a run's results as they come, a JSON object a line. See docs/reference/commands.md.
 
 mod archive;
 mod copy;

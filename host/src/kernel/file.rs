@@ -1,4 +1,4 @@
-//! Reads the `[reference]` and `[[kernel]]` tables of a kernel file. See docs/kernel-files.md.
+//! Reads the `[reference]` and `[[kernel]]` tables of a kernel file. See docs/reference/kernel-files.md.
 
 use std::path::{Path, PathBuf};
 use std::rc::Rc;

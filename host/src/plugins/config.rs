@@ -1,4 +1,4 @@
-//! The layers of configuration, each a list of edits to the chain. See docs/configuration.md.
+//! The layers of configuration, each a list of edits to the chain. See docs/reference/configuration.md.
 
 use std::path::{Path, PathBuf};
 

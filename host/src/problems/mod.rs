@@ -88,7 +88,7 @@ fn unrecognised(input: &Input, sources: &[Source]) -> Error {
     Error::input(match input.file {
         RSome(_) => {
             format!(
-                "{name}: none of the sources ({}) recognises it; see docs/inputs.md for the formats",
+                "{name}: none of the sources ({}) recognises it; see docs/reference/inputs.md for the formats",
                 names.join(", ")
             )
         }

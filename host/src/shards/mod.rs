@@ -1,5 +1,5 @@
 //! A run in parts. Each shard is an ordinary run of some of the problems, and their journals merge into one run.
-//! See docs/clusters.md.
+//! See docs/guides/clusters.md.
 
 mod coordinator;
 mod deal;

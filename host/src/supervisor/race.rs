@@ -1,4 +1,4 @@
-//! Finds the fastest of close contenders, and measures it afresh. See docs/timing.md.
+//! Finds the fastest of close contenders, and measures it afresh. See docs/reference/timing.md.
 //!
 //! They take a function that gives a sample for each index of a list, in that order, and know nothing of devices.
 

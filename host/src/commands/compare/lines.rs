@@ -1,4 +1,4 @@
-//! The lines of a comparison, and their verdicts. `plugins/html/page/verdicts.js` has the same rules.
+//! The lines of a comparison, and their verdicts. `plugins/reporters/html/page/verdicts.js` has the same rules.
 
 use std::fmt::{self, Display};
 

@@ -1,4 +1,4 @@
-//! `kernmark compare`: two runs, problem by problem, as a gate for a change. See docs/compare.md.
+//! `kernmark compare`: two runs, problem by problem, as a gate for a change. See docs/reference/compare.md.
 
 mod lines;
 mod noise;

@@ -1,6 +1,6 @@
-//! By how much two runs' times can differ when nothing has changed. See docs/compare.md.
+//! By how much two runs' times can differ when nothing has changed. See docs/reference/compare.md.
 //!
-//! All differences are logarithms of ratios. `plugins/html/page/noise.js` follows this file function by function, and
+//! All differences are logarithms of ratios. `plugins/reporters/html/page/noise.js` follows this file function by function, and
 //! `tests/readers` holds the two to the same answers.
 
 use kernmark_plugin_api::Row;

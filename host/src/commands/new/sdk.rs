@@ -9,11 +9,11 @@ use crate::error::Result;
 
 const FOLDER: &str = "kernmark-sdk";
 
-/// Each in its place in the workspace.
+/// Each crate with its place in the SDK. Users' manifests name these places, so they stay wherever the sources move.
 static CRATES: [(&str, Dir); 3] = [
     ("plugin-api", include_dir!("$CARGO_MANIFEST_DIR/../plugin-api")),
     ("plugin-kit", include_dir!("$CARGO_MANIFEST_DIR/../plugin-kit")),
-    ("plugins/gemm-problem", include_dir!("$CARGO_MANIFEST_DIR/../plugins/gemm-problem")),
+    ("plugins/gemm-problem", include_dir!("$CARGO_MANIFEST_DIR/../libs/ops/gemm")),
 ];
 
 macro_rules! of_workspace {
