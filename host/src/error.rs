@@ -1,23 +1,24 @@
 //! Errors, and the exit status that they lead to.
 
 use std::fmt::Display;
+use std::io::Write;
 
 pub use kernmark_plugin_api::{Error, Fault, Result};
 
 /// Returns an error of bad usage or input.
-macro_rules! refuse {
+macro_rules! bail_input {
     ($($message:tt)*) => {
         return Err($crate::error::Error::input(format_args!($($message)*)))
     };
 }
 
 /// Returns an error of the environment.
-macro_rules! fail {
+macro_rules! bail_env {
     ($($message:tt)*) => {
         return Err($crate::error::Error::environment(format_args!($($message)*)))
     };
 }
-pub(crate) use {fail, refuse};
+pub(crate) use {bail_env, bail_input};
 
 pub trait At<T> {
     /// Puts the place where it happened in front of an error.
@@ -66,6 +67,18 @@ impl Exit {
     pub fn raise(&mut self, to: Self) {
         *self = to.max(*self);
     }
+}
+
+/// Writes `KIND: MESSAGE` to standard error.
+pub fn print_diagnostic(kind: &str, message: impl Display) {
+    // If standard error is closed, the exit status still tells.
+    let _ = writeln!(std::io::stderr(), "{kind}: {}", kernmark_report::printable_lines(&message.to_string()));
+}
+
+/// Prints the error that ends a process, and returns the process's exit status.
+pub fn print(error: &Error) -> Exit {
+    print_diagnostic("error", error);
+    Exit::of(error)
 }
 
 /// What to write after an unknown name: the nearest known one if it is near, else all of them.

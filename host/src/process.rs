@@ -27,6 +27,29 @@ static SPIN: LazyLock<Duration> = LazyLock::new(|| match std::thread::available_
     _ => Duration::from_micros(150),
 });
 
+/// What a copy of this program is started for.
+#[derive(Clone, Copy)]
+pub enum Role {
+    Worker,
+    Compiler,
+}
+
+impl Role {
+    /// The only argument of such a child. No program that embeds the host would use it for anything else.
+    pub fn argument(self) -> &'static str {
+        match self {
+            Self::Worker => "--kernmark-child=worker",
+            Self::Compiler => "--kernmark-child=compiler",
+        }
+    }
+
+    /// Returns `None` unless the host has started this process as its child.
+    pub fn of_this_process() -> Option<Self> {
+        let argument = std::env::args_os().nth(1)?;
+        [Self::Worker, Self::Compiler].into_iter().find(|role| argument == role.argument())
+    }
+}
+
 /// The time that a parent has waited. It stands still while the parent is suspended, since its child may be too.
 #[derive(Default)]
 pub struct Waited {

@@ -12,24 +12,30 @@ pub fn order(rows: &mut [Row]) {
     rows.sort_by(Row::ranking_order);
 }
 
-/// The time and the index of each row that may win. An unchecked one may only if no timed row has passed.
-pub fn contenders(rows: &[Row]) -> Vec<(f64, usize)> {
-    let timed = rows.iter().enumerate().filter_map(|(index, row)| Some((row.time_us.into_option()?, index)));
-    let (passed, unchecked): (Vec<_>, _) = timed.partition(|&(_, index)| rows[index].status == Status::Passed);
-    if passed.is_empty() { unchecked } else { passed }
+/// Gives the indices of the rows that may win, from fast to slow. An unchecked row may win only if no timed row has passed.
+pub fn contenders(rows: &[Row]) -> Vec<usize> {
+    let mut timed: Vec<_> = (0..rows.len()).filter(|&index| rows[index].time_us.is_some()).collect();
+    if timed.iter().any(|&index| rows[index].status == Status::Passed) {
+        timed.retain(|&index| rows[index].status == Status::Passed);
+    }
+    let time_us = |index: usize| rows[index].time_us.unwrap_or_default();
+    timed.sort_by(|&a, &b| time_us(a).total_cmp(&time_us(b)));
+    timed
 }
 
 pub fn fastest(rows: &[Row]) -> Option<usize> {
-    contenders(rows).into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, index)| index)
+    contenders(rows).first().copied()
 }
 
-/// Names a winner without a race: the fastest. Those whose intervals overlap its own are tied with it.
+/// Makes the fastest row the winner, without a race. The rows whose intervals overlap the winner's are tied with it.
 pub fn settle_by_times(rows: &mut [Row]) {
-    let Some(fastest) = fastest(rows) else { return };
-    rows[fastest].winner = true;
-    let reach = rows[fastest].values.float("ci_high_us");
-    for (_, index) in contenders(rows).into_iter().filter(|&(_, index)| index != fastest) {
-        rows[index].tied = rows[index].values.float("ci_low_us").zip(reach).is_some_and(|(low, reach)| low <= reach);
+    let contenders = contenders(rows);
+    let Some((&winner, others)) = contenders.split_first() else { return };
+    rows[winner].winner = true;
+    let winners_high = rows[winner].values.float("ci_high_us");
+    for &index in others {
+        let low = rows[index].values.float("ci_low_us");
+        rows[index].tied = low.zip(winners_high).is_some_and(|(low, winners_high)| low <= winners_high);
     }
 }
 

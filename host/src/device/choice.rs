@@ -8,10 +8,11 @@ use kernmark_plugin_api::DeviceInfo;
 use serde::{Deserialize, Serialize};
 
 use super::{Backend, cpu, cuda, hip, presence, scripted};
-use crate::error::{Result, fail};
+use crate::error::{Result, bail_env};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum Choice {
+    #[default]
     Auto,
     /// Like `Auto`, but never the CPU. It is what `auto` means for a task of `--slurm`.
     AnyGpu,
@@ -53,7 +54,9 @@ pub fn kind(device: &DeviceInfo) -> String {
 }
 
 fn no_gpu<T>() -> Result<T> {
-    fail!("this task sees no GPU; ask Slurm for one with --gpus and --partition, or give --device cpu to use the CPU")
+    bail_env!(
+        "this task sees no GPU; ask Slurm for one with --gpus and --partition, or give --device cpu to use the CPU"
+    )
 }
 
 /// A desktop's GPU with no software for computing is no error, but its user may expect it to be taken.
@@ -61,7 +64,10 @@ fn warn_of_unused_gpus() {
     for vendor in [presence::NVIDIA, presence::AMD].into_iter().filter(presence::Vendor::is_in_machine) {
         let presence::Vendor { name, software, .. } = vendor;
         let advice = format!("install {software} to use the GPU, or give --device cpu");
-        crate::complain("warning", format_args!("this machine has a GPU of {name}'s, but the CPU is used; {advice}"));
+        crate::error::print_diagnostic(
+            "warning",
+            format_args!("this machine has a GPU of {name}'s, but the CPU is used; {advice}"),
+        );
     }
 }
 

@@ -1,7 +1,7 @@
 //! One trait for a device, and its back ends.
 
-pub mod absent;
 mod choice;
+pub mod compile_only;
 pub mod cpu;
 pub mod cuda;
 pub mod hip;
@@ -10,6 +10,7 @@ mod opened_files;
 mod presence;
 pub mod rtc;
 pub mod scripted;
+pub mod sensors;
 pub mod static_shared;
 pub mod timer;
 pub mod unreadable;
@@ -21,10 +22,10 @@ pub use choice::{Choice, all, kind};
 use kernmark_plugin_api::{DeviceInfo, LaunchShape, Span, Values};
 use serde::{Deserialize, Serialize};
 
-use crate::build::{Binary, Builder, Target};
-use crate::error::{Error, Result, bytes, fail};
-use crate::kernel::tensor_map::{Encoded, TensorMap};
-use crate::sensors::Readings;
+use crate::compile::{Binary, Builder, Target};
+use crate::device::sensors::Readings;
+use crate::error::{Error, Result, bail_env, bytes};
+use crate::kernel_file::tensor_map::{Encoded, TensorMap};
 
 /// A device. All work is ordered on one stream.
 pub trait Backend {
@@ -71,7 +72,7 @@ pub trait Backend {
     fn profile(&self, _on: bool) {}
 
     fn tensor_map(&self, _map: &TensorMap, _operand_address: u64) -> Result<Encoded> {
-        fail!("the {} back end has no tensor maps", self.info().backend)
+        bail_env!("the {} back end has no tensor maps", self.info().backend)
     }
 
     fn stream(&self) -> usize {
@@ -79,7 +80,7 @@ pub trait Backend {
     }
 
     fn load_library(&self, name: &str) -> Result<()> {
-        fail!("`{name}` is no library of the {} back end", self.info().backend)
+        bail_env!("`{name}` is no library of the {} back end", self.info().backend)
     }
 }
 
@@ -115,7 +116,7 @@ pub trait Kernel {
     /// # Safety
     /// As for [`Self::enqueue`].
     unsafe fn enqueue_clusters(&self, _shape: LaunchShape, _cluster: [u32; 3], _parameters: &[&[u8]]) -> Result<()> {
-        fail!("this back end has no clusters")
+        bail_env!("this back end has no clusters")
     }
 }
 
@@ -145,10 +146,10 @@ impl Description {
 pub fn check_parameters(taken: &[usize], given: impl Iterator<Item = usize> + Clone) -> Result<()> {
     let count = given.clone().count();
     if taken.len() != count {
-        fail!("the kernel takes {} parameters, but `args` has {count}", taken.len());
+        bail_env!("the kernel takes {} parameters, but `args` has {count}", taken.len());
     }
     match given.zip(taken).enumerate().find(|(_, (given, taken))| given != *taken) {
-        Some((index, (given, taken))) => fail!(
+        Some((index, (given, taken))) => bail_env!(
             "the kernel's parameter {} has {taken} bytes, but `args` gives {given}; state its type, as in `n:i32`",
             index + 1
         ),
@@ -160,10 +161,10 @@ pub fn check_parameters(taken: &[usize], given: impl Iterator<Item = usize> + Cl
 pub fn check_block(shape: LaunchShape, max_threads: u64, static_shared: u64, max_shared: u64) -> Result<()> {
     let (threads, shared) = (shape.block.iter().product::<u32>(), u64::from(shape.shared) + static_shared);
     if u64::from(threads) > max_threads {
-        fail!("a block of {threads} threads; this kernel's registers and launch bounds allow {max_threads}");
+        bail_env!("a block of {threads} threads; this kernel's registers and launch bounds allow {max_threads}");
     }
     if shared > max_shared {
-        fail!("needs {} of shared memory; the device has {}", bytes(shared), bytes(max_shared));
+        bail_env!("needs {} of shared memory; the device has {}", bytes(shared), bytes(max_shared));
     }
     Ok(())
 }
@@ -197,7 +198,7 @@ impl dyn Kernel {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum Method {
     /// The profiler's records where they can be had, else events
     #[default]
@@ -208,7 +209,7 @@ pub enum Method {
     Events,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum Cache {
     /// Evict the caches before each sample
     #[default]
@@ -223,16 +224,13 @@ impl Display for Cache {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, clap::Args, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct TimerOptions {
     /// How a GPU's kernels are timed
-    #[arg(long = "timer", value_enum, default_value_t)]
     pub method: Method,
     /// What the caches hold when a sample starts
-    #[arg(long, value_enum, default_value_t)]
     pub cache: Cache,
     /// Capture each sample's launches in a graph, and time its replay
-    #[arg(long)]
     pub graph: bool,
 }
 

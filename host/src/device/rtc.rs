@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use super::libraries::functions;
 use super::opened_files;
-use crate::build::{Binary, Compiled, FilesRead, Target, Unit, failure};
-use crate::error::{At, Error, Result, fail};
+use crate::compile::{Binary, Compiled, FilesRead, Target, Unit, failure};
+use crate::error::{At, Error, Result, bail_env};
 
 /// A compiler that is a library. It is opened by its path, since the cache's key describes that very file.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -80,7 +80,7 @@ impl Rtc {
 
     fn check(&self, status: c_int) -> Result<()> {
         if status != 0 {
-            fail!("{} failed with status {status}", self.prefix);
+            bail_env!("{} failed with status {status}", self.prefix);
         }
         Ok(())
     }

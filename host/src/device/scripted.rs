@@ -14,9 +14,9 @@ use serde::Deserialize;
 
 use super::watch::{Probe, Signs};
 use super::{Backend, Kernel, Memory, Samples, Timer, TimerOptions};
-use crate::build::{Binary, Builder, Target};
+use crate::compile::{Binary, Builder, Target};
+use crate::device::sensors::Readings;
 use crate::error::{Result, parse_toml};
-use crate::sensors::Readings;
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]

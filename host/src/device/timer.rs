@@ -8,8 +8,8 @@ use kernmark_plugin_api::{LaunchShape, Span, Values};
 
 use super::watch::{Probe, Signs};
 use super::{Backend, Cache, Kernel, Memory, Method, Samples, Timer, TimerOptions, ticks_per_us};
-use crate::build::{Builder, Unit};
-use crate::error::{Error, Result, fail, refuse};
+use crate::compile::{Builder, Unit};
+use crate::error::{Error, Result, bail_env, bail_input};
 use crate::statistics::median;
 
 pub const PROGRAM: (&str, &[&str]) =
@@ -95,12 +95,14 @@ impl<S: Stream> GpuTimer<S> {
         // If it doesn't compile, the compiler is too old for the GPU.
         let binary = builder.build(&unit).map_err(Error::environment)?;
         let Ok([gate, mark, evict, probe]) = <[_; 4]>::try_from(device.load(&binary)?) else {
-            fail!("the timer's kernels are missing");
+            bail_env!("the timer's kernels are missing");
         };
         let (clock, warning) = match (options.method != Method::Events).then(|| stream.profiler()).flatten() {
             Some(Ok(profiler)) => (Clock::Records(profiler), None),
             Some(Err(error)) if options.method == Method::Cupti => return Err(error),
-            None if options.method == Method::Cupti => refuse!("CUPTI is for CUDA only; use --timer auto or events"),
+            None if options.method == Method::Cupti => {
+                bail_input!("CUPTI is for CUDA only; use --timer auto or events")
+            }
             other => (
                 Clock::Events(Events::default()),
                 other.and_then(Result::err).map(|error| format!("timing with events: {error}")),
@@ -204,7 +206,9 @@ impl<S: Stream> Timer for GpuTimer<S> {
                 }
                 Ok(Samples::Taken(samples))
             }
-            None if self.options.method == Method::Cupti => fail!("CUPTI lost a record; use --timer auto or events"),
+            None if self.options.method == Method::Cupti => {
+                bail_env!("CUPTI lost a record; use --timer auto or events")
+            }
             None => {
                 self.clock = Clock::Events(Events::default());
                 self.calibrate().map(|()| Samples::Lost)

@@ -8,6 +8,6 @@ pub fn warn(entry: &str, remedy: &str) {
     static WARNED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
     if WARNED.lock().is_ok_and(|mut warned| warned.insert(entry.into())) {
         let problem = "the binary doesn't tell this kernel's parameters, so `args` isn't checked against them";
-        crate::complain("warning", format_args!("{entry}: {problem}; {remedy}"));
+        crate::error::print_diagnostic("warning", format_args!("{entry}: {problem}; {remedy}"));
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Archive, Chapter, Journal, Moment, Record};
+use super::{Journal, JournalIndex, Moment, ProblemRecords, Record};
 use crate::error::Result;
 
 fn is_same<T: Serialize>(known: Option<T>, other: &T) -> Result<bool> {
@@ -11,13 +11,13 @@ fn is_same<T: Serialize>(known: Option<T>, other: &T) -> Result<bool> {
 
 impl Journal {
     /// Writes a problem as a resumed run would: without the results and the ranking that this journal already had.
-    pub fn copy(&mut self, from: &Archive, chapter: &Chapter, pass: u64) -> Result<()> {
-        let (problem, (results, ranked)) = (from.problem(chapter)?, from.results(chapter)?);
-        let known = self.earlier.passes.get(pass as usize).and_then(|pass| pass.chapters.get(problem.key.as_str()));
+    pub fn copy(&mut self, from: &JournalIndex, records: &ProblemRecords, pass: u64) -> Result<()> {
+        let (problem, (results, ranked)) = (from.problem(records)?, from.results(records)?);
+        let known = self.earlier.passes.get(pass as usize).and_then(|pass| pass.problems.get(problem.key.as_str()));
         let mut known_ranking =
             known.filter(|known| known.is_ranked()).map(|known| self.earlier.ranking(known)).transpose()?.flatten();
-        self.write(&Record::Problem { problem: problem.into(), solution_count: chapter.solution_count })?;
-        self.copy_notes(chapter, Moment::BeforeSolutions)?;
+        self.write(&Record::Problem { problem: problem.into(), solution_count: records.solution_count })?;
+        self.copy_notes(records, Moment::BeforeSolutions)?;
         for result in results {
             if !is_same(self.earlier.result(&result.fingerprint)?, &result)? {
                 known_ranking = None;
@@ -29,11 +29,11 @@ impl Journal {
         {
             self.write(&Record::Ranking(ranked))?;
         }
-        self.copy_notes(chapter, Moment::BeforeRanking)
+        self.copy_notes(records, Moment::BeforeRanking)
     }
 
-    fn copy_notes(&mut self, chapter: &Chapter, moment: Moment) -> Result<()> {
-        let mut notes = chapter.notes.iter().filter(|(then, _)| *then == moment);
+    fn copy_notes(&mut self, records: &ProblemRecords, moment: Moment) -> Result<()> {
+        let mut notes = records.notes.iter().filter(|(then, _)| *then == moment);
         notes.try_for_each(|(_, note)| self.write(&Record::Note { note: note.clone(), moment }))
     }
 }

@@ -1,9 +1,11 @@
-//! The journal: a run's results as they come, a JSON object a line. See docs/reference/commands.md.
+//! The journal: a run's results as they come, a JSON object a line. See docs/reference/journal.md.
 
-mod archive;
 mod copy;
+mod index;
 mod progress;
 mod record;
+pub mod replay;
+mod shard;
 
 use std::collections::BTreeSet;
 use std::fs::{self, File, TryLockError};
@@ -11,13 +13,14 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-pub use archive::{Archive, Chapter, Pass};
+pub use index::{JournalIndex, Pass, ProblemRecords};
 use kernmark_plugin_api::{DeviceInfo, Level};
 pub use progress::Progress;
-pub use record::{FORMAT, Header, Measured, Moment, Ranked, Record};
+pub use record::{FORMAT, Header, Moment, RankingRecord, Record, ResultRecord};
+pub use shard::{Shard, ShardId, name_shards, ranges};
 
 use crate::device;
-use crate::error::{At, Error, Exit, Result, fail, refuse};
+use crate::error::{At, Error, Exit, Result, bail_env, bail_input};
 use crate::plugins::Note;
 
 pub const FILE_NAME: &str = "run.jsonl";
@@ -35,7 +38,7 @@ pub struct Journal {
     bytes: u64,
     synced_at: Instant,
     /// What it held when it was opened.
-    pub earlier: Archive,
+    pub earlier: JournalIndex,
     /// Its earlier problems that this run hasn't come to.
     unvisited: BTreeSet<String>,
 }
@@ -48,25 +51,28 @@ impl Journal {
             file.map_err(|error| Error::input(format_args!("{}: {error}; give another --out", path.display())))?;
         // Some network file systems have no locks, which is no reason to refuse them.
         if let Err(TryLockError::WouldBlock) = file.try_lock() {
-            refuse!("{}: another run is writing it; wait for that, or give another --out", path.display());
+            bail_input!("{}: another run is writing it; wait for that, or give another --out", path.display());
         }
         if !resume && file.metadata()?.len() > 0 {
-            refuse!("{} exists, and is never overwritten; go on with --resume, or give another --out", path.display());
+            bail_input!(
+                "{} exists, and is never overwritten; go on with --resume, or give another --out",
+                path.display()
+            );
         }
-        let earlier = Archive::open(&path)?;
+        let earlier = JournalIndex::open(&path)?;
         if file.metadata()?.len() > earlier.whole_bytes {
             file.set_len(earlier.whole_bytes).at(path.display())?;
         }
-        let unvisited = earlier.passes.iter().flat_map(|pass| pass.chapters.keys().cloned()).collect();
+        let unvisited = earlier.passes.iter().flat_map(|pass| pass.problems.keys().cloned()).collect();
         Ok(Self { path, file, bytes: earlier.whole_bytes, synced_at: Instant::now(), earlier, unvisited })
     }
 
     /// Refuses to go on with a run on another kind of device, whose results would take the place of the earlier ones.
     pub fn check_device(&self, device: &DeviceInfo) -> Result<()> {
         let now = device::kind(device);
-        let measured = self.earlier.passes.iter().filter(|pass| !pass.chapters.is_empty());
+        let measured = self.earlier.passes.iter().filter(|pass| !pass.problems.is_empty());
         if let Some(then) = measured.map(|pass| device::kind(&pass.run.device)).find(|then| *then != now) {
-            refuse!(
+            bail_input!(
                 "{}: its results are from {then}, and this device is {now}; give the run's --device, or another --out",
                 self.path.display()
             );
@@ -75,8 +81,8 @@ impl Journal {
     }
 
     /// What it holds now.
-    pub fn reread(&self) -> Result<Archive> {
-        Archive::open(&self.path)
+    pub fn reread(&self) -> Result<JournalIndex> {
+        JournalIndex::open(&self.path)
     }
 
     /// What to say before its [end](Self::end), if problems leave it then.
@@ -105,7 +111,10 @@ impl Journal {
         if let Err(error) = written {
             // Readers would leave a torn line out, but other tools might not.
             let _ = self.file.set_len(self.bytes);
-            fail!("{}: {error}; the results so far are in it: make room, and go on with --resume", self.path.display());
+            bail_env!(
+                "{}: {error}; the results so far are in it: make room, and go on with --resume",
+                self.path.display()
+            );
         }
         self.bytes += line.len() as u64;
         Ok(())

@@ -24,10 +24,10 @@ impl Progress {
         (self.header, self.at_hand) = (Some(header), None);
     }
 
-    pub(super) fn begin(&mut self, chapter: usize) {
+    pub(super) fn begin(&mut self, records: usize) {
         self.finish();
-        self.begun.insert(chapter);
-        self.at_hand = Some(chapter);
+        self.begun.insert(records);
+        self.at_hand = Some(records);
     }
 
     /// After chapters have been removed.

@@ -6,8 +6,8 @@ use indexmap::IndexMap;
 use kernmark_plugin_api::{Argument, Bytes, Contents, Counts, Problem, Row, Run};
 use serde::{Deserialize, Serialize};
 
+use super::Shard;
 use crate::plugins::Note;
-use crate::shards::Shard;
 
 pub const FORMAT: u32 = 1;
 
@@ -22,8 +22,8 @@ pub enum Record {
         #[serde(default)]
         solution_count: u64,
     },
-    Result(Box<Measured>),
-    Ranking(Ranked),
+    Result(Box<ResultRecord>),
+    Ranking(RankingRecord),
     /// A message that belongs to no solution.
     Note {
         note: Note,
@@ -65,9 +65,9 @@ pub struct Header {
 
 /// One solution on one problem, before the race.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Measured {
+pub struct ResultRecord {
     pub problem: String,
-    /// A hash of [all that it depends on](crate::account).
+    /// A hash of everything that it depends on. See `engine/fingerprint.rs`.
     pub fingerprint: String,
     pub row: Row,
     pub batches: Vec<Counts>,
@@ -83,7 +83,7 @@ pub struct Measured {
 
 /// The end of a problem.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Ranked {
+pub struct RankingRecord {
     pub problem: String,
     /// The fingerprints of its results, in the order in which they were tried.
     pub results: Vec<String>,

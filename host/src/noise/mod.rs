@@ -11,9 +11,9 @@ pub use kind::Kind;
 use rewrite::Scope;
 pub use settings::Settings;
 
-use crate::build::{Source, Unit, with_own_headers};
+use crate::compile::{Source, Unit, with_own_headers};
 use crate::error::Result;
-use crate::kernel::Recipe;
+use crate::kernel_file::Recipe;
 
 /// The kernels of `kernmark_noise.h`. They follow the reference's own entries.
 const ENTRIES: [&str; 2] = ["kernmark_noise_configure", "kernmark_noise_tag"];

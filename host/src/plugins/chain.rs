@@ -3,18 +3,17 @@
 use std::collections::HashMap;
 
 use indexmap::IndexMap;
-use kernmark_plugin_api::abi::Factory;
-use kernmark_plugin_api::{About, Problem, Setup, Values};
+use kernmark_plugin_api::{Problem, Values};
 use serde::{Deserialize, Serialize};
 
-use super::Services;
-use super::config::{Action, ChainArgs, Condition};
-use super::loader::{Kind, Location, Maker, Plugin};
-use crate::error::{At, Result, fail, refuse, suggest};
+use super::config::{Action, ChainOptions, Condition};
+use super::loader::{Kind, Plugin};
+use super::{Location, Registry};
+use crate::error::{At, Result, bail_input, suggest};
 
 /// One plugin of the chain, as the journal records it and as the worker finds it again.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Link {
+pub struct ConfiguredPlugin {
     pub name: String,
     pub kind: Kind,
     pub version: String,
@@ -25,27 +24,16 @@ pub struct Link {
     pub set_by: IndexMap<String, String>,
 }
 
-impl Link {
-    fn plugin(&self) -> Result<&'static Plugin> {
-        match self.location.plugins()?.iter().find(|plugin| plugin.kind == self.kind && plugin.about.name == self.name)
-        {
-            Some(plugin) => Ok(plugin),
-            None => fail!("{} no longer holds {self}", self.location),
-        }
-    }
-
-    pub fn about(&self) -> Result<&'static About> {
-        Ok(&self.plugin()?.about)
-    }
-
-    /// Creates the plugin with the factory that `pick` takes from its maker.
-    pub fn create<T: 'static>(&self, services: &Services, pick: fn(Maker) -> Option<&'static Factory<T>>) -> Result<T> {
-        let factory = pick(self.plugin()?.maker).expect("links are sorted by kind before they are created");
-        (factory.create)(&Setup::new(self.options.clone(), &services.out_dir, services.host())).into_result().at(self)
+impl ConfiguredPlugin {
+    /// Lists the options that aren't defaults, each as `PLUGIN:key=value`, if `accepts` takes the place that has set them.
+    pub fn options_set_by(&self, accepts: impl Fn(&str) -> bool) -> Vec<String> {
+        let is_listed = |key: &str| self.set_by.get(key).is_some_and(|origin| accepts(origin));
+        let options = self.options.iter().filter(|(key, _)| is_listed(key));
+        options.map(|(key, value)| format!("{}:{key}={value}", self.name)).collect()
     }
 }
 
-impl std::fmt::Display for Link {
+impl std::fmt::Display for ConfiguredPlugin {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(f, "the {} `{}`", self.kind, self.name)
     }
@@ -67,18 +55,19 @@ enum Change {
 }
 
 pub struct Chain {
+    registry: &'static Registry,
     steps: Vec<Step>,
 }
 
 /// The plugins of this name at a location: one, or one of each of several kinds.
-fn named(location: &Location, name: &str) -> Result<Vec<&'static Plugin>> {
-    Ok(location.plugins()?.iter().filter(|plugin| plugin.about.name == name).collect())
+fn named(registry: &Registry, location: &Location, name: &str) -> Result<Vec<&'static Plugin>> {
+    Ok(registry.plugins_at(location)?.iter().filter(|plugin| plugin.about.name == name).collect())
 }
 
 impl Chain {
-    pub fn new(args: &ChainArgs) -> Result<Self> {
+    pub fn new(registry: &'static Registry, args: &ChainOptions) -> Result<Self> {
         let (mut steps, mut known) = (Vec::new(), HashMap::<String, Location>::new());
-        for edit in args.edits()? {
+        for edit in args.edits(registry.default_chain())? {
             let (Action::Add(target, _) | Action::Set(target, _) | Action::Remove(target)) = &edit.action;
             let mut resolve = || {
                 let location = match known.get(target) {
@@ -86,15 +75,15 @@ impl Chain {
                     None if target.contains('/') || target.ends_with(".so") => {
                         Location::of_path(&edit.folder.join(target))?
                     }
-                    None => Location::of_name(target)?,
+                    None => registry.locate(target)?,
                 };
                 // A name picks its plugins from a library; anything else stands for all of them.
-                let plugins = match named(&location, target)? {
-                    none if none.is_empty() => location.plugins()?.iter().collect(),
+                let plugins = match named(registry, &location, target)? {
+                    none if none.is_empty() => registry.plugins_at(&location)?.iter().collect(),
                     some => some,
                 };
                 if edit.when.is_some() && plugins.iter().all(|plugin| plugin.kind != Kind::Validator) {
-                    refuse!("a rule can only change validators, and `{target}` is none");
+                    bail_input!("a rule can only change validators, and `{target}` is none");
                 }
                 known.extend(plugins.iter().map(|plugin| (plugin.about.name.to_string(), location.clone())));
                 changes(&edit.action, &location, &plugins)
@@ -108,16 +97,20 @@ impl Chain {
                 when: edit.when.clone(),
             }));
         }
-        Ok(Self { steps })
+        Ok(Self { registry, steps })
+    }
+
+    pub fn registry(&self) -> &'static Registry {
+        self.registry
     }
 
     /// The links of one kind, with the rules that hold for a problem, or with none.
-    pub fn links(&self, kind: Kind, problem: Option<&Problem>) -> Result<Vec<Link>> {
+    pub fn links(&self, kind: Kind, problem: Option<&Problem>) -> Result<Vec<ConfiguredPlugin>> {
         self.links_where(kind, problem, |when| problem.is_some_and(|problem| when.holds(problem)))
     }
 
     /// Each rule's condition, with the validators that it leads to where no other rule holds.
-    pub fn rules(&self) -> Result<Vec<(String, Vec<Link>)>> {
+    pub fn rules(&self) -> Result<Vec<(String, Vec<ConfiguredPlugin>)>> {
         let conditions: IndexMap<_, _> =
             self.steps.iter().flat_map(|step| &step.when).map(|when| (when.to_string(), when)).collect();
         conditions
@@ -157,7 +150,7 @@ impl Chain {
         kind: Kind,
         problem: Option<&Problem>,
         holds: impl Fn(&Condition) -> bool,
-    ) -> Result<Vec<Link>> {
+    ) -> Result<Vec<ConfiguredPlugin>> {
         let (mut members, mut settings) = (IndexMap::new(), HashMap::new());
         for step in self.steps.iter().filter(|step| step.when.as_ref().is_none_or(&holds)) {
             match &step.change {
@@ -170,7 +163,9 @@ impl Chain {
         }
         let mut links = Vec::new();
         for (name, (location, added_by)) in members {
-            for Plugin { about, .. } in named(location, name)?.into_iter().filter(|plugin| plugin.kind == kind) {
+            for Plugin { about, .. } in
+                named(self.registry, location, name)?.into_iter().filter(|plugin| plugin.kind == kind)
+            {
                 let (mut values, mut set_by) = (Values::new(), IndexMap::new());
                 for option in &about.options {
                     let setting = settings.get(&(name.as_str(), option.name.as_str()));
@@ -185,7 +180,15 @@ impl Chain {
                     }
                 }
                 let (name, version, added_by) = (name.clone(), about.version.to_string(), added_by.clone());
-                links.push(Link { name, kind, version, location: location.clone(), options: values, added_by, set_by });
+                links.push(ConfiguredPlugin {
+                    name,
+                    kind,
+                    version,
+                    location: location.clone(),
+                    options: values,
+                    added_by,
+                    set_by,
+                });
             }
         }
         Ok(links)
@@ -206,7 +209,7 @@ fn changes(action: &Action, location: &Location, plugins: &[&Plugin]) -> Result<
     for (key, text) in settings {
         let mut takers = specs.clone().filter(|(_, option)| option.name == *key).peekable();
         if takers.peek().is_none() {
-            refuse!(
+            bail_input!(
                 "`{target}` has no option `{key}`; {}",
                 suggest(key, specs.map(|(_, option)| option.name.as_str()))
             );

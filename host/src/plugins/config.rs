@@ -7,39 +7,18 @@ use kernmark_plugin_api::{DataType, Problem};
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::options::split_spec;
+use super::spec::split_spec;
 use crate::error::{Result, parse_toml, suggest};
 use crate::folders;
 
-const DEFAULT_CHAIN: [&str; 16] = [
-    "inline",
-    "matrix-market",
-    "toml",
-    "tensile",
-    "blas-log",
-    "miopen",
-    "table",
-    "memory",
-    "reference",
-    "cublaslt",
-    "rocblas",
-    "cudnn",
-    "cusparse",
-    "cpu-gemm",
-    "memcpy",
-    "console",
-];
-
-#[derive(clap::Args, Clone, Default)]
-pub struct ChainArgs {
-    /// Add a plugin to the chain, by name or path, or set its options
-    #[arg(short = 'p', long = "plugin", value_name = "PLUGIN[:key=value,...]")]
+/// How a run changes the chain that the site's and the user's files have made.
+#[derive(Clone, Default)]
+pub struct ChainOptions {
+    /// The plugins to add or to configure, each as `NAME_OR_PATH[:key=value,...]`.
     pub plugins: Vec<String>,
-    /// Remove a plugin from the chain
-    #[arg(long, value_name = "PLUGIN")]
+    /// The plugins to remove.
     pub without: Vec<String>,
-    /// Configuration, over the site's and the user's
-    #[arg(long, value_name = "FILE")]
+    /// A configuration file, which is applied before the two lists.
     pub config: Option<PathBuf>,
 }
 
@@ -179,9 +158,9 @@ fn read(path: &Path, is_standing: bool) -> Result<Vec<Edit>> {
     Ok(edits)
 }
 
-impl ChainArgs {
+impl ChainOptions {
     /// Every edit, in the order in which they apply: the defaults, the site's, the user's, `--config`, the flags.
-    pub fn edits(&self) -> Result<Vec<Edit>> {
+    pub(super) fn edits(&self, default_chain: &[&str]) -> Result<Vec<Edit>> {
         let edit = |action, origin: &str| Edit {
             action,
             origin: origin.into(),
@@ -189,7 +168,7 @@ impl ChainArgs {
             folder: PathBuf::new(),
             when: None,
         };
-        let mut edits: Vec<_> = DEFAULT_CHAIN.into_iter().map(|name| edit(add(name), "default")).collect();
+        let mut edits: Vec<_> = default_chain.iter().map(|name| edit(add(name), "default")).collect();
         let named_site = std::env::var_os("KERNMARK_SITE").filter(|path| !path.is_empty()).map(PathBuf::from);
         // A file that can't even be looked at must not pass for an absent one.
         let if_there = |path: PathBuf| path.try_exists().unwrap_or(true).then_some(path);

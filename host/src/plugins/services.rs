@@ -56,9 +56,9 @@ impl Note {
     /// Writes it to standard error, if it is one that users should see though no reporter logs it.
     pub fn print(&self) {
         match self {
-            Self::Log(Level::Error, message) => crate::complain("error", message),
-            Self::Log(Level::Terse, message) => crate::complain("warning", message),
-            Self::Log(Level::Normal, message) => crate::complain("note", message),
+            Self::Log(Level::Error, message) => crate::error::print_diagnostic("error", message),
+            Self::Log(Level::Terse, message) => crate::error::print_diagnostic("warning", message),
+            Self::Log(Level::Normal, message) => crate::error::print_diagnostic("note", message),
             _ => {}
         }
     }

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use kernmark_plugin_api::{Access, Argument, Check, Contents, DataType, MAX_RANK, Problem, RSome, Tensor, is_reserved};
 
-use crate::error::{At, Result, refuse};
-use crate::kernel::is_identifier;
+use crate::error::{At, Result, bail_input};
+use crate::kernel_file::is_identifier;
 
 /// Names that mean something else in a kernel file.
 const RESERVED: [&str; 3] = ["arguments", "workspace", "device"];
@@ -14,23 +14,23 @@ const MAX_TENSOR_BYTES: u64 = 1 << 56;
 
 pub fn check(problem: &Problem) -> Result<()> {
     if problem.key.is_empty() || problem.key.contains(is_reserved) {
-        refuse!("the key `{}` is empty, or holds white space or one of `=;:,`", problem.key);
+        bail_input!("the key `{}` is empty, or holds white space or one of `=;:,`", problem.key);
     }
     let mut names: HashSet<_> = problem.dims.iter().map(|(name, _)| name).collect();
     for name in problem.arguments.iter().map(Argument::name).chain(problem.checks.iter().flat_map(Check::extra_outputs))
     {
         if !is_identifier(name) || RESERVED.contains(&name) {
-            refuse!("`{name}` can't be an argument's name: use a C identifier other than {}", RESERVED.join(", "));
+            bail_input!("`{name}` can't be an argument's name: use a C identifier other than {}", RESERVED.join(", "));
         }
         if !names.insert(name) {
-            refuse!("`{name}` is the name of two things; rename one");
+            bail_input!("`{name}` is the name of two things; rename one");
         }
     }
     for argument in &problem.arguments {
         match argument {
             Argument::Tensor(tensor) => check_tensor(tensor).at(format_args!("the tensor `{}`", tensor.name))?,
             Argument::Scalar(scalar) if scalar.data_type.encode(&scalar.value).is_none() => {
-                refuse!("the scalar `{}` is {}, which is no {}", scalar.name, scalar.value, scalar.data_type)
+                bail_input!("the scalar `{}` is {}, which is no {}", scalar.name, scalar.value, scalar.data_type)
             }
             _ => {}
         }
@@ -41,38 +41,41 @@ pub fn check(problem: &Problem) -> Result<()> {
 fn check_tensor(tensor: &Tensor) -> Result<()> {
     let (layout, rank) = (&tensor.layout, tensor.layout.sizes.len());
     if rank > MAX_RANK || layout.strides.len() != rank {
-        refuse!("it has {rank} sizes and {} strides; give as many of each, {MAX_RANK} at most", layout.strides.len());
+        bail_input!(
+            "it has {rank} sizes and {} strides; give as many of each, {MAX_RANK} at most",
+            layout.strides.len()
+        );
     }
     for (what, literal, actual) in
         [("sizes", &tensor.literal_sizes, &layout.sizes), ("strides", &tensor.literal_strides, &layout.strides)]
     {
         if literal.len() > rank {
-            refuse!("it has {} literal {what}, but only {rank} dimensions", literal.len());
+            bail_input!("it has {} literal {what}, but only {rank} dimensions", literal.len());
         }
         if !actual.starts_with(literal) {
-            refuse!("its literal {what} {literal:?} are not how its {what} {actual:?} begin");
+            bail_input!("its literal {what} {literal:?} are not how its {what} {actual:?} begin");
         }
     }
     if tensor.data_type == DataType::TF32 {
-        refuse!("tf32 is a precision: make it f32, and say precision = {{ multiply = \"tf32\" }}");
+        bail_input!("tf32 is a precision: make it f32, and say precision = {{ multiply = \"tf32\" }}");
     }
     if tensor.bytes() > MAX_TENSOR_BYTES {
-        refuse!("its sizes {:?} and strides {:?} span over 2^56 bytes", layout.sizes, layout.strides);
+        bail_input!("its sizes {:?} and strides {:?} span over 2^56 bytes", layout.sizes, layout.strides);
     }
     let distinct = layout.storage_order().map(|axes| axes.iter().map(|axis| axis.size).product::<u64>());
     if tensor.access != Access::Read && distinct != Some(layout.count()) {
-        refuse!(
+        bail_input!(
             "it is written, but with sizes {:?} and strides {:?} its elements overlap or interleave",
             layout.sizes,
             layout.strides
         );
     }
     if matches!(&tensor.contents, Contents::Data(data) if data.len() as u64 != tensor.bytes()) {
-        refuse!("its data doesn't have the {} bytes that it spans", tensor.bytes());
+        bail_input!("its data doesn't have the {} bytes that it spans", tensor.bytes());
     }
     match &tensor.expected {
         RSome(data) if data.len() as u64 != layout.extent() * tensor.data_type.widened().bytes() => {
-            refuse!("its expected data doesn't have the {} elements that it spans", layout.extent())
+            bail_input!("its expected data doesn't have the {} elements that it spans", layout.extent())
         }
         _ => Ok(()),
     }
@@ -80,13 +83,13 @@ fn check_tensor(tensor: &Tensor) -> Result<()> {
 
 fn check_check(problem: &Problem, check: &Check) -> Result<()> {
     if problem.outputs().all(|output| output.name != check.output) {
-        refuse!("there is a check for `{}`, which is no tensor that is written", check.output);
+        bail_input!("there is a check for `{}`, which is no tensor that is written", check.output);
     }
     if check.counts.is_some() && (check.terms.is_none() || check.scale.is_none()) {
-        refuse!("the check for `{}` has `counts`, which need `terms` and `scale`; state both", check.output);
+        bail_input!("the check for `{}` has `counts`, which need `terms` and `scale`; state both", check.output);
     }
     match check.factors.iter().find(|name| problem.tensor(name).is_none_or(|tensor| tensor.access != Access::Read)) {
-        Some(name) => refuse!("the factor `{name}` is no read-only tensor"),
+        Some(name) => bail_input!("the factor `{name}` is no read-only tensor"),
         None => Ok(()),
     }
 }

@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use kernmark_plugin_api::{Access, Argument, Contents, Mode, Problem};
 
-use crate::error::{Result, refuse};
+use crate::error::{Result, bail_input};
 
 #[derive(Clone, Debug)]
 enum Fill {
@@ -49,7 +49,7 @@ impl Init {
         for name in all.iter().flat_map(|init| &init.tensor) {
             if !problems.iter().filter_map(|problem| problem.tensor(name)).any(|tensor| tensor.access != Access::Write)
             {
-                refuse!("--init: no problem has an input named `{name}`");
+                bail_input!("--init: no problem has an input named `{name}`");
             }
         }
         for problem in problems {
@@ -59,7 +59,7 @@ impl Init {
                 let named = all.iter().rfind(|init| init.tensor.as_deref() == Some(&tensor.name));
                 let bare = all.iter().rfind(|init| init.tensor.is_none() && tensor.contents == Contents::Any);
                 if named.is_some() && has_expected {
-                    refuse!(
+                    bail_input!(
                         "--init: the expected outputs of {} hold for its own `{}` only",
                         problem.origin,
                         tensor.name

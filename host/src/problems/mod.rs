@@ -17,7 +17,7 @@ pub use remarks::Remarks;
 use source::Source;
 use tempfile::NamedTempFile;
 
-use crate::error::{At, Error, Result, refuse};
+use crate::error::{At, Error, Result, bail_input};
 use crate::plugins::{Chain, Kind};
 
 /// The most distinct problems of one run. A problem takes up to 9 KB, which leaves half of 2 GiB for the results.
@@ -35,7 +35,8 @@ fn read_all(
     mut take: impl FnMut(Problem) -> Result<()>,
 ) -> Result<()> {
     let links = chain.links(Kind::Source, None)?;
-    let mut sources: Vec<_> = links.into_iter().map(|link| Source::new(link, &remarks.0)).collect::<Result<_>>()?;
+    let mut sources: Vec<_> =
+        links.into_iter().map(|link| Source::new(chain.registry(), link, &remarks.0)).collect::<Result<_>>()?;
     inputs.iter().try_for_each(|name| read_one(name, &mut sources, &mut take))
 }
 
@@ -46,7 +47,7 @@ fn read_one(name: &str, sources: &mut [Source], take: &mut dyn FnMut(Problem) ->
     let mut count = 0;
     let mut take = |problem: Problem| {
         if problem.kernel_file.is_some() && copy.is_some() {
-            refuse!("{name}: a kernel file can't come through a pipe; give its path");
+            bail_input!("{name}: a kernel file can't come through a pipe; give its path");
         }
         count += 1;
         take(problem)
@@ -65,7 +66,7 @@ fn read_one(name: &str, sources: &mut [Source], take: &mut dyn FnMut(Problem) ->
     }
     if count == 0 {
         let names: Vec<_> = readers.iter().map(|source| source.link.to_string()).collect();
-        refuse!("{name}: {} found no problem in it that can run", names.join(" and "));
+        bail_input!("{name}: {} found no problem in it that can run", names.join(" and "));
     }
     Ok(())
 }
@@ -119,7 +120,7 @@ pub fn read_distinct_with(inputs: &[String], chain: &Chain, remarks: &Remarks) -
     let mut distinct = indexmap::IndexMap::<_, Problem>::new();
     read_all(inputs, chain, remarks, |problem| {
         match distinct.get_mut(&problem.key) {
-            Some(first) if first.kernel_file != problem.kernel_file => refuse!(
+            Some(first) if first.kernel_file != problem.kernel_file => bail_input!(
                 "{}: the same problem is at {}, with other kernels; keep one [problem], and give the other file with -k",
                 problem.origin,
                 first.origin
@@ -135,7 +136,7 @@ pub fn read_distinct_with(inputs: &[String], chain: &Chain, remarks: &Remarks) -
 
 fn check_count(distinct: usize) -> Result<()> {
     if distinct > MAX_PROBLEMS {
-        refuse!("the inputs have over {MAX_PROBLEMS} distinct problems; split them over several runs");
+        bail_input!("the inputs have over {MAX_PROBLEMS} distinct problems; split them over several runs");
     }
     Ok(())
 }

@@ -5,20 +5,19 @@ use kernmark_plugin_api::{Input, Problem};
 
 use super::consistency;
 use crate::error::{At, Error, Fault, Result};
-use crate::plugins::{Link, Maker, Notes, Services};
+use crate::plugins::{ConfiguredPlugin, Notes, Registry, Services};
 
 pub struct Source {
-    pub link: Link,
+    pub link: ConfiguredPlugin,
     /// Whether it reads only its own lines of a file, so that other sources may read theirs.
     pub shares_files: bool,
     object: SourceObject,
 }
 
 impl Source {
-    pub fn new(link: Link, notes: &Notes) -> Result<Self> {
+    pub fn new(registry: &Registry, link: ConfiguredPlugin, notes: &Notes) -> Result<Self> {
         let services = Services { notes: notes.clone(), ..Services::default() };
-        let object =
-            link.create(&services, |maker| if let Maker::Source(factory) = maker { Some(factory) } else { None })?;
+        let object = registry.create(&link, &services)?;
         Ok(Self { link, shares_files: services.sharing.is_offered(), object })
     }
 

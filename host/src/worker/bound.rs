@@ -3,37 +3,37 @@
 use kernmark_plugin_api::Operand;
 use kernmark_plugin_api::abi::{LibraryObject, PlanObject, Scene};
 
-use super::board::Activity;
 use super::calls::{Calls, Phase};
 use super::machine::Machine;
-use super::protocol::{Candidate, Findings, Means};
-use super::stage::{Halt, Stage};
+use super::problem_state::{Halt, ProblemState};
+use super::protocol::{Candidate, Executable, SolutionReport};
+use super::status::Activity;
 use crate::error::{At, Result};
-use crate::plugins::Link;
+use crate::plugins::ConfiguredPlugin;
 
 pub enum Bound<'a> {
     Kernels(Calls),
-    Library(&'a mut (Link, LibraryObject), Option<PlanObject>),
+    Library(&'a mut (ConfiguredPlugin, LibraryObject), Option<PlanObject>),
 }
 
 impl<'a> Bound<'a> {
     /// Also says whether the solution's code has only now been loaded.
     pub fn new(
         machine: &Machine,
-        libraries: &'a mut [(Link, LibraryObject)],
-        stage: &mut Stage,
+        libraries: &'a mut [(ConfiguredPlugin, LibraryObject)],
+        state: &mut ProblemState,
         candidate: &Candidate,
         operands: &[Operand],
-        findings: &mut Findings,
+        report: &mut SolutionReport,
     ) -> Result<(Self, bool), Halt> {
-        let recipe = match &candidate.means {
-            Means::Library(index) => return Ok((Self::Library(&mut libraries[*index], None), false)),
-            Means::Kernel(recipe) => recipe,
+        let recipe = match &candidate.executable {
+            Executable::Library(index) => return Ok((Self::Library(&mut libraries[*index], None), false)),
+            Executable::Kernel(recipe) => recipe,
         };
-        let (kernels, is_new) = stage.load(&candidate.solution, recipe)?;
-        let calls = Calls::bind(machine, &kernels, recipe, &stage.problem, operands)?;
+        let (kernels, is_new) = state.load(&candidate.solution, recipe)?;
+        let calls = Calls::bind(machine, &kernels, recipe, &state.problem, operands)?;
         if is_new {
-            kernels.iter().rev().for_each(|kernel| findings.values.merge(&kernel.resources()));
+            kernels.iter().rev().for_each(|kernel| report.values.merge(&kernel.resources()));
         }
         Ok((Self::Kernels(calls), is_new))
     }

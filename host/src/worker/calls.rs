@@ -3,9 +3,9 @@
 use kernmark_plugin_api::{Access, LaunchShape, Operand, Problem, Role, Span};
 
 use super::machine::{Kernels, Machine};
-use crate::arguments::{Block, Kind};
 use crate::error::{At, Error, Result};
-use crate::kernel::{Launch, Recipe};
+use crate::kernel_file::arguments::{Block, Kind};
+use crate::kernel_file::{Launch, Recipe};
 
 struct Call {
     entry: usize,

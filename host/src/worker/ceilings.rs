@@ -5,11 +5,11 @@ use std::rc::Rc;
 use kernmark_plugin_api::{LaunchShape, Values};
 
 use super::machine::Machine;
-use crate::build::{Target, Unit};
+use crate::compile::{Target, Unit};
 use crate::device::watch::Review;
 use crate::device::{Kernel, Samples, Timer};
 use crate::error::Result;
-use crate::kernel::Code;
+use crate::kernel_file::Code;
 
 /// The types of the kernels of `ceilings.cu`. Each runs on the fastest unit that multiplies its type.
 const TYPES: [&str; 5] = ["f64", "f32", "tf32", "f16", "i8"];

@@ -6,9 +6,9 @@ use kernmark_plugin_api::{Batch, Counts, Level, Placement, Status};
 use super::bound::Bound;
 use super::calls::Phase;
 use super::decoy::Decoy;
-use super::protocol::{Candidate, Findings, Means};
-use super::stage::{Halt, Props, Stage};
-use super::{Bench, dependence};
+use super::problem_state::{BatchBuffers, Halt, ProblemState};
+use super::protocol::{Candidate, Executable, SolutionReport};
+use super::{Worker, dependence};
 use crate::error::{At, Result};
 
 const ONE_LAUNCH: Counts = Counts { warmups: 1, syncs: 0, enqueues: 0 };
@@ -17,46 +17,59 @@ const MAX_BATCHES: usize = 100_000;
 /// The most launches of a sample that are checked one by one.
 const MAX_LAUNCHES_IN_A_ROW: u32 = 10_000;
 
-impl Bench {
-    pub(super) fn check(&mut self, stage: &mut Stage, candidate: &Candidate, findings: &mut Findings) -> Result<()> {
-        stage.release_leftovers();
+impl Worker {
+    pub(super) fn check(
+        &mut self,
+        state: &mut ProblemState,
+        candidate: &Candidate,
+        report: &mut SolutionReport,
+    ) -> Result<()> {
+        state.release_leftovers();
         // This comes first, since a solution may keep its first answer.
-        if stage.has_fixed_inputs() || has_set_up(candidate) {
-            self.check_dependence(stage, candidate, findings)?;
+        if state.has_fixed_inputs() || has_set_up(candidate) {
+            self.check_dependence(state, candidate, report)?;
         }
-        self.check_as_asked(stage, candidate, findings)?;
-        self.check_launches_in_a_row(stage, candidate, findings)?;
+        self.check_as_asked(state, candidate, report)?;
+        self.check_launches_in_a_row(state, candidate, report)?;
         if self.settings.measuring.strict {
-            self.check_against_unmapped_pages(stage, candidate, findings)?;
+            self.check_against_unmapped_pages(state, candidate, report)?;
         }
-        self.discard_samples(findings)
+        self.discard_samples(report)
     }
 
     /// It has been launched many times by now, so what it has kept from those launches shows too.
-    pub(super) fn check_winner(&mut self, stage: &mut Stage, candidate: &Candidate) -> Result<Findings> {
-        let mut findings = Findings::default();
-        if !self.panel.is_empty() {
-            self.check_against_unmapped_pages(stage, candidate, &mut findings)?;
-            self.check_launches_in_a_row(stage, candidate, &mut findings)?;
-            if stage.has_fixed_inputs() || has_set_up(candidate) || matches!(candidate.means, Means::Library(_)) {
-                self.check_dependence(stage, candidate, &mut findings)?;
+    pub(super) fn check_winner(&mut self, state: &mut ProblemState, candidate: &Candidate) -> Result<SolutionReport> {
+        let mut report = SolutionReport::default();
+        if !self.validators.is_empty() {
+            self.check_against_unmapped_pages(state, candidate, &mut report)?;
+            self.check_launches_in_a_row(state, candidate, &mut report)?;
+            if state.has_fixed_inputs()
+                || has_set_up(candidate)
+                || matches!(candidate.executable, Executable::Library(_))
+            {
+                self.check_dependence(state, candidate, &mut report)?;
             }
-            self.discard_samples(&findings)?;
+            self.discard_samples(&report)?;
         }
-        Ok(findings)
+        Ok(report)
     }
 
     /// The first batch, and those that the validators ask for.
-    fn check_as_asked(&mut self, stage: &mut Stage, candidate: &Candidate, findings: &mut Findings) -> Result<()> {
-        let mut next = (!findings.is_out()).then(Batch::default);
+    fn check_as_asked(
+        &mut self,
+        state: &mut ProblemState,
+        candidate: &Candidate,
+        report: &mut SolutionReport,
+    ) -> Result<()> {
+        let mut next = (!report.is_out()).then(Batch::default);
         while let Some(batch) = next {
-            self.attempt(stage, candidate, batch, ONE_LAUNCH, findings)?;
-            if findings.batches.len() > MAX_BATCHES {
-                findings.stop = Some((Status::Failed, format!("a validator asks for over {MAX_BATCHES} batches")));
-                findings.plugin_fault = true;
+            self.attempt(state, candidate, batch, ONE_LAUNCH, report)?;
+            if report.batches.len() > MAX_BATCHES {
+                report.stop = Some((Status::Failed, format!("a validator asks for over {MAX_BATCHES} batches")));
+                report.plugin_fault = true;
             }
-            let goes_on = self.timer.is_some() && findings.stop.is_none() && !findings.plugin_fault;
-            next = goes_on.then(|| self.panel.next_batch(findings)).flatten();
+            let goes_on = self.timer.is_some() && report.stop.is_none() && !report.plugin_fault;
+            next = goes_on.then(|| self.validators.next_batch(report)).flatten();
         }
         Ok(())
     }
@@ -64,13 +77,13 @@ impl Bench {
     /// Each launch of a sample overwrites the one before, so as many are made again with a check after each.
     fn check_launches_in_a_row(
         &mut self,
-        stage: &mut Stage,
+        state: &mut ProblemState,
         candidate: &Candidate,
-        findings: &mut Findings,
+        report: &mut SolutionReport,
     ) -> Result<()> {
         let warmups = self.settings.measuring.enqueues.min(MAX_LAUNCHES_IN_A_ROW);
-        if warmups > 1 && !findings.is_out() && !self.panel.is_empty() {
-            self.attempt(stage, candidate, Batch::default(), Counts { warmups, ..ONE_LAUNCH }, findings)?;
+        if warmups > 1 && !report.is_out() && !self.validators.is_empty() {
+            self.attempt(state, candidate, Batch::default(), Counts { warmups, ..ONE_LAUNCH }, report)?;
         }
         Ok(())
     }
@@ -78,20 +91,20 @@ impl Bench {
     /// A stray access faults there, even if its value is dropped.
     fn check_against_unmapped_pages(
         &mut self,
-        stage: &mut Stage,
+        state: &mut ProblemState,
         candidate: &Candidate,
-        findings: &mut Findings,
+        report: &mut SolutionReport,
     ) -> Result<()> {
         for placement in [Placement::Front, Placement::Back] {
-            if findings.is_out() {
+            if report.is_out() {
                 break;
             }
             // Neither a device that can't map pages nor a lack of memory is the solution's fault.
             let mut obstacle = self.machine.fencing_error().map(|error| error.to_string());
             if obstacle.is_none() {
-                self.attempt(stage, candidate, Batch { placement, ..Batch::default() }, ONE_LAUNCH, findings)?;
-                obstacle = findings.stop.take_if(|(status, _)| *status == Status::Skipped).map(|(_, reason)| reason);
-                findings.machine_fault &= findings.stop.is_some();
+                self.attempt(state, candidate, Batch { placement, ..Batch::default() }, ONE_LAUNCH, report)?;
+                obstacle = report.stop.take_if(|(status, _)| *status == Status::Skipped).map(|(_, reason)| reason);
+                report.machine_fault &= report.stop.is_some();
             }
             if let Some(obstacle) = obstacle {
                 let name = &candidate.solution.name;
@@ -102,31 +115,36 @@ impl Bench {
         Ok(())
     }
 
-    fn check_dependence(&mut self, stage: &mut Stage, candidate: &Candidate, findings: &mut Findings) -> Result<()> {
-        let has_inputs = !Decoy::suiting(&stage.problem).is_empty();
-        if findings.is_out() || !has_inputs || self.timer.is_none() || self.panel.is_empty() {
+    fn check_dependence(
+        &mut self,
+        state: &mut ProblemState,
+        candidate: &Candidate,
+        report: &mut SolutionReport,
+    ) -> Result<()> {
+        let has_inputs = !Decoy::suiting(&state.problem).is_empty();
+        if report.is_out() || !has_inputs || self.timer.is_none() || self.validators.is_empty() {
             return Ok(());
         }
-        match self.ignores_inputs(stage, candidate, findings) {
-            Ok(true) => findings.stop = Some((Status::Failed, dependence::REASON.into())),
+        match self.ignores_inputs(state, candidate, report) {
+            Ok(true) => report.stop = Some((Status::Failed, dependence::REASON.into())),
             Ok(false) => {}
             // The batches that follow say so, or have had room before.
             Err(Halt::Solution(Status::Skipped, _)) => {}
-            Err(halt) => halt.record(candidate, findings)?,
+            Err(halt) => halt.record(candidate, report)?,
         }
         Ok(())
     }
 
     fn ignores_inputs(
         &mut self,
-        stage: &mut Stage,
+        state: &mut ProblemState,
         candidate: &Candidate,
-        findings: &mut Findings,
+        report: &mut SolutionReport,
     ) -> Result<bool, Halt> {
         let machine = &self.machine;
-        let problem = stage.problem.clone();
-        let Props { tensors, operands, .. } = &stage.props(candidate, Placement::Padded)?;
-        let (mut bound, _) = Bound::new(machine, &mut self.libraries, stage, candidate, operands, findings)?;
+        let problem = state.problem.clone();
+        let BatchBuffers { tensors, operands, .. } = &state.props(candidate, Placement::Padded)?;
+        let (mut bound, _) = Bound::new(machine, &mut self.libraries, state, candidate, operands, report)?;
         let scene = Scene {
             problem: &problem,
             solution: &candidate.solution,
@@ -145,12 +163,12 @@ impl Bench {
             return Ok(false);
         }
         // A reference that can't be run is reported when a validator asks for it.
-        Ok(!dependence::is_invariant(machine, tensors, &mut stage.reference.borrow_mut()).unwrap_or(false))
+        Ok(!dependence::is_invariant(machine, tensors, &mut state.reference.borrow_mut()).unwrap_or(false))
     }
 
     /// Samples that a validator asked for are on its own inputs, and don't count.
-    fn discard_samples(&mut self, findings: &Findings) -> Result<()> {
-        if findings.batches.iter().any(|counts| counts.syncs > 0) {
+    fn discard_samples(&mut self, report: &SolutionReport) -> Result<()> {
+        if report.batches.iter().any(|counts| counts.syncs > 0) {
             self.collect()?;
         }
         Ok(())
@@ -158,5 +176,5 @@ impl Bench {
 }
 
 fn has_set_up(candidate: &Candidate) -> bool {
-    matches!(&candidate.means, Means::Kernel(recipe) if !recipe.set_up.is_empty())
+    matches!(&candidate.executable, Executable::Kernel(recipe) if !recipe.set_up.is_empty())
 }

@@ -6,7 +6,7 @@ use bytemuck::{Pod, Zeroable, bytes_of};
 use kernmark_plugin_api::{Access, Axis, Contents, Draw, Inputs, LaunchShape, MAX_RANK, Pattern, Problem, Tensor};
 
 use super::machine::{Kernels, Machine};
-use crate::build::digest;
+use crate::compile::digest;
 use crate::error::Result;
 
 pub const PROGRAM: (&str, &[&str]) = ("generate.cu", &["kernmark_generate"]);

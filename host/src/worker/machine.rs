@@ -9,19 +9,19 @@ use std::time::Duration;
 use kernmark_plugin_api::{Fault, Span};
 use rustix::process::{Signal, getpid, kill_process};
 
-use super::board::{Activity, Board};
-use crate::build::{Builder, Key, Unit};
+use super::status::{Activity, WorkerStatus};
+use crate::compile::{Builder, Key, Unit};
 use crate::device::watch::{PATIENCE, Review, Watch};
 use crate::device::{Backend, Kernel, Memory, Timer, out_of_memory};
-use crate::error::{Error, Result, fail};
-use crate::kernel::Code;
+use crate::error::{Error, Result, bail_env};
+use crate::kernel_file::Code;
 
 pub type Kernels = Rc<[Box<dyn Kernel>]>;
 
 pub struct Machine {
     pub backend: Rc<dyn Backend>,
     pub builder: Builder,
-    pub board: Board,
+    pub status: WorkerStatus,
     /// Each allocation's length, by its address.
     live: RefCell<BTreeMap<u64, u64>>,
     limit: u64,
@@ -48,12 +48,12 @@ impl Drop for Allocation {
 }
 
 impl Machine {
-    pub fn new(backend: Rc<dyn Backend>, board: Board, limit_mib: Option<u64>) -> Rc<Self> {
+    pub fn new(backend: Rc<dyn Backend>, status: WorkerStatus, limit_mib: Option<u64>) -> Rc<Self> {
         let limit = limit_mib.map_or(u64::MAX, |mib| mib.saturating_mul(1 << 20));
         Rc::new(Self {
             backend,
             builder: Builder::default(),
-            board,
+            status,
             live: RefCell::default(),
             limit,
             fencing_error: OnceCell::new(),
@@ -64,17 +64,17 @@ impl Machine {
 
     /// Does something in an activity's name. If that costs the device, the process ends with the blame still posted.
     pub fn during<T>(&self, activity: Activity, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        let outer = self.board.activity();
-        self.board.post(activity);
+        let outer = self.status.activity();
+        self.status.post(activity);
         let result = work();
         if result.is_err()
             && let Err(fault) = self.backend.synchronize()
         {
-            self.board.write_last_words(&fault.message);
+            self.status.write_crash_message(&fault.message);
             // The libraries' exit handlers would only trip over the dead context.
             let _ = kill_process(getpid(), Signal::KILL);
         }
-        self.board.post(outer);
+        self.status.post(outer);
         result
     }
 
@@ -109,7 +109,7 @@ impl Machine {
             .next_back()
             .and_then(|(start, length)| length.checked_sub(address - start));
         if room.is_none_or(|room| bytes > room) {
-            fail!("the {bytes} bytes at {address:#x} lie in no allocation");
+            bail_env!("the {bytes} bytes at {address:#x} lie in no allocation");
         }
         Ok(())
     }
@@ -172,8 +172,12 @@ impl Machine {
     pub fn review_samples(&self, timer: &mut dyn Timer) -> Result<Review> {
         let Some(probe) = timer.probe() else { return Ok(Review::Keep) };
         // The reporters would show a note only once the wait is over.
-        let announce =
-            || crate::complain("note", format_args!("another program is using the device; waiting up to {PATIENCE:?}"));
+        let announce = || {
+            crate::error::print_diagnostic(
+                "note",
+                format_args!("another program is using the device; waiting up to {PATIENCE:?}"),
+            )
+        };
         self.watch.borrow_mut().review(probe, announce)
     }
 

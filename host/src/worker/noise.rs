@@ -8,12 +8,12 @@ use std::time::Instant;
 use kernmark_plugin_api::abi::{NoiseObject, NoiseV1, Outcome, TD_Opaque};
 use kernmark_plugin_api::{Inputs, Level, Noise, NoisyOutput, Operand, RVec, Role};
 
-use super::board::Activity;
 use super::inputs::Generator;
 use super::machine::Machine;
 use super::noisy_program::NoisyProgram;
 use super::reference::Reference;
-use crate::build::digest;
+use super::status::Activity;
+use crate::compile::digest;
 use crate::error::{Fault, Result};
 use crate::noise::{Kind, Settings};
 use crate::plugins::Notes;

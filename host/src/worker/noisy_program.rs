@@ -13,7 +13,7 @@ use super::machine::{Kernels, Machine};
 use super::reference::Reference;
 use super::tensors::{Placed, Tensors};
 use crate::error::Result;
-use crate::kernel::{Code, Passed, Piece, Recipe};
+use crate::kernel_file::{Code, Passed, Piece, Recipe};
 use crate::noise::{self, Settings};
 
 /// What follows each tensor. It is NaN in every floating-point type that a reference is likely to read.

@@ -5,54 +5,54 @@ use std::path::PathBuf;
 use kernmark_plugin_api::{Counts, DeviceInfo, Problem, Row, Run, Solution, Status, Values, Verdict};
 use serde::{Deserialize, Serialize};
 
-use crate::build::Target;
+use crate::compile::Target;
 use crate::device::{Choice, TimerOptions};
 use crate::error::Result;
-use crate::kernel::Recipe;
+use crate::kernel_file::Recipe;
 use crate::noise;
-use crate::plugins::{Link, Note};
+use crate::plugins::{ConfiguredPlugin, Note};
 
 /// The first message. The replies are a [`Ready`], and then the timer's description of itself.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Settings {
     pub device: Choice,
     /// Those of all problems.
-    pub validators: Vec<Link>,
-    pub libraries: Vec<Link>,
+    pub validators: Vec<ConfiguredPlugin>,
+    pub libraries: Vec<ConfiguredPlugin>,
     pub out_dir: String,
     pub seed: u64,
-    pub measuring: Measuring,
+    pub measuring: MeasureOptions,
     pub print_args: bool,
 }
 
 /// The options that bear on a solution's result.
-#[derive(Clone, Copy, clap::Args, Serialize, Deserialize)]
-pub struct Measuring {
-    #[command(flatten)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct MeasureOptions {
     pub timer: TimerOptions,
     /// Untimed launches before each timed batch
-    #[arg(long, value_name = "N", default_value_t = 0, value_parser = clap::value_parser!(u32).range(..=1_000_000))]
     pub warmups: u32,
     /// Take exactly so many samples of every solution, and hold no race
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
     pub syncs: Option<u32>,
     /// Launches in each sample, back to back
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
     pub enqueues: u32,
     /// Launch each solution once, with no timer: for ncu or compute-sanitizer
-    #[arg(long, conflicts_with_all = ["warmups", "syncs", "enqueues", "graph"])]
     pub once: bool,
     /// Check every solution as strictly as the winner, and hide the random inputs from its set-up
-    #[arg(long, conflicts_with = "once")]
     pub strict: bool,
     /// The most of the device's memory to use for tensors and references
-    #[arg(long, value_name = "MIB")]
     pub memory_limit: Option<u64>,
 }
 
-impl Measuring {
+impl Default for MeasureOptions {
+    fn default() -> Self {
+        let timer = TimerOptions::default();
+        Self { timer, warmups: 0, syncs: None, enqueues: 1, once: false, strict: false, memory_limit: None }
+    }
+}
+
+impl MeasureOptions {
     /// Takes the counts that the problems' sources ask for, unless the command line has its own.
-    pub fn heed(&mut self, problems: &[Problem]) {
+    pub(crate) fn apply_asked_counts(&mut self, problems: &[Problem]) {
         let is_open = !self.once && (self.warmups, self.syncs, self.enqueues) == (0, None, 1);
         if let Some(asked) = problems.iter().filter_map(Problem::asked_counts).reduce(Counts::max).filter(|_| is_open) {
             (self.warmups, self.syncs, self.enqueues) =
@@ -71,20 +71,20 @@ pub struct Ready {
 pub enum Command {
     BeginRun(Run),
     /// The reply is each library's [`Candidate`]s, or its error.
-    BeginProblem(Job),
-    /// Checks a solution and takes its first samples. The reply is its [`Findings`].
+    BeginProblem(ProblemRequest),
+    /// Checks a solution and takes its first samples. The reply is its [`SolutionReport`].
     Try {
         candidate: Candidate,
         best_us: Option<f64>,
     },
-    /// Takes a sample for each index in `order`, until one fails. The reply is each entrant's [`Findings`].
+    /// Takes a sample for each index in `order`, until one fails. The reply is each entrant's [`SolutionReport`].
     Time {
         entrants: Vec<Candidate>,
         order: Vec<usize>,
     },
-    /// Gives the winner the checks that are too slow for every solution. The reply is its [`Findings`].
+    /// Gives the winner the checks that are too slow for every solution. The reply is its [`SolutionReport`].
     CheckWinner(Candidate),
-    /// The reply is [`Findings`], since a validator may still err.
+    /// The reply is [`SolutionReport`], since a validator may still err.
     EndSolution(Row),
     /// The reply is the device's ceilings, as values.
     MeasureCeilings,
@@ -93,15 +93,31 @@ pub enum Command {
     Finalize,
 }
 
+/// What a worker process sends.
 #[derive(Serialize, Deserialize)]
-pub enum Reply<T> {
-    /// Sent at once, since what is said just before a crash matters most.
+pub enum Message {
+    /// A note is sent at once, since what is logged just before a crash matters most.
     Note(Note),
-    Done(Result<T>),
+    Reply(Result<Reply>),
 }
 
+#[derive(Serialize, Deserialize)]
+pub enum Reply {
+    Done,
+    Ready(Box<Ready>),
+    /// The timer's description of itself.
+    Timer(Values),
+    Offers(Vec<Offer>),
+    Report(SolutionReport),
+    Reports(Vec<SolutionReport>),
+    Ceilings(Option<Values>),
+}
+
+/// One library's solutions of a problem, or its error.
+pub type Offer = Result<Vec<Candidate>>;
+
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Job {
+pub struct ProblemRequest {
     pub problem: Problem,
     /// The path and text of the kernel file that has its reference.
     pub reference: Option<(PathBuf, String)>,
@@ -113,14 +129,20 @@ pub struct Job {
     pub refused_noise: Vec<noise::Kind>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Candidate {
-    pub solution: Solution,
-    pub means: Means,
+impl ProblemRequest {
+    pub fn new(problem: Problem, reference: Option<(PathBuf, String)>, validators: Vec<usize>) -> Self {
+        Self { problem, reference, validators, silenced: Vec::new(), refused_noise: Vec::new() }
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub enum Means {
+pub struct Candidate {
+    pub solution: Solution,
+    pub executable: Executable,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Executable {
     Kernel(Box<Recipe>),
     /// An index into the settings' libraries.
     Library(usize),
@@ -128,7 +150,7 @@ pub enum Means {
 
 /// What one command found out about one solution.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Findings {
+pub struct SolutionReport {
     pub batches: Vec<Counts>,
     pub verdicts: Vec<Verdict>,
     pub values: Values,
@@ -141,7 +163,7 @@ pub struct Findings {
     pub plugin_fault: bool,
 }
 
-impl Findings {
+impl SolutionReport {
     pub fn stopped(status: Status, reason: impl ToString) -> Self {
         Self { stop: Some((status, reason.to_string())), ..Self::default() }
     }

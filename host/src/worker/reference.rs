@@ -7,13 +7,13 @@ use std::time::{Duration, Instant};
 use kernmark_expr::Scope;
 use kernmark_plugin_api::{Access, Draw, Expected, Inputs, Operand, Placement, Problem, RSome, Role, Tensor};
 
-use super::board::Activity;
 use super::calls::{self, Calls};
 use super::machine::{Kernels, Machine};
+use super::status::Activity;
 use super::tensors::{Placed, Tensors, workspace};
-use crate::build::Key;
-use crate::error::{At, Error, Fault, Result, fail, refuse};
-use crate::kernel::{Cut, Kernel, Piece, Planner, Recipe, Unfit};
+use crate::compile::Key;
+use crate::error::{At, Error, Fault, Result, bail_env, bail_input};
+use crate::kernel_file::{Cut, Kernel, Piece, Planner, Recipe, Unfit};
 
 /// What is left of the free memory for a reference's own buffers, and for rounding.
 const RESERVE_SHARE: u64 = 8;
@@ -112,7 +112,7 @@ impl Reference {
     pub fn piece(&mut self, index: u64, inputs: Inputs, tensors: &Tensors) -> Result<Vec<Expected>> {
         let pieces = self.pieces()?;
         if index >= pieces {
-            fail!("the reference has {pieces} piece(s), so there is no piece {index}");
+            bail_env!("the reference has {pieces} piece(s), so there is no piece {index}");
         }
         if !self.kept.contains_key(&(inputs, index)) {
             if pieces > 1 {
@@ -211,7 +211,7 @@ impl Reference {
         let (Some(kernel), backend) = (&self.kernel, &self.machine.backend) else { return Ok(None) };
         match piece.plan(kernel, &self.root, backend.info(), backend.target()) {
             Ok(recipe) => Ok(Some(recipe)),
-            Err(Unfit::Skipped(reason)) => refuse!(
+            Err(Unfit::Skipped(reason)) => bail_input!(
                 "it doesn't fit this problem, so nothing can be checked: {reason}; make it fit, leave the problem out, \
                  or run unchecked with --without reference"
             ),

@@ -9,9 +9,9 @@ use kernmark_plugin_api::abi::{CompilerObject, CompilerV1, DeviceObject, DeviceV
 use kernmark_plugin_api::{DeviceInfo, LaunchShape, Program, RSlice, RStr, Span};
 
 use super::machine::{Allocation, Kernels, Machine};
-use crate::build::Unit;
+use crate::compile::Unit;
 use crate::error::{At, Error, Result};
-use crate::kernel::Code;
+use crate::kernel_file::Code;
 
 #[derive(Clone)]
 struct Service {

@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 
 use kernmark_plugin_api::{Batch, Counts, Event, Inputs, Level, Placement, Values};
 
-use super::Bench;
-use super::protocol::{Candidate, Findings};
-use super::stage::Stage;
+use super::Worker;
+use super::problem_state::ProblemState;
+use super::protocol::{Candidate, SolutionReport};
 use crate::device::watch::Review;
 use crate::device::{Samples, Timer};
 use crate::error::{Error, Result};
@@ -26,52 +26,52 @@ struct Owner {
     enqueues: u32,
 }
 
-impl Bench {
+impl Worker {
     pub(super) fn try_out(
         &mut self,
-        stage: &mut Stage,
+        state: &mut ProblemState,
         candidate: &Candidate,
         best_us: Option<f64>,
-    ) -> Result<Findings> {
-        let mut findings = Findings { verdicts: self.panel.blank_verdicts(), ..Findings::default() };
-        self.panel.tell(Event::PreSolution(&candidate.solution), &mut findings);
-        self.panel.refusal(&stage.problem, &candidate.solution, &mut findings);
-        if findings.is_out() {
-            return Ok(findings);
+    ) -> Result<SolutionReport> {
+        let mut report = SolutionReport { verdicts: self.validators.blank_verdicts(), ..SolutionReport::default() };
+        self.validators.tell(Event::PreSolution(&candidate.solution), &mut report);
+        self.validators.refusal(&state.problem, &candidate.solution, &mut report);
+        if report.is_out() {
+            return Ok(report);
         }
-        self.check(stage, candidate, &mut findings)?;
-        let (mut all, fixed) = ([findings], self.settings.measuring.syncs);
+        self.check(state, candidate, &mut report)?;
+        let (mut all, fixed) = ([report], self.settings.measuring.syncs);
         let is_hopeless =
             |time: &f64| best_us.is_some_and(|best| *time > best * HOPELESS.0 && *time > best + HOPELESS.1);
         for _ in 0..if fixed.is_some() { 1 } else { 2 } {
             if self.timer.is_some() && !all[0].is_out() && !all[0].samples_us.first().is_some_and(is_hopeless) {
-                self.time(stage, std::slice::from_ref(candidate), &[0], &mut all)?;
+                self.time(state, std::slice::from_ref(candidate), &[0], &mut all)?;
             }
         }
-        let [mut findings] = all;
-        findings.explain_failure(|| stage.suspicion(&candidate.solution));
-        let spent = std::mem::take(&mut stage.reference.borrow_mut().spent);
+        let [mut report] = all;
+        report.explain_failure(|| state.suspicion(&candidate.solution));
+        let spent = std::mem::take(&mut state.reference.borrow_mut().spent);
         if !spent.is_zero() {
-            findings.values.set("reference_ms", spent.as_secs_f64() * 1e3);
+            report.values.set("reference_ms", spent.as_secs_f64() * 1e3);
         }
-        Ok(findings)
+        Ok(report)
     }
 
     /// A batch, with the solution's own mishaps put down in its findings.
     pub(super) fn attempt(
         &mut self,
-        stage: &mut Stage,
+        state: &mut ProblemState,
         candidate: &Candidate,
         batch: Batch,
         counts: Counts,
-        findings: &mut Findings,
+        report: &mut SolutionReport,
     ) -> Result<usize> {
-        let samples = match self.batch(stage, candidate, batch, counts, findings) {
+        let samples = match self.batch(state, candidate, batch, counts, report) {
             Ok(samples) => samples,
-            Err(halt) => halt.record(candidate, findings).map(|()| 0)?,
+            Err(halt) => halt.record(candidate, report).map(|()| 0)?,
         };
-        if findings.is_out() {
-            stage.distrust_inputs();
+        if report.is_out() {
+            state.distrust_inputs();
         }
         Ok(samples)
     }
@@ -79,16 +79,16 @@ impl Bench {
     /// Gives each index in `order` a timed batch, until one fails. Samples that were disturbed are taken again.
     pub(super) fn time(
         &mut self,
-        stage: &mut Stage,
+        state: &mut ProblemState,
         entrants: &[Candidate],
         order: &[usize],
-        all: &mut [Findings],
+        all: &mut [SolutionReport],
     ) -> Result<()> {
         let machine = self.machine.clone();
         machine.finish_building();
         let samples = loop {
             machine.warm_up(self.timer()?)?;
-            let Some(owners) = self.timed_batches(stage, entrants, order, all)? else {
+            let Some(owners) = self.timed_batches(state, entrants, order, all)? else {
                 return self.collect().map(drop);
             };
             let Samples::Taken(times) = self.collect()? else { continue };
@@ -104,17 +104,17 @@ impl Bench {
         let mut conditions = self.describe_timer();
         conditions.merge(&self.describe_other_programs());
         conditions.merge(self.read_sensors());
-        all.iter_mut().for_each(|findings| findings.values.merge(&conditions));
+        all.iter_mut().for_each(|report| report.values.merge(&conditions));
         Ok(())
     }
 
     /// Says whose each of the timer's samples is; one that has been replaced is nobody's. `None` if an entrant fails.
     fn timed_batches(
         &mut self,
-        stage: &mut Stage,
+        state: &mut ProblemState,
         entrants: &[Candidate],
         order: &[usize],
-        all: &mut [Findings],
+        all: &mut [SolutionReport],
     ) -> Result<Option<Vec<Option<Owner>>>> {
         let measuring = self.settings.measuring;
         let counts =
@@ -122,13 +122,13 @@ impl Bench {
         let mut owners = Vec::new();
         self.timer()?.take_ungated();
         for &entrant in order {
-            self.machine.board.set_entrant(entrant);
-            let findings = &mut all[entrant];
+            self.machine.status.set_entrant(entrant);
+            let report = &mut all[entrant];
             let name = entrants[entrant].solution.name.as_str();
             // A host that was late once is in time when it tries again. A solution that waits for the stream never is.
-            for is_last_try in [stage.ungated.contains(name), true] {
-                let samples = self.attempt(stage, &entrants[entrant], TIMED, counts, findings)?;
-                if findings.is_out() {
+            for is_last_try in [state.ungated.contains(name), true] {
+                let samples = self.attempt(state, &entrants[entrant], TIMED, counts, report)?;
+                if report.is_out() {
                     return Ok(None);
                 }
                 let is_ungated = self.timer()?.take_ungated();
@@ -137,10 +137,10 @@ impl Bench {
                     continue;
                 }
                 if is_ungated {
-                    stage.ungated.insert(name.into());
-                    findings.values.set("ungated", true);
+                    state.ungated.insert(name.into());
+                    report.values.set("ungated", true);
                 }
-                let enqueues = findings.batches.last().map_or(1, |counts| counts.enqueues);
+                let enqueues = report.batches.last().map_or(1, |counts| counts.enqueues);
                 owners.extend(std::iter::repeat_n(Some(Owner { entrant, enqueues }), samples));
                 break;
             }

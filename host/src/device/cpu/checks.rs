@@ -7,7 +7,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use super::{clang, compiler, environment};
-use crate::build::{self, Binary, Key, Source, Target, Unit, digest};
+use crate::compile::{self, Binary, Key, Source, Target, Unit, digest};
 use crate::error::Result;
 use crate::folders;
 
@@ -95,7 +95,7 @@ impl<'a> Checks<'a> {
 
 /// The hooks take as long to compile as a kernel does, so they are an object in the cache.
 fn compile_hooks(target: &Target, object: &Path) -> Result<Binary> {
-    build::cached(&digest(&(target, environment::digest(), version())), || {
+    compile::cached(&digest(&(target, environment::digest(), version())), || {
         let mut command = environment::command();
         command.args(["-std=c++17", "-O2", "-fPIC", "-fvisibility=hidden", "-w", "-c"]);
         compiler::run(command.arg(folders::stock()?.join("host/hooks.cpp")).arg("-o").arg(object))?;

@@ -11,7 +11,7 @@ use regex_lite::Regex;
 use super::checks::{self, Checks};
 use super::environment::{self, command, files_in};
 use super::scratch::Scratch;
-use crate::build::{Binary, Compiled, FilesRead, Key, Unit, failure};
+use crate::compile::{Binary, Compiled, FilesRead, Key, Unit, failure};
 use crate::error::{At, Error, Result};
 use crate::process::Ending;
 

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{LazyLock, OnceLock};
 
-use crate::build::{Fields, Key, hash_file};
-use crate::error::{Result, fail};
+use crate::compile::{Fields, Key, hash_file};
+use crate::error::{Result, bail_env};
 use crate::folders;
 
 /// GCC and Clang look for headers in these.
@@ -30,7 +30,7 @@ pub fn version() -> Result<String> {
     static VERSION: OnceLock<Result<String>> = OnceLock::new();
     let ask = || match command().arg("--version").output() {
         Ok(output) => Ok(String::from_utf8_lossy(&output.stdout).lines().next().unwrap_or_default().into()),
-        Err(error) => fail!("the C++ compiler {:?}: {error}; install g++, or set CXX", CXX[0]),
+        Err(error) => bail_env!("the C++ compiler {:?}: {error}; install g++, or set CXX", CXX[0]),
     };
     VERSION.get_or_init(ask).clone()
 }

@@ -12,9 +12,9 @@ use libloading::Library;
 use object::{Object, ObjectSymbol};
 
 use super::lines;
-use crate::build::Binary;
+use crate::compile::Binary;
 use crate::device::{Kernel, check_block, static_shared};
-use crate::error::{At, Error, Result, fail};
+use crate::error::{At, Error, Result, bail_env};
 use crate::folders;
 
 const ATTACH: &str = "kernmark_attach";
@@ -119,7 +119,7 @@ impl Kernel for Function {
     fn admit(&self, shape: LaunchShape) -> Result<()> {
         let static_bytes = self.checked.as_ref().map_or(0, |checked| checked.layout.static_bytes());
         if static_bytes > MAX_STATIC_SHARED {
-            fail!("{}", static_shared::reason(static_bytes, MAX_STATIC_SHARED));
+            bail_env!("{}", static_shared::reason(static_bytes, MAX_STATIC_SHARED));
         }
         check_block(shape, MAX_THREADS, static_bytes, MAX_SHARED)
     }

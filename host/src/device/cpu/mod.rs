@@ -16,8 +16,8 @@ use std::time::Instant;
 use kernmark_plugin_api::{DeviceInfo, Span, Values};
 
 use super::{Backend, Cache, Kernel, Memory, Method, Samples, Timer, TimerOptions, out_of_memory};
-use crate::build::{Binary, Builder, Target};
-use crate::error::{Result, refuse};
+use crate::compile::{Binary, Builder, Target};
+use crate::error::{Result, bail_input};
 
 pub struct Cpu {
     info: DeviceInfo,
@@ -117,7 +117,7 @@ impl Backend for Cpu {
 
     fn timer(&self, options: TimerOptions, _: &Builder) -> Result<Box<dyn Timer>> {
         if options.method != Method::Auto || options.graph {
-            refuse!("--timer and --graph need a GPU; the CPU has one clock");
+            bail_input!("--timer and --graph need a GPU; the CPU has one clock");
         }
         Ok(Box::new(Clock { cache: options.cache, samples: Vec::new(), is_timing: self.is_timing.clone() }))
     }

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use super::toolkit;
 use crate::device::libraries::functions;
-use crate::error::{Result, fail};
+use crate::error::{Result, bail_env};
 
 const BUFFER_WORDS: usize = 1 << 12;
 const MEMCPY: u32 = 1;
@@ -74,7 +74,7 @@ unsafe extern "C" fn complete(_context: *mut c_void, _stream: u32, buffer: *mut 
 
 fn check(status: c_int) -> Result<()> {
     if status != 0 {
-        fail!("CUPTI failed with status {status}; another profiler may be attached");
+        bail_env!("CUPTI failed with status {status}; another profiler may be attached");
     }
     Ok(())
 }

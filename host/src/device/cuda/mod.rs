@@ -24,10 +24,10 @@ use super::libraries::output;
 use super::rtc::Compiler;
 use super::timer::GpuTimer;
 use super::{Backend, Kernel, Memory, Timer, TimerOptions, limit_gflops, out_of_memory, presence};
-use crate::build::{Binary, Builder, Target};
-use crate::error::{Fault, Result, fail};
-use crate::kernel::tensor_map::{Encoded, TensorMap};
-use crate::sensors::Readings;
+use crate::compile::{Binary, Builder, Target};
+use crate::device::sensors::Readings;
+use crate::error::{Fault, Result, bail_env};
+use crate::kernel_file::tensor_map::{Encoded, TensorMap};
 
 /// Starts the driver, and returns its version, as in 13000.
 fn start_driver() -> Result<u32> {
@@ -35,7 +35,7 @@ fn start_driver() -> Result<u32> {
     // SAFETY: the driver has started, and writes one integer.
     let version = unsafe { output(|version| cu!(cuDriverGetVersion(version))) }?;
     if version < 12000 {
-        fail!("the driver is for CUDA {}; kernmark needs 12 or later", version / 1000);
+        bail_env!("the driver is for CUDA {}; kernmark needs 12 or later", version / 1000);
     }
     Ok(version as u32)
 }
@@ -80,7 +80,7 @@ pub fn count() -> Result<u32> {
 fn handle(ordinal: u32) -> Result<CUdevice> {
     let count = count()?;
     if ordinal >= count {
-        fail!("there is no cuda:{ordinal}, since the driver sees {count} device(s); `kernmark devices` lists them");
+        bail_env!("there is no cuda:{ordinal}, since the driver sees {count} device(s); `kernmark devices` lists them");
     }
     // SAFETY: the driver has started, and writes one handle.
     unsafe { output(|device| cu!(cuDeviceGet(device, ordinal as i32))) }

@@ -9,7 +9,7 @@ use kernmark_plugin_api::{LaunchShape, Values};
 
 use super::cubin;
 use super::driver::{cu, optional};
-use crate::build::Binary;
+use crate::compile::Binary;
 use crate::device::libraries::output;
 use crate::device::{Kernel, check_block, unreadable};
 use crate::error::{At, Result};

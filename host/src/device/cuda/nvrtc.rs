@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use super::toolkit;
-use crate::build::{Compiled, Unit};
+use crate::compile::{Compiled, Unit};
 use crate::device::libraries;
 use crate::device::rtc::{Compiler, Rtc};
-use crate::error::{Result, fail};
+use crate::error::{Result, bail_env};
 
 /// Every NVRTC of CUDA 12 and 13 compiles for these. To ask means to load it, which a run from the cache needn't do.
 const KNOWN_TO_ALL: [u64; 6] = [75, 80, 86, 87, 89, 90];
@@ -25,7 +25,7 @@ pub fn find(latest_major: u32, sm: u64) -> Result<Compiler> {
 /// Refuses a compiler that would fail on every kernel.
 pub fn require(compiler: &Compiler, sm: u64) -> Result<()> {
     if knows(&compiler.file, sm) == Some(false) {
-        fail!(
+        bail_env!(
             "{} can't compile for this GPU (sm_{sm}); install an NVRTC that can, and if need be set CUDA_HOME to where \
              it is",
             compiler.file.display()

@@ -5,8 +5,8 @@ use nvml_wrapper::bitmasks::device::ThrottleReasons;
 use nvml_wrapper::enum_wrappers::device::{Clock, TemperatureSensor};
 use nvml_wrapper::{Device, Nvml};
 
+use crate::device::sensors::Readings;
 use crate::error::{At, Result};
-use crate::sensors::Readings;
 
 pub struct Sensors {
     device: Device<'static>,

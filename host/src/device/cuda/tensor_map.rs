@@ -8,7 +8,7 @@ use kernmark_plugin_api::DataType;
 use super::driver::cu;
 use crate::device::libraries::output;
 use crate::error::Result;
-use crate::kernel::tensor_map::{Encoded, TensorMap};
+use crate::kernel_file::tensor_map::{Encoded, TensorMap};
 
 pub fn encode(map: &TensorMap, operand_address: u64) -> Result<Encoded> {
     // Only a reduction looks at more than an element's size.

@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use super::rocm;
-use crate::build::{Compiled, Unit};
+use crate::compile::{Compiled, Unit};
 use crate::device::rtc::{Compiler, Rtc};
 use crate::error::Result;
 

@@ -4,9 +4,9 @@ use kernmark_hip_abi::{FunctionObject, GpuObject};
 use kernmark_plugin_api::{DeviceInfo, LaunchShape, RSlice, Values};
 
 use super::code_object;
-use crate::build::Binary;
+use crate::compile::Binary;
 use crate::device::{Kernel, check_block, unreadable};
-use crate::error::{At, Result, fail};
+use crate::error::{At, Result, bail_env};
 
 struct Function {
     function: FunctionObject,
@@ -16,7 +16,9 @@ struct Function {
 
 pub fn load(gpu: &GpuObject, device: &DeviceInfo, binary: &Binary) -> Result<Vec<Box<dyn Kernel>>> {
     if !code_object::is_loadable(&binary.code) {
-        fail!("the binary is no AMD code object, nor a bundle of them; give its kernel an `arch`, such as [\"cuda\"]");
+        bail_env!(
+            "the binary is no AMD code object, nor a bundle of them; give its kernel an `arch`, such as [\"cuda\"]"
+        );
     }
     // SAFETY: that has just been checked. Beyond it, kernels are trusted.
     let module = unsafe { gpu.load(binary.code[..].into()) }.into_result()?;
@@ -47,7 +49,7 @@ impl Kernel for Function {
 
     fn admit(&self, shape: LaunchShape) -> Result<()> {
         if shape.grid.into_iter().zip(shape.block).any(|(blocks, threads)| blocks.checked_mul(threads).is_none()) {
-            fail!(
+            bail_env!(
                 "a grid of {:?} blocks of {:?}; HIP allows under 2^32 threads along an axis",
                 shape.grid,
                 shape.block

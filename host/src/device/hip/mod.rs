@@ -19,9 +19,9 @@ use super::timer::GpuTimer;
 use super::{
     Backend, Kernel, Memory, Timer, TimerOptions, libraries, limit_gflops, out_of_memory, presence, ticks_per_us,
 };
-use crate::build::{Binary, Builder, Target};
-use crate::error::{Fault, Result, fail};
-use crate::sensors::Readings;
+use crate::compile::{Binary, Builder, Target};
+use crate::device::sensors::Readings;
+use crate::error::{Fault, Result, bail_env};
 
 /// The driver's door for computing.
 const DRIVER: &str = "/dev/kfd";
@@ -37,19 +37,19 @@ pub fn count() -> Result<u32> {
 
 pub fn describe(ordinal: u32) -> Result<DeviceInfo> {
     match count()? {
-        0 => fail!(
+        0 => bail_env!(
             "there is no hip:{ordinal}, since HIP sees no device; check that the amdgpu driver is loaded and that you \
              may open {DRIVER}, or use --device cpu"
         ),
         count if ordinal >= count => {
-            fail!("there is no hip:{ordinal}, since HIP sees {count} device(s); `kernmark devices` lists them")
+            bail_env!("there is no hip:{ordinal}, since HIP sees {count} device(s); `kernmark devices` lists them")
         }
         _ => {}
     }
     let gpu = (runtime::get()?.properties)(ordinal).into_result()?;
     let (arch, clock_mhz) = (architecture::bare(&gpu.target), gpu.clock_khz as f64 / 1e3);
     if gpu.wall_clock_khz == 0 {
-        fail!("HIP knows no steady clock on hip:{ordinal} ({arch}), and the timer needs one; install a later ROCm");
+        bail_env!("HIP knows no steady clock on hip:{ordinal} ({arch}), and the timer needs one; install a later ROCm");
     }
     // There is no `limit_gbps`: HIP gives the memory's clock, but not how many transfers it makes in a cycle.
     let mut values = Values::new()

@@ -7,7 +7,7 @@ use kernmark_hip_abi::{ENTRY, Entry, Runtime};
 
 use super::rocm;
 use crate::device::libraries;
-use crate::error::{At, Result, fail};
+use crate::error::{At, Result, bail_env};
 use crate::folders;
 
 const LIBRARY: &str = "libkernmark_hip.so";
@@ -20,7 +20,7 @@ pub fn get() -> Result<&'static Runtime> {
 fn open() -> Result<&'static Runtime> {
     let amdhip = rocm::find("amdhip64")?;
     let Some(file) = folders::installed()?.iter().map(|folder| folder.join(LIBRARY)).find(|file| file.is_file()) else {
-        fail!(
+        bail_env!(
             "HIP needs {LIBRARY} beside the binary or in ../lib/kernmark; `cargo build --release` in kernmark's \
              source makes it, in target/release"
         );
@@ -34,6 +34,6 @@ fn table(file: &Path) -> Result<&'static Runtime> {
     let entry = *unsafe { libraries::load(file)?.get::<Entry>(ENTRY) }.at(file.display())?;
     match entry().table() {
         Ok(runtime) => Ok(runtime),
-        Err(_) => fail!("{} is of another version of kernmark; build the two together", file.display()),
+        Err(_) => bail_env!("{} is of another version of kernmark; build the two together", file.display()),
     }
 }

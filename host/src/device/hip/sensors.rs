@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::device::libraries::matches;
-use crate::sensors::Readings;
+use crate::device::sensors::Readings;
 
 /// The driver's folder of sensors, which a container or a virtual machine may not show.
 pub fn folder(bus_id: &str) -> Option<PathBuf> {

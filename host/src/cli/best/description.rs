@@ -1,0 +1,77 @@
+//! A problem and a recipe as JSON, with all that it takes to launch the kernel elsewhere.
+
+use kernmark_plugin_api::{Argument, DataType, Problem, Tensor};
+use serde_json::{Value as Json, json};
+
+use crate::cli::object;
+use crate::error::Result;
+use crate::kernel_file::arguments::{Block, Field, Kind};
+use crate::kernel_file::{Launch, Passed, Recipe};
+
+pub fn of_problem(problem: &Problem) -> Json {
+    let scalars = problem.arguments.iter().filter_map(|argument| match argument {
+        Argument::Scalar(it) => Some(json!({ "name": it.name, "type": it.data_type, "value": it.value.plain() })),
+        _ => None,
+    });
+    json!({
+        "key": problem.key,
+        "op": problem.op,
+        "dims": object(&problem.dims),
+        "labels": object(&problem.labels),
+        "tensors": problem.tensors().map(of_tensor).collect::<Json>(),
+        "scalars": scalars.collect::<Json>(),
+    })
+}
+
+fn of_tensor(Tensor { name, data_type, layout, access, .. }: &Tensor) -> Json {
+    json!({ "name": name, "type": data_type, "sizes": layout.sizes, "strides": layout.strides, "access": access })
+}
+
+pub fn of_recipe(recipe: &Recipe, problem: &Problem) -> Result<Json> {
+    let block = Block::of(problem, |_| 0)?;
+    let phase = |launches: &[Launch]| launches.iter().map(|launch| of_launch(launch, recipe, &block)).collect::<Json>();
+    Ok(json!({
+        "zero_workspace": recipe.zero_workspace,
+        "buffers": recipe.buffers.iter().map(of_tensor).collect::<Json>(),
+        "set_up": phase(&recipe.set_up),
+        "launches": phase(&recipe.launches),
+        "clean_up": phase(&recipe.clean_up),
+    }))
+}
+
+/// As it is serialised, with its entry and arguments spelt out.
+fn of_launch(launch: &Launch, recipe: &Recipe, block: &Block) -> Json {
+    let argument = |(name, passed): &(String, Passed)| match (passed, json!(passed)) {
+        (Passed::Number(data_type, bytes), _) => of_number(name, *data_type, bytes),
+        (Passed::Block, _) => of_block(block),
+        // A kind that holds nothing, such as an address, is known by its name.
+        (_, Json::String(kind)) => json!({ kind: name }),
+        (_, described) => described,
+    };
+    let mut description = json!(launch);
+    description["entry"] = recipe.code.entries()[launch.entry].as_str().into();
+    description["args"] = launch.args.iter().map(argument).collect();
+    description
+}
+
+fn of_number(name: &str, data_type: DataType, bytes: &[u8]) -> Json {
+    // JSON has no infinity and no NaN, so those are words.
+    let value = data_type.decode(bytes).map(|value| match json!(value.plain()) {
+        Json::Null => value.to_string().into(),
+        number => number,
+    });
+    json!({ "name": name, "type": data_type, "value": value })
+}
+
+fn of_block(block: &Block) -> Json {
+    let member = |(field, bytes): (&Field, &[u8])| {
+        let mut member = match field.kind {
+            Kind::Value(data_type) => of_number(&field.name, data_type, bytes),
+            _ => json!({ "address": field.name.strip_suffix("_pointer") }),
+        };
+        member["offset"] = field.offset.into();
+        member
+    };
+    let members: Json = block.fields.iter().zip(block.parameters()).map(member).collect();
+    json!({ "bytes": block.whole().len(), "members": members })
+}

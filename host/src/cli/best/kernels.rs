@@ -1,0 +1,84 @@
+//! Whether a stored result is still that of the kernel as it is now.
+
+use std::rc::Rc;
+
+use kernmark_expr::Scope;
+use kernmark_plugin_api::{DeviceInfo, Problem, Values, provenance};
+
+use crate::device::compile_only;
+use crate::engine::fingerprint;
+use crate::error::Result;
+use crate::kernel_file::{Catalog, Kernel, Piece, Planner};
+use crate::plugins::{Chain, Kind};
+
+/// How a result came about.
+#[derive(Clone)]
+pub struct Origin {
+    pub device: DeviceInfo,
+    pub values: Values,
+    /// A journal's `recipe`.
+    pub recipe: Option<String>,
+}
+
+/// The kernels and libraries that there are today.
+pub struct Kernels {
+    pub catalog: Catalog,
+    libraries: Vec<String>,
+}
+
+impl Kernels {
+    pub fn new<'a>(
+        files: &[String],
+        problems: impl Iterator<Item = &'a Problem> + Clone,
+        chain: &Chain,
+    ) -> Result<Self> {
+        let libraries = chain.links(Kind::Library, None)?.into_iter().map(|link| link.name).collect();
+        Ok(Self { catalog: Catalog::new(files, problems)?, libraries })
+    }
+
+    pub fn library_of(&self, solver: &str) -> Option<&String> {
+        self.libraries.iter().find(|library| solver.split('.').next() == Some(library))
+    }
+
+    /// Why a database's result no longer holds, if it doesn't.
+    pub fn objection(&self, problem: &Problem, solver: &str, origin: Option<&Origin>) -> Option<String> {
+        self.change_of_kernel(problem, solver, origin).or_else(|| self.change_of_reference(problem, origin?))
+    }
+
+    fn change_of_kernel(&self, problem: &Problem, solver: &str, origin: Option<&Origin>) -> Option<String> {
+        let Some((kernel, tunables)) = self.catalog.find(problem, solver) else {
+            // Any file may have brought a kernel for a stock operation.
+            let file = problem.kernel_file.as_ref().into_option()?;
+            let is_librarys = origin.is_some_and(|origin| origin.values.get(provenance::CODE_HASH).is_none());
+            let has_vanished = !is_librarys && self.library_of(solver).is_none();
+            return has_vanished
+                .then(|| format!("{file} has no such kernel; if another file has it, give that with -k"));
+        };
+        let has_changed = origin?.is_same_code(problem, &kernel, tunables) == Some(false);
+        has_changed.then(|| format!("the kernel at {} has changed since it was measured; run it again", kernel.place))
+    }
+
+    /// A message, if the user's reference isn't the one that has judged a result.
+    pub fn change_of_reference(&self, problem: &Problem, origin: &Origin) -> Option<String> {
+        let then = origin.values.text(provenance::REFERENCE_HASH)?;
+        let reference = self.catalog.reference(problem)?.reference.as_ref()?;
+        let target = compile_only::target_of(&origin.device);
+        let recipe = Piece::whole(problem).plan(reference, &Scope::default(), &origin.device, &target).ok()?;
+        let message = format!("the reference at {} has changed since it judged this; run it again", reference.place);
+        (fingerprint::reference_hash(&recipe)? != then).then_some(message)
+    }
+}
+
+impl Origin {
+    /// `None` if that isn't known. The verdict is on the kernel as it was planned for the device that it ran on.
+    pub fn is_same_code(&self, problem: &Problem, kernel: &Rc<Kernel>, tunables: Values) -> Option<bool> {
+        self.values.text(provenance::CODE_HASH).or(self.recipe.as_deref())?;
+        let root = Scope::default();
+        let target = compile_only::target_of(&self.device);
+        let Ok(recipe) = Planner::new(&root, problem, &[], &self.device, &target).plan(kernel, tunables).1 else {
+            return Some(false);
+        };
+        let by_journal = || Some(*self.recipe.as_ref()? == fingerprint::recipe_digest_of_0_1(&recipe));
+        fingerprint::is_same_code(&recipe, &self.values).or_else(by_journal)
+    }
+}

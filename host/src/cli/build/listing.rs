@@ -1,0 +1,136 @@
+//! What `kernmark build` says of each binary.
+
+use indexmap::IndexMap;
+use kernmark_plugin_api::{DataType, DeviceInfo, Problem};
+use serde::Serialize;
+
+use crate::cli::{say, say_table};
+use crate::compile::{Binary, Target};
+use crate::device::{Description, Parameter, check_block, check_parameters, unreadable};
+use crate::error::{At, Result};
+use crate::kernel_file::Recipe;
+use crate::kernel_file::arguments::{Block, Kind};
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Status {
+    Built,
+    /// It compiles, but a run would refuse its arguments.
+    Failed,
+    BuildError,
+    Skipped,
+}
+
+#[derive(Serialize)]
+pub struct Row {
+    /// The first problem that needs it, unless it is the host's or a validator's.
+    pub problem: Option<String>,
+    pub solution: String,
+    pub status: Status,
+    pub reason: Option<String>,
+    pub kernels: Vec<Entry>,
+}
+
+#[derive(Serialize)]
+pub struct Entry {
+    entry: String,
+    #[serde(flatten)]
+    description: Option<Description>,
+    /// Where kernmark lays out each of its `args`.
+    args: Option<Vec<Parameter>>,
+}
+
+impl Row {
+    pub fn new(problem: Option<&Problem>, solution: &str) -> Self {
+        let problem = problem.map(|problem| problem.key.to_string());
+        Self { problem, solution: solution.into(), status: Status::Built, reason: None, kernels: Vec::new() }
+    }
+
+    pub fn stopped(self, status: Status, reason: impl ToString) -> Self {
+        Self { status, reason: Some(reason.to_string()), ..self }
+    }
+
+    pub fn with_binary(self, binary: Result<Binary>, entries: &[String], target: &Target) -> Self {
+        let entry = |binary: &Binary, entry: &String, symbol| Entry {
+            entry: entry.clone(),
+            description: target.describe(&binary.code, symbol),
+            args: None,
+        };
+        match &binary {
+            Ok(binary) => {
+                let kernels = entries.iter().zip(&binary.symbols).map(|(name, symbol)| entry(binary, name, symbol));
+                Self { kernels: kernels.collect(), ..self }
+            }
+            Err(error) => self.stopped(Status::BuildError, error),
+        }
+    }
+
+    /// Holds each launch's arguments against its kernel's parameters, as a run would.
+    pub fn with_arguments(mut self, recipe: &Recipe, problem: &Problem) -> Self {
+        let mut check = || -> Result<()> {
+            let block = Block::of(problem, |_| 0)?;
+            let pointer = Kind::Pointer(DataType::U8, kernmark_plugin_api::Access::Read);
+            for launch in recipe.all_launches() {
+                let Some(kernel) = self.kernels.get_mut(launch.entry) else { continue };
+                let fields = launch.arguments(&block, |_| Ok((pointer, 0)), |_, _| Ok([0; _]))?.fields;
+                let args = fields.iter().map(|field| Parameter { offset: field.offset, size: field.size });
+                let given = kernel.args.insert(args.collect()).iter().map(|arg| arg.size);
+                match &kernel.description {
+                    Some(description) => check_parameters(&description.sizes(), given).at(&kernel.entry)?,
+                    None => unreadable::warn(&kernel.entry, "a cubin or an uncompressed code object can be read"),
+                }
+            }
+            Ok(())
+        };
+        match check() {
+            Ok(()) => self,
+            Err(error) => self.stopped(Status::Failed, error),
+        }
+    }
+
+    /// Skips it if its static and dynamic shared memory together are more than the device has, as a run would.
+    pub fn within_limits(self, recipe: &Recipe, device: &DeviceInfo) -> Self {
+        let limit = |name| device.values.unsigned(name).unwrap_or(u64::MAX);
+        let broken = recipe.all_launches().find_map(|launch| {
+            let description = self.kernels.get(launch.entry)?.description.as_ref()?;
+            check_block(launch.shape, limit("max_threads"), description.shared_bytes, limit("max_shared")).err()
+        });
+        match broken {
+            Some(error) => self.stopped(Status::Skipped, error),
+            None => self,
+        }
+    }
+
+    pub fn is_wrong(&self) -> bool {
+        matches!(self.status, Status::Failed | Status::BuildError)
+    }
+
+    fn lines(&self) -> impl Iterator<Item = [String; 6]> {
+        self.kernels.iter().map(|Entry { entry, description, .. }| {
+            let [registers, spills, shared] = description.as_ref().map_or_else(
+                || ["?"; 3].map(String::from),
+                |it| [it.registers, it.spill_bytes, it.shared_bytes].map(|count| count.to_string()),
+            );
+            [self.problem.clone().unwrap_or_default(), self.solution.clone(), entry.clone(), registers, spills, shared]
+        })
+    }
+}
+
+pub fn print(rows: &[Row], heading: &str) -> Result<()> {
+    let header = ["problem", "solution", "entry", "registers", "spill bytes", "shared bytes"];
+    let of_problems = || rows.iter().filter(|row| row.problem.is_some());
+    say_table(header, of_problems().flat_map(Row::lines))?;
+    // With no solution to show, the reasons for skipping are all that there is to say.
+    let has_none = of_problems().all(|row| row.status == Status::Skipped || row.solution == super::REFERENCE);
+    let mut by_reason = IndexMap::<_, Vec<_>>::new();
+    for row in rows.iter().filter(|row| row.is_wrong() || (has_none && row.status == Status::Skipped)) {
+        by_reason.entry(row.reason.as_deref().unwrap_or_default()).or_default().push(&row.solution);
+    }
+    for (reason, solutions) in by_reason {
+        let others = if solutions.len() > 1 { format!(" and {} more", solutions.len() - 1) } else { String::new() };
+        say(format_args!("\n{}{others}: {reason}", solutions[0]))?;
+    }
+    let count = |status| rows.iter().filter(|row| row.status == status).count();
+    let (built, skipped) = (count(Status::Built), count(Status::Skipped));
+    say(format_args!("\n{heading}: {built} built, {skipped} skipped, {} failed", rows.len() - built - skipped))
+}

@@ -1,0 +1,93 @@
+//! What a run compiles besides solutions and references: the host's own kernels, and the validators'.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use abi_stable::std_types::RSliceMut;
+use kernmark_plugin_api::abi::{DeviceObject, DeviceV1, Outcome, TD_Opaque, ValidatorObject};
+use kernmark_plugin_api::{DeviceInfo, LaunchShape, Program, RSlice, RStr, Span};
+
+use crate::cli::doctor;
+use crate::compile::{Target, Unit};
+use crate::device::timer;
+use crate::error::{Error, Result};
+use crate::plugins::{ConfiguredPlugin, Registry, Services};
+use crate::worker::{ceilings, inputs};
+
+pub fn of_host(target: &Target) -> Result<Vec<Unit>> {
+    let own = [inputs::PROGRAM, timer::PROGRAM, doctor::PROGRAM];
+    own.into_iter().map(|(file, entries)| Unit::of_host(target, file, entries)).chain(ceilings::unit(target)).collect()
+}
+
+/// Those that each validator compiles as it is made.
+pub fn of_validators(
+    registry: &Registry,
+    validators: &[ConfiguredPlugin],
+    device: &DeviceInfo,
+    target: &Target,
+) -> Vec<Unit> {
+    let collector = Collector { info: device.clone(), programs: Rc::default() };
+    let programs = collector.programs.clone();
+    let services = Services { device: Some(DeviceObject::from_value(collector, TD_Opaque)), ..Services::default() };
+    for link in validators {
+        if let Err(error) = registry.create::<ValidatorObject>(link, &services) {
+            crate::error::print_diagnostic(
+                "warning",
+                format_args!("{error}; its kernels are left for the run to compile"),
+            );
+        }
+    }
+    programs.take().iter().map(|program| Unit::of_program(target, program)).collect()
+}
+
+/// A device that takes note of programs, and can do nothing else.
+#[derive(Clone)]
+struct Collector {
+    info: DeviceInfo,
+    programs: Rc<RefCell<Vec<Program>>>,
+}
+
+fn absent<T>() -> Outcome<T> {
+    Err(Error::environment("`kernmark build` has no device")).into()
+}
+
+impl DeviceV1 for Collector {
+    fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    fn allocate(&self, _: u64) -> Outcome<u64> {
+        absent()
+    }
+
+    fn free(&self, _: u64) {}
+
+    fn write(&self, _: u64, _: RSlice<'_, u8>) -> Outcome<()> {
+        absent()
+    }
+
+    fn read(&self, _: u64, _: RSliceMut<'_, u8>) -> Outcome<()> {
+        absent()
+    }
+
+    fn fill(&self, _: Span, _: u8) -> Outcome<()> {
+        absent()
+    }
+
+    fn compile(&self, program: &Program) -> Outcome<u64> {
+        self.programs.borrow_mut().push(program.clone());
+        Ok(0).into()
+    }
+
+    fn launch(&self, _: u64, _: RStr<'_>, _: LaunchShape, _: RSlice<'_, RSlice<'_, u8>>) -> Outcome<()> {
+        absent()
+    }
+
+    fn stream(&self) -> usize {
+        0
+    }
+
+    fn load_library(&self, _: RStr<'_>) -> Outcome<()> {
+        absent()
+    }
+}

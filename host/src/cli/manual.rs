@@ -1,0 +1,31 @@
+//! Man pages and shell completions, from the same definitions as `--help`.
+
+use std::io::Write;
+use std::path::Path;
+
+use clap::CommandFactory;
+use clap_complete::Shell;
+
+use super::unless_closed;
+use crate::error::{At, Result};
+
+/// The command line without its hidden subcommands, which completions would offer.
+fn public() -> clap::Command {
+    let whole = super::Command::command();
+    let shown = whole.get_subcommands().filter(|command| !command.is_hide_set());
+    clap::Command::new(env!("CARGO_PKG_NAME"))
+        .version(env!("CARGO_PKG_VERSION"))
+        .about(env!("CARGO_PKG_DESCRIPTION"))
+        .subcommands(shown)
+}
+
+pub fn completions(shell: Shell) -> Result<()> {
+    // The generator panics if it can't write.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut public(), env!("CARGO_PKG_NAME"), &mut script);
+    unless_closed(std::io::stdout().write_all(&script))
+}
+
+pub fn pages(folder: &Path) -> Result<()> {
+    clap_mangen::generate_to(public(), folder).at(folder.display())
+}

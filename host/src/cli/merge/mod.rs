@@ -1,0 +1,53 @@
+//! `kernmark merge`.
+
+mod runs;
+
+use std::path::PathBuf;
+
+use kernmark_text::has_extension;
+
+use crate::cli::args::ChainArgs;
+use crate::error::{Exit, Fault, Result, bail_input};
+use crate::journal;
+use crate::plugins::Registry;
+use crate::plugins::database::Database;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Runs' folders, such as shards, or databases; all of one kind of device. Where they disagree, the last one counts
+    #[arg(value_name = "RUN|DB", required = true)]
+    sources: Vec<PathBuf>,
+    /// The folder for the merged run; or the database to add to, which need not exist
+    #[arg(long, value_name = "DIR|DB")]
+    out: PathBuf,
+    /// Merge runs into a folder again, as when a late shard has finished
+    #[arg(long)]
+    resume: bool,
+    #[command(flatten)]
+    chain: ChainArgs,
+}
+
+const RUN_TO_DATABASE: &str = "a run's results go into a database with `kernmark report RUN -p find-db:path=DB`";
+
+impl Options {
+    pub fn run(self, registry: &'static Registry) -> Result<Exit> {
+        let has_run = self.sources.iter().any(|path| journal::is_run(path));
+        // A run's folder may hold a database too, and then `--out` tells which is meant.
+        if has_run && !self.out.is_file() && !has_extension(&self.out, &["txt"]) {
+            if let Some(database) = self.sources.iter().find(|path| has_extension(path, &["txt"])) {
+                bail_input!("{}: a database can't be merged into a run; {RUN_TO_DATABASE}", database.display());
+            }
+            return runs::merge(&self.sources, &self.chain.build(registry)?, &self.out, self.resume);
+        }
+        if self.resume {
+            bail_input!("--resume is for merging runs into a folder, and these are databases; leave it out");
+        }
+        let mut database = Database::of_command(registry, self.chain.options())?;
+        let merged = database.merge(&self.sources, &self.out);
+        database.notes.print();
+        match merged {
+            Err(error) if has_run && error.fault == Fault::Input => bail_input!("{error}; {RUN_TO_DATABASE}"),
+            merged => merged.map(|()| Exit::Success),
+        }
+    }
+}

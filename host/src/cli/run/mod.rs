@@ -1,0 +1,124 @@
+//! `kernmark run`.
+
+mod command_line;
+mod measure;
+mod placement;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use measure::MeasureArgs;
+use placement::{Placement, PlacementArgs};
+
+use super::args::{ChainArgs, ONE_KERNEL, SelectionArgs};
+use super::{signals, values};
+use crate::cluster::{self, Task};
+use crate::engine::{self, Budget, RunOptions, Workload};
+use crate::error::{Exit, Result};
+use crate::folders;
+use crate::journal::ShardId;
+use crate::plugins::Registry;
+use crate::problems::Init;
+
+#[derive(clap::Args)]
+pub struct Options {
+    #[command(flatten)]
+    selection: SelectionArgs,
+    #[command(flatten)]
+    chain: ChainArgs,
+    /// The folder for the journal and the reports
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Continue the run whose journal is in --out
+    #[arg(long, requires = "out", conflicts_with = "once")]
+    resume: bool,
+    /// Skip the problems that the chain's database already holds for this device
+    #[arg(long)]
+    skip_known: bool,
+    /// The longest that a launch may take [default: 60, or no limit under --once]
+    #[arg(long, value_name = "SECONDS", value_parser = values::time)]
+    timeout: Option<Duration>,
+    /// The seed of all random inputs [default: a new one, or the journal's]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// How to fill the inputs: LOW..HIGH, a number, normal, or one of Tensile's modes
+    #[arg(long, value_name = "[TENSOR=]MODE", allow_hyphen_values = true)]
+    init: Vec<Init>,
+    /// Search each problem's variants within a count, or a time such as 30s
+    #[arg(long, value_name = "COUNT|TIME", value_parser = values::budget)]
+    budget: Option<Budget>,
+    /// Write each solution's source and binary into this folder
+    #[arg(long, value_name = "DIR", help_heading = ONE_KERNEL)]
+    keep: Option<PathBuf>,
+    /// Print each launch's arguments, with their offsets and values
+    #[arg(long, help_heading = ONE_KERNEL)]
+    print_args: bool,
+    #[command(flatten, next_help_heading = "Measuring")]
+    measure: MeasureArgs,
+    #[command(flatten, next_help_heading = "Several devices, and clusters")]
+    placement: PlacementArgs,
+}
+
+impl Options {
+    pub fn run(self, registry: &'static Registry) -> Result<Exit> {
+        folders::cached::remove_unused();
+        let options = self.run_options();
+        match self.placement.resolve()? {
+            Placement::Here { device, shard } => run_here(registry, RunOptions { device, ..options }, shard, None),
+            Placement::Task { task, shard } => run_task(registry, options, shard, task),
+            Placement::Spread(cluster) => {
+                cluster::check_inputs(&options.selection.inputs)?;
+                let workload = Workload::read(registry, options)?;
+                cluster::run(workload, cluster, &signals::listen()?)
+            }
+        }
+    }
+
+    fn run_options(&self) -> RunOptions {
+        RunOptions {
+            selection: self.selection.options(),
+            chain: self.chain.options(),
+            device: Default::default(),
+            out: self.out.clone(),
+            resume: self.resume,
+            skip_known: self.skip_known,
+            timeout: self.timeout,
+            seed: self.seed,
+            init: self.init.clone(),
+            budget: self.budget,
+            keep: self.keep.clone(),
+            print_args: self.print_args,
+            measure: self.measure.options(),
+            race: self.measure.race_options(),
+            command: Some(command_line::of_this_process()),
+        }
+    }
+}
+
+/// Measures in this process: all problems, or those of one shard.
+fn run_here(
+    registry: &'static Registry,
+    options: RunOptions,
+    shard: Option<ShardId>,
+    coordinated_pass: Option<u64>,
+) -> Result<Exit> {
+    let mut workload = Workload::read(registry, options)?;
+    workload.coordinated_pass = coordinated_pass;
+    if let Some(shard) = shard {
+        cluster::narrow_to_shard(&mut workload, shard)?;
+    }
+    // Until now Ctrl-C has ended the process at once, since reading an input can't be cancelled.
+    engine::run(workload, &signals::listen()?)
+}
+
+/// Runs a shard that a coordinator has started.
+fn run_task(registry: &'static Registry, options: RunOptions, shard: ShardId, task: Task) -> Result<Exit> {
+    let folder = shard.folder(&task.shards);
+    let options =
+        RunOptions { device: task.device, out: Some(folder.clone()), resume: true, seed: Some(task.seed), ..options };
+    let result = run_here(registry, options, Some(shard), Some(task.pass));
+    if let Err(error) = &result {
+        cluster::record_error(&folder, error);
+    }
+    result
+}

@@ -1,0 +1,126 @@
+//! Builds a unit through the cache, in a child process, so that a compiler's crash costs one solution.
+
+use std::cell::RefCell;
+use std::io::ErrorKind;
+use std::time::{Duration, Instant, SystemTime};
+
+use super::dependencies::{Dependencies, Manifest, SearchPath};
+use super::{Binary, Compiled, Key, Target, Unit, cache, digest, failure};
+use crate::cancellation::Cancellation;
+use crate::error::{Error, Fault, Result, bail_env};
+use crate::process::{self, Child, Role, Waited};
+
+const COMPILE_TIMEOUT: Duration = Duration::from_secs(600);
+/// The most sets of headers that the cache remembers for a unit, as several checkouts of a project may have.
+const MAX_MANIFESTS: usize = 8;
+
+/// Builds one unit at a time. [`failure`] says what its errors mean.
+#[derive(Default)]
+pub struct Builder {
+    child: RefCell<Option<Child>>,
+    cancellation: Cancellation,
+}
+
+impl Builder {
+    pub fn new(cancellation: Cancellation) -> Self {
+        Self { child: RefCell::default(), cancellation }
+    }
+
+    pub fn build(&self, unit: &Unit) -> Result<Binary> {
+        let Some(pinned) = unit.source.pinned.filter(|_| unit.target != Target::Scripted) else {
+            return Ok(self.build_as_it_is(unit)?.0);
+        };
+        if let Some(binary) = cache::get(&binary_key(unit, pinned)) {
+            return Ok(binary);
+        }
+        let (binary, dependencies) = self.build_as_it_is(unit)?;
+        if dependencies.digest != pinned {
+            bail_env!("a file that {} depends on has changed during the run; go on with --resume", unit.source.name);
+        }
+        Ok(binary)
+    }
+
+    /// Builds a unit with its files as they are now.
+    pub fn build_as_it_is(&self, unit: &Unit) -> Result<(Binary, Dependencies)> {
+        if unit.target == Target::Scripted {
+            return Ok((unit.compile()?.binary, Dependencies::default()));
+        }
+        let search = SearchPath::of(unit)?;
+        let mut manifests: Vec<Manifest> = cache::get(&manifests_key(unit)).unwrap_or_default();
+        for dependencies in manifests.iter().map(|manifest| manifest.dependencies(&search)) {
+            if let Some(binary) = cache::get(&binary_key(unit, dependencies.digest)) {
+                return Ok((binary, dependencies));
+            }
+        }
+
+        let started = SystemTime::now();
+        let Compiled { binary, read } = self.compile(unit)?;
+        let manifest = Manifest::new(unit, &search, &read, started);
+        let dependencies = manifest.as_ref().map_or_else(Dependencies::unknown, |it| it.dependencies(&search));
+        cache::put(&binary_key(unit, dependencies.digest), &binary);
+        if let Some(manifest) = manifest.filter(|manifest| !manifests.contains(manifest)) {
+            manifests.insert(0, manifest);
+            manifests.truncate(MAX_MANIFESTS);
+            cache::put(&manifests_key(unit), &manifests);
+        }
+        Ok((binary, dependencies))
+    }
+
+    /// A compiler that the machine has stopped gets a second try.
+    fn compile(&self, unit: &Unit) -> Result<Compiled> {
+        let start = Instant::now();
+        let attempt = || self.compile_in_child(unit).map_err(failure::classify);
+        let may_go_on = || start.elapsed() < COMPILE_TIMEOUT && !self.cancellation.is_cancelled();
+        attempt().or_else(|error| if error.fault != Fault::Input && may_go_on() { attempt() } else { Err(error) })
+    }
+
+    fn compile_in_child(&self, unit: &Unit) -> Result<Compiled> {
+        let mut child = match self.child.take() {
+            Some(child) => child,
+            None => Child::spawn(Role::Compiler.argument(), |command| command)?,
+        };
+        let start = Instant::now();
+        let mut waited = Waited::default();
+        let patient = || waited.so_far() < COMPILE_TIMEOUT && !self.cancellation.is_cancelled();
+        match child.channel.send(unit).and_then(|()| child.receive(patient)) {
+            Ok(result) => {
+                self.child.replace(Some(child));
+                result
+            }
+            Err(error) if error.kind() == ErrorKind::TimedOut => {
+                Err(failure::stopped(format_args!("the compiler was stopped after {:.0?}", start.elapsed())))
+            }
+            Err(_) => {
+                let ending = child.end(Duration::from_secs(1));
+                if ending.is_from_outside() {
+                    return Err(failure::stopped(format_args!("the compiler was ended by {ending}")));
+                }
+                let cause = match &unit.target {
+                    Target::Hip { arch, .. } => format!(", as hiprtc does if it is too old to know {arch}"),
+                    _ => String::new(),
+                };
+                Err(Error::input(format_args!("the compiler crashed with {ending}{cause}")))
+            }
+        }
+    }
+}
+
+/// Another release may compile a unit in another way.
+fn manifests_key(unit: &Unit) -> Key {
+    digest(&(env!("CARGO_PKG_VERSION"), unit.fields().key()))
+}
+
+fn binary_key(unit: &Unit, dependencies: Key) -> Key {
+    digest(&(manifests_key(unit), dependencies))
+}
+
+/// The main function of a compiler process.
+pub fn serve() -> Result<()> {
+    let (mut channel, _) = process::join_parent()?;
+    // The worker has to keep the device fed while every core compiles.
+    let _ = rustix::process::nice(10);
+    while let Some(unit) = channel.next_request::<Unit>()? {
+        channel.send(&unit.compile())?;
+    }
+    Ok(())
+}

@@ -1,0 +1,173 @@
+//! Fills the cache ahead of the worker, with a compiler on every core.
+
+use std::collections::{HashMap, HashSet};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::thread;
+
+use super::{Builder, Dependencies, Key, Source, Target, Unit, failure};
+use crate::cancellation::Cancellation;
+use crate::error::{Error, Fault, Result};
+
+/// The pool sweeps the cache after so many builds, so that a long search can't outgrow it.
+const BUILDS_PER_PRUNE: usize = 1000;
+
+type Done = Arc<OnceLock<Result<Built>>>;
+type Build = fn(&Builder, &Unit) -> Result<Dependencies>;
+
+/// What a binary was built from.
+#[derive(Clone)]
+pub struct Built {
+    /// The digest of its [`Dependencies`].
+    pub dependencies: Key,
+    /// The digest of [what an export would have held](Source::exported) at that time.
+    pub exported: Key,
+    /// The user's files that an export doesn't hold, with their hashes.
+    pub external: Arc<[(PathBuf, Key)]>,
+}
+
+/// For each source, what its units have been built from. It is noted as each build ends, since users go on editing.
+#[derive(Default)]
+struct Seen(Mutex<HashMap<Key, Vec<Built>>>);
+
+impl Seen {
+    fn of(&self, source: &Source) -> Vec<Built> {
+        self.0.lock().expect("nothing panics under this lock").get(&source.key).cloned().unwrap_or_default()
+    }
+
+    fn note(&self, source: &Source, Dependencies { digest, mut files }: Dependencies) -> Built {
+        if let Some(known) = self.of(source).into_iter().find(|known| known.dependencies == digest) {
+            return known;
+        }
+        let exported = source.exported();
+        files.retain(|(path, _)| !path.canonicalize().is_ok_and(|path| exported.headers.contains(&path)));
+        let built = Built { dependencies: digest, exported: exported.digest, external: files.into() };
+        self.0.lock().expect("nothing panics under this lock").entry(source.key).or_default().push(built.clone());
+        built
+    }
+}
+
+/// Dropping the pool ends its threads and their compilers, so that they can't disturb a later run of this process.
+pub struct Pool {
+    queue: crossbeam_channel::Sender<Job>,
+    submitted: HashMap<Key, Done>,
+    seen: Arc<Seen>,
+    /// The sources of which a unit has been waited for.
+    awaited: HashSet<Key>,
+    /// This comes after `queue`, since the threads end only when the queue has been dropped.
+    _threads: Threads,
+}
+
+struct Job {
+    unit: Unit,
+    done: Done,
+}
+
+struct Threads {
+    handles: Vec<thread::JoinHandle<()>>,
+    cancellation: Cancellation,
+}
+
+impl Drop for Threads {
+    fn drop(&mut self) {
+        self.cancellation.cancel();
+        for handle in self.handles.drain(..) {
+            let _ = handle.join();
+        }
+    }
+}
+
+/// The work of one thread. Every job gets an answer, or the run would wait for ever.
+fn build_jobs(jobs: crossbeam_channel::Receiver<Job>, build: Build, seen: &Seen, cancellation: &Cancellation) {
+    let builder = Builder::new(cancellation.clone());
+    for Job { unit, done } in jobs {
+        let built = if cancellation.is_cancelled() {
+            Err(failure::stopped("the run was cancelled"))
+        } else {
+            catch_unwind(AssertUnwindSafe(|| Ok(seen.note(&unit.source, build(&builder, &unit)?))))
+                .unwrap_or_else(|_| Err(Error::environment("kernmark has panicked while compiling; please report it")))
+        };
+        done.get_or_init(|| built);
+    }
+}
+
+impl Pool {
+    pub fn start(cancellation: &Cancellation) -> Self {
+        Self::start_with(cancellation, |builder, unit| Ok(builder.build_as_it_is(unit)?.1))
+    }
+
+    fn start_with(cancellation: &Cancellation, build: Build) -> Self {
+        let (queue, jobs) = crossbeam_channel::unbounded();
+        let seen = Arc::<Seen>::default();
+        let mut threads = Threads { handles: Vec::new(), cancellation: cancellation.child() };
+        for _ in 0..thread::available_parallelism().map_or(1, usize::from) {
+            let jobs = jobs.clone();
+            let seen = seen.clone();
+            let cancellation = threads.cancellation.clone();
+            threads.handles.push(thread::spawn(move || build_jobs(jobs, build, &seen, &cancellation)));
+        }
+        Self { queue, submitted: HashMap::new(), seen, awaited: HashSet::new(), _threads: threads }
+    }
+
+    /// Starts to build a unit, unless it has been submitted before.
+    pub fn submit(&mut self, unit: &Unit) -> Done {
+        if unit.target == Target::Scripted {
+            // Nothing is compiled, so the headers that the source names stand in for those that a compiler would read.
+            let named = || {
+                let digest = unit.source.exported().digest;
+                self.seen.note(&unit.source, Dependencies { digest, files: Vec::new() })
+            };
+            return Arc::new(Ok(self.seen.of(&unit.source).pop().unwrap_or_else(named)).into());
+        }
+        let count = self.submitted.len();
+        let done = self.submitted.entry(unit.key()).or_insert_with(|| {
+            if (count + 1).is_multiple_of(BUILDS_PER_PRUNE) {
+                super::prune();
+            }
+            let done = Done::default();
+            self.queue
+                .send(Job { unit: unit.clone(), done: done.clone() })
+                .expect("the threads live as long as the pool");
+            done
+        });
+        done.clone()
+    }
+
+    /// Waits until a unit is in the cache, or has failed.
+    pub fn wait(&mut self, unit: &Unit) -> Result<()> {
+        self.built(unit).map(drop)
+    }
+
+    /// Waits likewise, and says what the unit was built from.
+    pub fn built(&mut self, unit: &Unit) -> Result<Built> {
+        let built = self.submit(unit).wait().clone();
+        self.awaited.insert(unit.source.key);
+        // The machine's fault may have passed when the next problem asks.
+        if built.as_ref().is_err_and(|error| error.fault != Fault::Input) {
+            self.submitted.remove(&unit.key());
+        }
+        built
+    }
+
+    /// What this source's units have been built from so far. `None` if none has been waited for.
+    pub fn seen(&self, source: &Source) -> Option<Vec<Built>> {
+        self.awaited.contains(&source.key).then(|| self.seen.of(source))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_panic_in_a_thread_is_an_error_and_no_hang() {
+        let mut pool = Pool::start_with(&Cancellation::new(), |_, _| panic!("a bug"));
+        let target = Target::Cpu { compiler: String::new(), processor: String::new() };
+        // There are more units than threads.
+        for number in 0..=thread::available_parallelism().map_or(1, usize::from) {
+            let unit = Unit::new(&target, Source::new("k.cu", &number.to_string(), Vec::new()), Vec::new());
+            assert_eq!(pool.wait(&unit).unwrap_err().fault, Fault::Environment);
+        }
+    }
+}

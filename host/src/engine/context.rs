@@ -1,0 +1,71 @@
+//! What stays the same throughout a run, once its device is known.
+
+use kernmark_expr::Scope;
+use kernmark_plugin_api::{DeviceInfo, Problem, Solution};
+
+use super::fingerprint::Fingerprinter;
+use super::{Budget, RunOptions, Sweep};
+use crate::compile::Target;
+use crate::error::Result;
+use crate::journal::Shard;
+use crate::kernel_file::{Catalog, KernelFile, Piece, Pins, Planner, Recipe, Unfit};
+use crate::plugins::{Chain, Kind};
+use crate::worker::protocol::{ProblemRequest, Settings};
+
+pub struct RunContext {
+    pub options: RunOptions,
+    pub chain: Chain,
+    pub catalog: Catalog,
+    pub pins: Pins,
+    pub shard: Option<Shard>,
+    /// Whether a coordinator has started this run as one of its shards.
+    pub is_coordinated: bool,
+    /// What each worker is started with.
+    pub settings: Settings,
+    pub device: DeviceInfo,
+    pub target: Target,
+    /// The functions that every expression can call.
+    pub root_scope: Scope<'static>,
+}
+
+impl RunContext {
+    pub fn planner<'a>(&'a self, problem: &'a Problem) -> Planner<'a> {
+        Planner::new(&self.root_scope, problem, &[], &self.device, &self.target)
+    }
+
+    pub fn sweep<'a>(&'a self, problem: &'a Problem) -> Result<Sweep<'a>> {
+        self.sweep_within(problem, self.options.budget)
+    }
+
+    pub fn sweep_within<'a>(&'a self, problem: &'a Problem, budget: Option<Budget>) -> Result<Sweep<'a>> {
+        Sweep::new(self.planner(problem), self.catalog.kernels(problem)?, &self.pins, budget, self.settings.seed)
+    }
+
+    /// Whether the options select a library's solution.
+    pub fn selects(&self, solution: &Solution) -> bool {
+        self.catalog.admits(solution) && self.pins.admits(&solution.name)
+    }
+
+    /// Gives what the worker needs to know about a problem, and the recipe of the problem's reference.
+    pub fn request(&self, problem: &Problem) -> Result<(ProblemRequest, Option<Recipe>)> {
+        let index_of = |validator| self.settings.validators.iter().position(|known| known == validator);
+        let validators = self.chain.links(Kind::Validator, Some(problem))?;
+        let validators: Vec<_> = validators.iter().filter_map(index_of).collect();
+        let Some(file) = self.catalog.reference(problem).filter(|_| !validators.is_empty()) else {
+            return Ok((ProblemRequest::new(problem.clone(), None, validators), None));
+        };
+        let request = ProblemRequest::new(problem.clone(), Some((file.path.clone(), file.text.clone())), validators);
+        Ok((request, self.plan_reference(problem, file)?))
+    }
+
+    fn plan_reference(&self, problem: &Problem, file: &KernelFile) -> Result<Option<Recipe>> {
+        let Some(reference) = &file.reference else { return Ok(None) };
+        let recipe = Piece::whole(problem).plan(reference, &self.root_scope, &self.device, &self.target);
+        // A reference that doesn't fit the device is an error only when a validator asks for its outputs.
+        Ok(Unfit::unless_broken(recipe)?.ok())
+    }
+
+    pub fn fingerprinter(&self, request: &ProblemRequest, reference: Option<&Recipe>, pass: u64) -> Fingerprinter {
+        Fingerprinter::new(&request.problem, reference, &request.validators, &self.device, &self.settings, pass)
+    }
+}

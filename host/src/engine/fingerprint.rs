@@ -1,0 +1,235 @@
+//! Hashes of what a result depends on. `--resume`, `--skip-known`, the databases and the exports all use these.
+//!
+//! | hash | covers | decides whether |
+//! |---|---|---|
+//! | [`code_hash`] | what an export holds of a kernel | the kernel is still the one that was checked |
+//! | [`ResultId::result_hash`] | also the binary, the problem, its reference, the validators, the device and the options | `--skip-known` leaves the problem out |
+//! | [`ResultId::fingerprint`] | also the seed and the pass | `--resume` takes the result from the journal |
+//!
+//! The compile cache uses the part that decides the binary: a [`Unit`]'s fields and its [`Dependencies`].
+
+use std::path::Path;
+use std::rc::Rc;
+
+use kernmark_plugin_api::{DeviceInfo, Problem, Values, provenance};
+
+use super::planned::PlannedSolution;
+use crate::compile::{Built, Dependencies, Fields, Key, Pool, Unit, digest, hash_file, hex};
+use crate::error::{Error, Fault, Result};
+use crate::folders;
+use crate::kernel_file::{Code, Recipe};
+use crate::plugins::{ConfiguredPlugin, Location};
+use crate::worker::protocol::{Executable, Settings};
+
+/// Identifies the result that a solution would have.
+pub struct ResultId {
+    pub result_hash: Key,
+    pub fingerprint: String,
+    /// What the solution's binary is built from, or the compiler's error. It is `None` if there is nothing to build.
+    pub built: Option<Result<Built>>,
+    reference_hash: Option<Rc<str>>,
+}
+
+/// Makes the [`ResultId`]s of one problem's solutions.
+pub struct Fingerprinter {
+    /// Everything that the problem's results have in common.
+    common: Fields,
+    /// The reference's unit, until its dependencies are among the common fields. Other builds needn't wait for them.
+    pending_reference: Option<Unit>,
+    reference_hash: Option<Rc<str>>,
+    libraries: Vec<Key>,
+    seed: u64,
+    pass: u64,
+}
+
+impl Fingerprinter {
+    /// `validators` are indices into the settings' validators.
+    pub fn new(
+        problem: &Problem,
+        reference: Option<&Recipe>,
+        validators: &[usize],
+        device: &DeviceInfo,
+        settings: &Settings,
+        pass: u64,
+    ) -> Self {
+        let validators: Vec<_> = validators.iter().map(|&index| of_plugin(&settings.validators[index])).collect();
+        let common = Fields::new()
+            .with("problem", of_problem(problem))
+            .with("reference", reference.map(|recipe| of_recipe(recipe).key()))
+            .with("validators", validators)
+            .with("device", of_device(device))
+            .with("measuring", settings.measuring);
+        Self {
+            common,
+            pending_reference: reference.and_then(Recipe::unit).cloned(),
+            reference_hash: reference.and_then(reference_hash).map(Into::into),
+            libraries: settings.libraries.iter().map(of_plugin).collect(),
+            seed: settings.seed,
+            pass,
+        }
+    }
+
+    /// Waits for the solution's binary, since the id includes the files that the compiler has read.
+    pub fn identify(&mut self, pool: &mut Pool, planned: &PlannedSolution) -> ResultId {
+        let built = planned.unit().map(|unit| pool.built(unit));
+        self.id_with(pool, planned, built)
+    }
+
+    /// Gives the solution's id if `is_stored` accepts it. This compiles at most one variant of a source: if a stored
+    /// result has that variant's dependencies, it was built from files that are still the same.
+    pub fn find_stored(
+        &mut self,
+        pool: &mut Pool,
+        planned: &PlannedSolution,
+        is_stored: impl Fn(&ResultId) -> bool,
+    ) -> Option<ResultId> {
+        match planned.unit().and_then(|unit| pool.seen(&unit.source)) {
+            Some(builds) => {
+                builds.into_iter().map(|built| self.id_with(pool, planned, Some(Ok(built)))).find(is_stored)
+            }
+            None => Some(self.identify(pool, planned)).filter(is_stored),
+        }
+    }
+
+    fn id_with(&mut self, pool: &mut Pool, planned: &PlannedSolution, built: Option<Result<Built>>) -> ResultId {
+        if let Some(unit) = self.pending_reference.take() {
+            self.common = self.common.clone().with("reference_files", of_build(&pool.built(&unit)));
+        }
+        let fields = self.common.clone().with("solution", &planned.solution);
+        let fields = match &planned.executable {
+            Ok(Executable::Kernel(recipe)) => fields.with("kernel", of_recipe(recipe).key()),
+            Ok(Executable::Library(index)) => fields.with("library", self.libraries[*index]),
+            Err(reason) => fields.with("skipped", reason),
+        };
+        let fields = fields.with("files", built.as_ref().map(of_build));
+        let result_hash = fields.key();
+        let fingerprint = hex(&fields.with("seed", self.seed).with("pass", self.pass).key());
+        ResultId { result_hash, fingerprint, built, reference_hash: self.reference_hash.clone() }
+    }
+}
+
+impl ResultId {
+    /// Makes the solution run the binary that this id describes, even if its headers are edited later.
+    pub fn pin_binary(&self, planned: &mut PlannedSolution) {
+        if let Some(Ok(built)) = &self.built
+            && let Ok(Executable::Kernel(recipe)) = &mut planned.executable
+            && let Code::Source(unit) = &mut recipe.code
+        {
+            unit.source.pinned = Some(built.dependencies);
+        }
+    }
+
+    /// Gives the values by which a row says what it depends on.
+    pub fn values(&self, planned: &PlannedSolution) -> Values {
+        let mut values = Values::new().with(provenance::RESULT_HASH, hex(&self.result_hash));
+        let built = self.built.as_ref().and_then(|built| built.as_ref().ok());
+        if let Some(recipe) = planned.recipe() {
+            values.set(provenance::CODE_HASH, code_hash(recipe, built.map(|built| built.exported)));
+        }
+        if let Some(Built { external, .. }) = built.filter(|built| !built.external.is_empty()) {
+            let lines: Vec<_> = external.iter().map(|(path, key)| format!("{} {}", hex(key), path.display())).collect();
+            values.set(provenance::CODE_FILES, lines.join("\n"));
+        }
+        if let Some(hash) = &self.reference_hash {
+            values.set(provenance::REFERENCE_HASH, &**hash);
+        }
+        values
+    }
+}
+
+/// Whether a stored result has all these values. They can differ although its fingerprint is the same, as when an
+/// export would hold a header that the compiler hasn't read.
+pub fn has_values(stored: &Values, values: &Values) -> bool {
+    values.iter().all(|(key, value)| stored.get(key) == Some(value))
+}
+
+/// Leaves out how often the problem is called and where it was read, since those change no result.
+fn of_problem(problem: &Problem) -> Key {
+    Fields::new()
+        .with("op", &problem.op)
+        .with("key", &problem.key)
+        .with("dims", &problem.dims)
+        .with("labels", &problem.labels)
+        .with("arguments", &problem.arguments)
+        .with("checks", &problem.checks)
+        .with("precision", problem.precision)
+        .with("flops", problem.flops)
+        .with("bytes", problem.bytes)
+        .key()
+}
+
+/// Leaves out the bus id, since a scheduler may resume a run on the same kind of device in another slot.
+fn of_device(device: &DeviceInfo) -> Key {
+    let fields = Fields::new().with("kind", crate::device::kind(device));
+    let values = device.values.iter().filter(|(key, _)| *key != "bus_id");
+    values.fold(fields, |fields, (key, value)| fields.with(key, value)).key()
+}
+
+/// Includes the library's contents, since an author who rebuilds a plugin seldom changes its version.
+fn of_plugin(plugin: &ConfiguredPlugin) -> Key {
+    let file = match &plugin.location {
+        Location::File(path) => Some(path.as_path()),
+        Location::Linked(_) => None,
+    };
+    Fields::new()
+        .with("name", &plugin.name)
+        .with("version", &plugin.version)
+        .with("options", &plugin.options)
+        .with("file", file.and_then(hash_file))
+        .key()
+}
+
+fn of_recipe(recipe: &Recipe) -> Fields {
+    recipe.calls().with("code", recipe.unit().map_or_else(|| recipe.code.key(), |unit| unit.fields().key()))
+}
+
+/// A compiler that fails doesn't say what it has read. So a stored build error counts only while its message is the same.
+fn of_build(built: &Result<Built>) -> Key {
+    match built {
+        Ok(built) => built.dependencies,
+        Err(Error { fault: Fault::Input, message }) => digest(message),
+        Err(_) => Dependencies::unknown().digest,
+    }
+}
+
+/// This hash is the same for every compiler and in every release. `exported` saves reading the source's headers again.
+fn code_hash(recipe: &Recipe, exported: Option<Key>) -> String {
+    let code = match &recipe.code {
+        Code::Source(unit) => unit.request().with("source", exported.unwrap_or_else(|| unit.source.exported().digest)),
+        Code::Prebuilt { digest, entries, .. } => Fields::new().with("binary", digest).with("entries", entries),
+    };
+    hex(&recipe.calls().with("code", code.key()).key())
+}
+
+/// Returns `None` for a stock reference. A later release may have rewritten that one, but it computes the same.
+pub fn reference_hash(reference: &Recipe) -> Option<String> {
+    let is_stock = |unit: &Unit| folders::stock().is_ok_and(|stock| Path::new(&unit.source.name).starts_with(stock));
+    (!reference.unit().is_some_and(is_stock)).then(|| code_hash(reference, None))
+}
+
+/// Whether a kernel is the one that a result with these values was measured on. It is `None` if they don't say.
+pub fn is_same_code(recipe: &Recipe, values: &Values) -> Option<bool> {
+    // An export doesn't hold these files, so it can be made on a machine that lacks them.
+    let is_unchanged = |line: &str| {
+        let Some((stored, path)) = line.split_once(' ') else { return false };
+        hash_file(Path::new(path)).is_none_or(|hash| hex(&hash) == stored)
+    };
+    let files = values.text(provenance::CODE_FILES).unwrap_or_default();
+    Some(values.text(provenance::CODE_HASH)? == code_hash(recipe, None) && files.lines().all(is_unchanged))
+}
+
+/// Computes the `recipe` that release 0.1.0 wrote into its journals. It holds the text of `kernmark.h` and of the headers that
+/// this includes: a change to those needs a copy of the old ones here.
+pub fn recipe_digest_of_0_1(recipe: &Recipe) -> String {
+    let code = match &recipe.code {
+        Code::Source(unit) => {
+            let source = digest(&(unit.source.with_headers(), 0));
+            digest(&("0.1.0", "Scripted", source, &unit.entries, &unit.defines, &unit.options, unit.native))
+        }
+        Code::Prebuilt { digest: contents, entries, .. } => digest(&(contents, entries)),
+    };
+    let [set_up, launches, clean_up] = [&recipe.set_up, &recipe.launches, &recipe.clean_up].map(|launches| {
+        launches.iter().map(|launch| (launch.entry, launch.shape, launch.cluster, &launch.args)).collect::<Vec<_>>()
+    });
+    hex(&digest(&(code, &recipe.buffers, recipe.workspace, recipe.zero_workspace, set_up, launches, clean_up)))
+}

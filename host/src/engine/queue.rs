@@ -1,0 +1,124 @@
+//! The order in which a problem's solutions are compiled and tried.
+
+use std::collections::VecDeque;
+use std::time::Instant;
+
+use kernmark_plugin_api::{Level, Row, Solution};
+
+use super::fingerprint::{Fingerprinter, ResultId};
+use super::planned::PlannedSolution;
+use super::problem::Solutions;
+use super::search::Point;
+use super::{Engine, Sweep};
+use crate::compile::Target;
+use crate::error::Result;
+use crate::kernel_file::Only;
+use crate::plugins::Note;
+
+/// The libraries' solutions come first, and run while the first variants compile. Variants come in chunks.
+pub struct Queue<'a> {
+    /// The libraries' solutions, until the first chunk has been submitted.
+    libraries: Vec<PlannedSolution>,
+    sweep: Sweep<'a>,
+    waiting: VecDeque<Waiting>,
+    is_exhausted: bool,
+    /// The variant that is being tried.
+    current: Option<Point>,
+    /// Each variant's share of the time that its chunk has spent waiting for the compilers.
+    compiling_ms: f64,
+}
+
+struct Waiting {
+    planned: PlannedSolution,
+    /// `None` until its binary has been waited for, or its result has been found in the journal.
+    id: Option<ResultId>,
+    /// `None` for a library's solution.
+    point: Option<Point>,
+}
+
+/// A solution that is ready to be tried. Its binary is in the cache, unless `id` has the compiler's error.
+pub struct CompiledSolution {
+    pub planned: PlannedSolution,
+    pub id: ResultId,
+    /// When the engine began to wait for it.
+    pub started: Instant,
+}
+
+impl<'a> Queue<'a> {
+    pub fn new(libraries: Vec<PlannedSolution>, sweep: Sweep<'a>) -> Self {
+        Self { libraries, sweep, waiting: VecDeque::new(), is_exhausted: false, current: None, compiling_ms: 0.0 }
+    }
+
+    /// The most solutions that a new queue will give.
+    pub fn max_count(&self) -> u64 {
+        self.sweep.max_count() + self.libraries.len() as u64
+    }
+
+    /// Whether a new queue may give a solution that a pattern matches.
+    pub fn may_match(&self, pattern: &Only) -> bool {
+        self.libraries.iter().any(|planned| pattern.matches(&planned.solution.name)) || self.sweep.may_match(pattern)
+    }
+
+    /// Whether a new queue will give this solution, whatever a search finds.
+    pub fn is_sure_to_give(&self, solution: &Solution) -> bool {
+        self.sweep.is_sure_to_give(solution) || self.libraries.iter().any(|planned| planned.solution == *solution)
+    }
+
+    /// Gives the search the row of the solution that has just been tried.
+    pub fn learn(&mut self, row: &Row) {
+        let Some(point) = self.current.take() else { return };
+        let cost_ms = self.compiling_ms + row.values.float("wall_ms").unwrap_or(0.0);
+        self.sweep.learn(point, row.time_us.into(), cost_ms);
+        if self.sweep.is_out_of_time() {
+            self.waiting.clear();
+        }
+    }
+}
+
+impl Engine {
+    /// Waits until the next solution has been compiled. Returns `None` after the last one.
+    pub(super) fn compile_next(&mut self, solutions: &mut Solutions) -> Result<Option<CompiledSolution>> {
+        let Solutions { queue, fingerprinter, .. } = solutions;
+        if queue.waiting.is_empty() && !queue.is_exhausted {
+            self.submit_chunk(queue, fingerprinter)?;
+        }
+        let Some(Waiting { planned, id, point }) = queue.waiting.pop_front() else { return Ok(None) };
+        queue.current = point;
+        let started = Instant::now();
+        let id = id.unwrap_or_else(|| fingerprinter.identify(&mut self.pool, &planned));
+        Ok(Some(CompiledSolution { planned, id, started }))
+    }
+
+    /// Queues the next chunk of variants, and starts to compile those of which the journal has no result.
+    fn submit_chunk(&mut self, queue: &mut Queue, fingerprinter: &mut Fingerprinter) -> Result<()> {
+        let chunk = queue.sweep.next_chunk()?;
+        if chunk.is_empty() {
+            queue.is_exhausted = true;
+            self.notes.extend(queue.sweep.warning().map(|warning| Note::Log(Level::Terse, warning)));
+        }
+        let started = Instant::now();
+        let mut variants = Vec::new();
+        for variant in chunk {
+            let planned = PlannedSolution::of_recipe(variant.solution, variant.recipe);
+            let id = self.find_in_journal(fingerprinter, &planned);
+            variants.push(Waiting { planned, id, point: Some(variant.point) });
+        }
+        let new_units =
+            variants.iter().filter(|variant| variant.id.is_none()).filter_map(|variant| variant.planned.unit());
+        let builds: Vec<_> = new_units.map(|unit| self.pool.submit(unit)).collect();
+        // On the CPU, the compilers would be timed along with the kernels.
+        if matches!(self.context.target, Target::Cpu { .. }) {
+            for build in builds {
+                build.wait();
+            }
+        }
+        queue.compiling_ms = started.elapsed().as_secs_f64() * 1e3 / variants.len().max(1) as f64;
+
+        for planned in std::mem::take(&mut queue.libraries) {
+            let id = fingerprinter.identify(&mut self.pool, &planned);
+            queue.waiting.push_back(Waiting { planned, id: Some(id), point: None });
+        }
+        queue.waiting.extend(variants);
+        Ok(())
+    }
+}

@@ -1,0 +1,130 @@
+//! Picks a problem's winner: the close contenders race, and the fastest one gets the slow checks.
+//! See docs/reference/timing.md.
+//!
+//! `stages.rs` has the stages of a race, and `sampling.rs` their statistics.
+
+mod resampling;
+mod sampling;
+mod stages;
+
+use std::collections::BTreeSet;
+
+pub use sampling::RaceRules;
+
+use super::Engine;
+use super::problem::ProblemRun;
+use crate::error::Result;
+use crate::plugins::Kind;
+use crate::ranking;
+use crate::worker::client::{CallError, CallResult};
+
+/// Solutions are known by the indices of their rows.
+struct Race<'r, 'a> {
+    engine: &'r mut Engine,
+    run: &'r mut ProblemRun<'a>,
+    /// The rows that the race has changed. They are contenders whenever the race starts again.
+    raced: BTreeSet<usize>,
+    /// The rows that missed the cutoff, and have been sampled again.
+    resampled: BTreeSet<usize>,
+}
+
+/// Why a race ends without a winner.
+enum Abort {
+    /// The contenders have changed, so the race starts again.
+    Restart,
+    Error(CallError),
+}
+
+impl From<CallError> for Abort {
+    fn from(error: CallError) -> Self {
+        Self::Error(error)
+    }
+}
+
+impl Engine {
+    /// Marks the winner and the solutions that are tied with it. Returns the indices of the rows that have changed.
+    pub(super) fn pick_winner(&mut self, run: &mut ProblemRun) -> CallResult<BTreeSet<usize>> {
+        self.warn_of_removed_results(run)?;
+        let mut changed_rows = self.restore_failures(run);
+        let mut race = Race { engine: self, run, raced: BTreeSet::new(), resampled: BTreeSet::new() };
+        while let Err(abort) = race.find_and_check_winner() {
+            match abort {
+                Abort::Restart => ranking::unsettle(&mut race.run.rows),
+                Abort::Error(error) => return Err(error),
+            }
+        }
+        if !race.has_fixed_samples() {
+            ranking::mark_dropped(&mut race.run.rows, &race.raced);
+        }
+        race.add_validator_options()?;
+        changed_rows.extend(race.raced);
+        changed_rows.extend(race.resampled);
+        Ok(changed_rows)
+    }
+}
+
+impl Race<'_, '_> {
+    /// With `--syncs`, every solution already has all its samples.
+    fn has_fixed_samples(&self) -> bool {
+        self.run.context.options.measure.syncs.is_some()
+    }
+
+    fn find_and_check_winner(&mut self) -> Result<(), Abort> {
+        if self.has_fixed_samples() {
+            let rows = &mut self.run.rows;
+            ranking::settle_by_times(rows);
+            self.raced.extend((0..rows.len()).filter(|&index| rows[index].winner || rows[index].tied));
+        } else {
+            self.run_race()?;
+        }
+        let Some(winner) = self.run.rows.iter().position(|row| row.winner) else { return Ok(()) };
+        if self.passes_winners_checks(winner)? {
+            return Ok(self.check_runners_up(winner)?);
+        }
+        // The variants of a kernel often share a fault, and a race after each of them would be slow.
+        while let Some(next) = ranking::fastest(&self.run.rows)
+            && !self.passes_winners_checks(next)?
+        {
+            self.raced.insert(next);
+        }
+        Err(Abort::Restart)
+    }
+
+    /// Checks each solution that `best --max-workspace` could name: the fastest of those that need less workspace than
+    /// the winner, and so on.
+    fn check_runners_up(&mut self, winner: usize) -> CallResult<()> {
+        let mut least_workspace = self.run.rows[winner].solution.workspace;
+        for index in ranking::contenders(&self.run.rows) {
+            let workspace = self.run.rows[index].solution.workspace;
+            if workspace >= least_workspace {
+                continue;
+            }
+            if self.passes_winners_checks(index)? {
+                least_workspace = workspace;
+            } else {
+                self.run.rows[index].tied = false;
+                self.raced.insert(index);
+            }
+        }
+        Ok(())
+    }
+
+    fn passes_winners_checks(&mut self, index: usize) -> CallResult<bool> {
+        let report = self.engine.worker.check_winner(self.run.candidate(index))?;
+        self.engine.update_row(&self.run.problem.key, &mut self.run.rows[index], &report);
+        Ok(!report.is_out())
+    }
+
+    /// Notes on the winner's row the validators' options that aren't defaults, such as `reference:rtol=0.6`.
+    fn add_validator_options(&mut self) -> Result<()> {
+        let validators = self.run.context.chain.links(Kind::Validator, Some(self.run.problem))?;
+        let mut options: Vec<_> = validators.iter().flat_map(|validator| validator.options_set_by(|_| true)).collect();
+        options.sort();
+        if !options.is_empty()
+            && let Some(winner) = self.run.rows.iter_mut().find(|row| row.winner)
+        {
+            winner.values.set("validator_options", options.join(" "));
+        }
+        Ok(())
+    }
+}

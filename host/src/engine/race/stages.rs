@@ -1,0 +1,193 @@
+//! The stages of one race, from the cutoff to the winner.
+
+use std::collections::BTreeSet;
+
+use indexmap::IndexSet;
+
+use super::resampling::{self, Dropped};
+use super::sampling::{self, RaceResult, RaceRules};
+use super::{Abort, Race};
+use crate::compile::Target;
+use crate::engine::rates::MIN_TIME_US;
+use crate::ranking;
+use crate::statistics::{median, worst_outlier};
+
+/// A solution whose first samples are over this many times the best one's is dropped. A cold device is 1.3 times slower.
+const CUTOFF: f64 = 1.5;
+/// A CPU is shared with other programs, which can slow several samples in a row.
+const CUTOFF_ON_CPU: f64 = 4.0;
+/// A dropped solution races after all if one of its samples is below this many times the leader's time.
+const OVERLOOKED: f64 = 1.05;
+
+impl Race<'_, '_> {
+    pub(super) fn run_race(&mut self) -> Result<(), Abort> {
+        let timed = ranking::contenders(&self.run.rows);
+        let Some(&fastest) = timed.first() else { return Ok(()) };
+        let rules = self.rules();
+        let mut random = fastrand::Rng::with_seed(self.engine.random.u64(..));
+        let baseline = timed.iter().copied().find(|&index| self.run.rows[index].solution.baseline);
+
+        // Only the solutions that are close to the fastest one race.
+        let (close, dropped) = self.apply_cutoff(&timed, fastest);
+        let contenders = self.preselect(close, baseline, &mut random)?;
+        let result = sampling::race(contenders.len(), rules, &mut random, |order| self.sample(&contenders, order))?;
+
+        // The samples that have chosen the leader favour it. So it is measured again, beside the baseline.
+        let leader = contenders[result.leader];
+        let measured: Vec<_> = [leader].into_iter().chain(baseline.filter(|&index| index != leader)).collect();
+        let fresh = sampling::measure(measured.len(), rules, &mut random, |order| self.sample(&measured, order))?;
+        let has_outliers = self.has_outliers(result.samples.iter().chain(&fresh));
+        for (&index, samples) in measured.iter().zip(&fresh) {
+            self.run.rates.set_time(&mut self.run.rows[index], samples, samples);
+        }
+        let leader_us = self.run.rows[leader].time_us.into_option().ok_or(Abort::Restart)?;
+        self.time_other_contenders(&contenders, &measured, &result, leader_us);
+
+        // One bad sample may have put a solution beyond the cutoff.
+        self.resample(&dropped, leader_us, has_outliers, &mut random)?;
+        self.restart_if_overlooked(&dropped, leader_us)?;
+
+        let tied = result.tied.iter().map(|&position| contenders[position]).collect();
+        self.mark_winner(&measured, tied, || rules.is_slower(&fresh[1], &fresh[0]));
+        Ok(())
+    }
+
+    fn rules(&self) -> RaceRules {
+        let options = &self.run.context.options;
+        let resolution_us = self.engine.run.values.float("resolution_us").unwrap_or(0.0);
+        RaceRules { resolution_us: resolution_us / f64::from(options.measure.enqueues), ..RaceRules::new(options.race) }
+    }
+
+    fn time_us(&self, index: usize) -> f64 {
+        self.run.rows[index].time_us.expect("only a row with a time is a contender")
+    }
+
+    /// Splits the timed rows into those that race and those that are dropped.
+    fn apply_cutoff(&self, timed: &[usize], fastest: usize) -> (Vec<usize>, Vec<usize>) {
+        let factor = if matches!(self.run.context.target, Target::Cpu { .. }) { CUTOFF_ON_CPU } else { CUTOFF };
+        let cutoff_us = factor * self.time_us(fastest);
+        timed.iter().partition(|&&index| self.time_us(index) <= cutoff_us || self.raced.contains(&index))
+    }
+
+    /// Narrows the close solutions down to as many as one race can hold. The baseline stays if it is among them.
+    fn preselect(
+        &mut self,
+        close: Vec<usize>,
+        baseline: Option<usize>,
+        random: &mut fastrand::Rng,
+    ) -> Result<Vec<usize>, Abort> {
+        let (mut contenders, others): (Vec<_>, Vec<_>) = close.into_iter().partition(|&index| Some(index) == baseline);
+        contenders.extend(sampling::preselect(others, random, |group, order| self.sample(group, order))?);
+        self.raced.extend(contenders.iter().chain(&baseline));
+        Ok(contenders)
+    }
+
+    fn has_outliers<'s>(&'s self, new_samples: impl Iterator<Item = &'s Vec<f64>>) -> bool {
+        let first_samples = self.run.rows.iter().map(|row| row.samples_us.as_slice());
+        first_samples.chain(new_samples.map(Vec::as_slice)).any(|samples| worst_outlier(samples).is_some())
+    }
+
+    /// The device may have drifted since the race, but each contender's ratio to the leader within a round still holds.
+    fn time_other_contenders(&mut self, contenders: &[usize], measured: &[usize], result: &RaceResult, leader_us: f64) {
+        let leaders_samples = &result.samples[result.leader];
+        for (&index, samples) in contenders.iter().zip(&result.samples) {
+            if !measured.contains(&index) {
+                let ratios = samples.iter().zip(leaders_samples).map(|(own, leaders)| own / leaders);
+                let corrected: Vec<_> = ratios.map(|ratio| ratio * leader_us).collect();
+                self.run.rates.set_time(&mut self.run.rows[index], samples, &corrected);
+            }
+        }
+    }
+
+    /// Replaces the first samples of some of the dropped solutions.
+    fn resample(
+        &mut self,
+        dropped: &[usize],
+        leader_us: f64,
+        has_outliers: bool,
+        random: &mut fastrand::Rng,
+    ) -> Result<(), Abort> {
+        let mut barely_sampled = Vec::new();
+        for &index in dropped {
+            let row = &self.run.rows[index];
+            if row.samples_us.len() <= 2
+                && let Some(time_us) = row.time_us.into_option()
+            {
+                barely_sampled.push(Dropped { index, family: &row.solution.family, time_us });
+            }
+        }
+        let chosen = resampling::choose(&barely_sampled, leader_us, has_outliers, self.rules());
+        self.resampled.extend(&chosen);
+        let all_samples = sampling::few_rounds(chosen.len(), random, |order| self.sample(&chosen, order))?;
+        for (&index, samples) in chosen.iter().zip(&all_samples) {
+            self.run.rates.set_time(&mut self.run.rows[index], samples, samples);
+        }
+        Ok(())
+    }
+
+    fn restart_if_overlooked(&mut self, dropped: &[usize], leader_us: f64) -> Result<(), Abort> {
+        let mut has_overlooked = false;
+        for &index in dropped {
+            if self.run.rows[index].samples_us.iter().any(|&sample| sample < OVERLOOKED * leader_us) {
+                self.raced.insert(index);
+                has_overlooked = true;
+            }
+        }
+        if has_overlooked { Err(Abort::Restart) } else { Ok(()) }
+    }
+
+    /// `measured` is the leader, followed by the baseline if that is another solution.
+    fn mark_winner(&mut self, measured: &[usize], mut tied: BTreeSet<usize>, is_baseline_slower: impl Fn() -> bool) {
+        let rows = &mut self.run.rows;
+        let mut winner = measured[0];
+        tied.retain(|&index| rows[index].time_us.is_some());
+        // If the library's default is tied with the fastest solution, the default wins.
+        if let [leader, baseline] = *measured
+            && tied.remove(&baseline)
+            && !is_baseline_slower()
+        {
+            tied.insert(leader);
+            winner = baseline;
+        }
+        rows[winner].winner = true;
+        for index in tied {
+            rows[index].tied = true;
+        }
+    }
+
+    /// Has the worker take a sample for each entry of `order`. The entries are positions in `group`, a list of rows.
+    fn sample(&mut self, group: &[usize], order: &[usize]) -> Result<Vec<f64>, Abort> {
+        self.engine.check_cancellation()?;
+        // The worker gets only the solutions that `order` names.
+        let mut rows = IndexSet::new();
+        let order: Vec<_> = order.iter().map(|&position| rows.insert_full(group[position]).0).collect();
+        let candidates = rows.iter().map(|&index| self.run.candidate(index)).collect();
+        let reports = self.engine.worker.time(candidates, order.clone())?;
+
+        for (&index, report) in rows.iter().zip(&reports) {
+            if report.is_out() {
+                self.raced.insert(index);
+            }
+            // A row that passes the preselection and is then left out stays as it was.
+            if self.raced.contains(&index) || self.resampled.contains(&index) {
+                self.engine.update_row(&self.run.problem.key, &mut self.run.rows[index], report);
+            }
+        }
+        if reports.iter().any(|report| report.is_out()) {
+            return Err(Abort::Restart);
+        }
+
+        // A validator may have raised each batch to several samples. Those count as one.
+        let rounds = order.len() / reports.len();
+        let mut next_round = vec![0; reports.len()];
+        let mut times_us = Vec::new();
+        for candidate in order {
+            let samples = &reports[candidate].samples_us;
+            let round = next_round[candidate];
+            next_round[candidate] += 1;
+            let of_round = &samples[samples.len() * round / rounds..samples.len() * (round + 1) / rounds];
+            times_us.push(median(of_round).max(MIN_TIME_US));
+        }
+        Ok(times_us)
+    }
+}

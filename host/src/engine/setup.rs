@@ -1,0 +1,207 @@
+//! The engine's state, and the start and the end of a run.
+
+use std::fs::File;
+use std::path::Path;
+use std::rc::Rc;
+
+use kernmark_plugin_api::{Level, Problem, Run, Values};
+
+use super::artifacts::Artifacts;
+use super::context::RunContext;
+use super::{Workload, pass};
+use crate::cancellation::Cancellation;
+use crate::compile::{self, Pool, Unit};
+use crate::error::{At, Error, Exit, Result};
+use crate::journal::{Journal, Moment, Record};
+use crate::kernel_file::Only;
+use crate::noise;
+use crate::plugins::Note;
+use crate::plugins::database::Database;
+use crate::plugins::reporters::Reporters;
+use crate::worker::client::{CallError, CallResult, ChildTransport, WorkerClient};
+use crate::worker::protocol::{Ready, Settings};
+use crate::worker::{self, inputs};
+
+pub struct Engine {
+    pub context: Rc<RunContext>,
+    pub cancellation: Cancellation,
+    pub worker: WorkerClient,
+    pub pool: Pool,
+    pub journal: Journal,
+    pub reporters: Reporters,
+    pub artifacts: Option<Artifacts>,
+    /// The current pass, as the plugins see it.
+    pub run: Run,
+    /// Messages that the journal and the reporters have yet to get.
+    pub notes: Vec<Note>,
+    /// The device's ceilings, once they are known.
+    pub ceilings: Option<Values>,
+    /// Seeds the order of the samples in each race.
+    pub random: fastrand::Rng,
+    /// The patterns of `--only` that no solution has matched so far.
+    pub unmatched_patterns: Vec<Only>,
+    /// The last holder of the device's lock that was announced. Two runs wait for each other at every problem.
+    pub announced_holder: String,
+    pub exit: Exit,
+    _protected_inputs: Vec<File>,
+}
+
+/// Makes a run on one device.
+pub fn run(workload: Workload, cancellation: &Cancellation) -> Result<Exit> {
+    let exit = Engine::start(workload, cancellation).and_then(|(mut engine, problems)| {
+        let result = engine.run_passes(&problems);
+        engine.finalize(result)
+    });
+    match exit {
+        Ok(exit) => Ok(exit),
+        Err(CallError::Cancelled) => Ok(Exit::Interrupted),
+        Err(CallError::Error(error)) => Err(error),
+        Err(CallError::Crash(crash)) => Err(Error::environment(crash.reason)),
+    }
+}
+
+impl Engine {
+    /// Opens the journal, and starts the worker and the compilers. Returns the problems that have to be run.
+    fn start(workload: Workload, cancellation: &Cancellation) -> CallResult<(Self, Vec<Problem>)> {
+        let Workload { options, chain, mut problems, .. } = workload;
+        let artifacts = options.keep.as_deref().map(Artifacts::create).transpose()?;
+        let database = options.skip_known.then(|| Database::of_chain(&chain).at("--skip-known")).transpose()?;
+        let out = options.folder()?;
+        let journal = Journal::open(&out, options.resume)?;
+        let seed = options.choose_seed(journal.earlier.passes.first().map(|pass| pass.run.seed));
+
+        let settings = Settings {
+            device: options.device.clone(),
+            validators: workload.validators,
+            libraries: workload.libraries,
+            out_dir: out.to_string_lossy().into_owned(),
+            seed,
+            measuring: options.measure,
+            print_args: options.print_args,
+        };
+        let transport = ChildTransport::new(settings.clone(), options.launch_timeout(), cancellation.clone());
+        let mut worker = WorkerClient::new(Box::new(transport));
+        let Ready { device, target } = worker.start()?;
+        let is_coordinated = workload.coordinated_pass.is_some();
+        // A shard may have been started on the wrong kind of node before. Its coordinator checks the whole run.
+        if !is_coordinated {
+            journal.check_device(&device)?;
+        }
+
+        let context = Rc::new(RunContext {
+            pins: options.selection.pins(),
+            options,
+            chain,
+            catalog: workload.catalog,
+            shard: workload.shard,
+            is_coordinated,
+            settings,
+            device,
+            target,
+            root_scope: Default::default(),
+        });
+        let mut engine = Self {
+            run: pass::describe(&context, workload.coordinated_pass.unwrap_or(0)),
+            context,
+            cancellation: cancellation.clone(),
+            worker,
+            pool: Pool::start(cancellation),
+            journal,
+            reporters: Reporters::default(),
+            artifacts,
+            notes: workload.warnings.into_iter().map(|warning| Note::Log(Level::Terse, warning)).collect(),
+            ceilings: None,
+            random: fastrand::Rng::with_seed(seed),
+            unmatched_patterns: Vec::new(),
+            announced_holder: String::new(),
+            exit: Exit::Success,
+            _protected_inputs: workload.protected_inputs,
+        };
+        engine.prepare(&mut problems, database)?;
+        // Up to here, an error would have printed these.
+        engine.notes.splice(..0, workload.remarks.take());
+        Ok((engine, problems))
+    }
+
+    /// Waits until the worker is ready, leaves out the problems that a database has, and creates the reporters.
+    fn prepare(&mut self, problems: &mut Vec<Problem>, database: Option<Database>) -> CallResult<()> {
+        if let Some(first) = problems.first() {
+            let is_new = self.journal.earlier.passes.is_empty() && database.is_none();
+            self.compile_ahead(first, is_new)?;
+        }
+        let timer = self.worker.await_timer()?;
+        self.run.values.merge(&timer);
+
+        let all_problems = problems.len();
+        if let Some(database) = database {
+            self.skip_known(database, problems)?;
+        }
+        // Otherwise another shard, or a problem that is skipped, may have the solution that a pattern means.
+        if self.context.shard.is_none() && problems.len() == all_problems {
+            self.unmatched_patterns = self.context.pins.only.clone();
+        }
+        if !self.context.is_coordinated {
+            self.reporters = Reporters::new(&self.context.chain, Path::new(&self.context.settings.out_dir))?;
+        }
+        Ok(())
+    }
+
+    /// Compiles while the worker starts. This also finds mistakes in the first problem's expressions early.
+    fn compile_ahead(&mut self, first: &Problem, with_solutions: bool) -> Result<()> {
+        let target = &self.context.target;
+        let (_, reference) = self.context.request(first)?;
+        let variants = self.context.sweep(first)?.next_chunk()?;
+        self.pool.submit(&Unit::of_host(target, inputs::PROGRAM.0, inputs::PROGRAM.1)?);
+        if let Some(unit) = worker::ceilings::unit(target) {
+            self.pool.submit(&unit?);
+        }
+        for unit in reference.iter().flat_map(|recipe| noise::units(first, recipe)) {
+            self.pool.submit(&unit);
+        }
+        if with_solutions {
+            for unit in variants.iter().filter_map(|variant| variant.recipe.as_ref().ok()?.unit()) {
+                self.pool.submit(unit);
+            }
+        }
+        Ok(())
+    }
+
+    /// Finishes the reports, whatever the result is. Only a run that is complete gets an end in its journal.
+    fn finalize(mut self, result: CallResult<()>) -> CallResult<Exit> {
+        let finalized = self.worker.finalize();
+        let mut result = result.and(finalized);
+        if result.is_ok() && !self.context.is_coordinated {
+            self.notes.extend(self.journal.warning_of_removal());
+        }
+        let flushed = self.flush_notes(Moment::BeforeFinalize);
+        result = result.and_then(|()| Ok(flushed.and_then(|()| self.journal.end(self.exit))?));
+        if let Err(CallError::Cancelled) = result {
+            let out = &self.context.settings.out_dir;
+            let advice = format!("interrupted; to go on, give the same command --out {out} --resume");
+            self.reporters.note(&Note::Log(Level::Terse, advice));
+        }
+        let exit = self.exit.max(self.reporters.finalize());
+        self.worker.stop();
+        compile::prune();
+        result.map(|()| exit)
+    }
+
+    pub(super) fn check_cancellation(&self) -> CallResult<()> {
+        if self.cancellation.is_cancelled() { Err(CallError::Cancelled) } else { Ok(()) }
+    }
+
+    /// Records an error after which the run goes on.
+    pub(super) fn record_error(&mut self, error: &Error) {
+        self.notes.push(Note::Log(Level::Error, error.to_string()));
+        self.exit.raise(Exit::of(error));
+    }
+
+    /// Gives the engine's and the worker's messages to the reporters and the journal.
+    pub(super) fn flush_notes(&mut self, moment: Moment) -> Result<()> {
+        let notes: Vec<_> = self.notes.drain(..).chain(self.worker.notes.drain(..)).collect();
+        for note in &notes {
+            self.reporters.note(note);
+        }
+        notes.into_iter().try_for_each(|note| self.journal.write(&Record::Note { note, moment }))
+    }
+}

@@ -1,0 +1,119 @@
+//! Everything that a run has to do, as far as that is known without a device.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::path::Path;
+
+use kernmark_plugin_api::Problem;
+
+use super::{RunOptions, Selection};
+use crate::error::{Result, bail_input, suggest};
+use crate::journal::Shard;
+use crate::kernel_file::Catalog;
+use crate::plugins::reporters::protect_inputs;
+use crate::plugins::{Chain, ConfiguredPlugin, Kind, Registry};
+use crate::problems::{self, Init, Remarks};
+
+pub struct Workload {
+    pub options: RunOptions,
+    pub chain: Chain,
+    /// The distinct validators of all problems.
+    pub validators: Vec<ConfiguredPlugin>,
+    pub libraries: Vec<ConfiguredPlugin>,
+    pub problems: Vec<Problem>,
+    pub catalog: Catalog,
+    /// What the sources have said about the inputs.
+    pub remarks: Remarks,
+    /// A warning for each rule of the configuration that seems to be misspelt.
+    pub warnings: Vec<String>,
+    /// Set if `problems` are only one shard of the inputs' problems.
+    pub shard: Option<Shard>,
+    /// Set if a coordinator has started this shard, for this one pass. The coordinator then has the reporters.
+    pub coordinated_pass: Option<u64>,
+    /// While these files are open, no report replaces them.
+    pub protected_inputs: Vec<File>,
+}
+
+impl Workload {
+    /// Reads the inputs and the kernel files. Every mistake that can be found without a device is refused here.
+    pub fn read(registry: &'static Registry, mut options: RunOptions) -> Result<Self> {
+        let protected_inputs = protect_inputs(&options.selection.inputs, options.out.as_deref());
+        let chain = Chain::new(registry, &options.chain)?;
+        let libraries = chain.links(Kind::Library, None)?;
+        let remarks = Remarks::default();
+        let inputs = inputs_of(&options.selection)?;
+        let mut problems = problems::read_distinct_with(&inputs, &chain, &remarks)?;
+        select_problems(&mut problems, &options.selection.problems)?;
+
+        let kernels: Vec<_> = options.selection.kernels.iter().filter(|name| !inputs.contains(name)).cloned().collect();
+        let catalog = Catalog::new(&kernels, problems.iter())?;
+        catalog.check_patterns(&libraries.iter().map(|library| library.name.as_str()).collect::<Vec<_>>())?;
+        check_fixed_tunables(&options.selection, &problems, &catalog)?;
+
+        Init::apply(&options.init, &mut problems)?;
+        options.measure.apply_asked_counts(&problems);
+        Ok(Self {
+            validators: distinct_validators(&chain, &problems)?,
+            warnings: chain.doubts(&problems),
+            options,
+            chain,
+            libraries,
+            problems,
+            catalog,
+            remarks,
+            shard: None,
+            coordinated_pass: None,
+            protected_inputs,
+        })
+    }
+}
+
+fn inputs_of(selection: &Selection) -> Result<Vec<String>> {
+    if !selection.inputs.is_empty() {
+        return Ok(selection.inputs.clone());
+    }
+    // A kernel file may have a problem of its own.
+    let files: Vec<_> = selection.kernels.iter().filter(|file| Path::new(file).is_file()).cloned().collect();
+    if files.is_empty() {
+        bail_input!("there is no problem to run; give a file, or one like gemm:m=64,n=64,k=64");
+    }
+    Ok(files)
+}
+
+fn select_problems(problems: &mut Vec<Problem>, keys: &[String]) -> Result<()> {
+    if let Some(key) = keys.iter().find(|key| problems.iter().all(|problem| problem.key != **key)) {
+        bail_input!("--problem {key}: the inputs have no such problem; `kernmark problems` lists their keys");
+    }
+    if !keys.is_empty() {
+        problems.retain(|problem| keys.iter().any(|key| problem.key == *key));
+    }
+    Ok(())
+}
+
+fn check_fixed_tunables(selection: &Selection, problems: &[Problem], catalog: &Catalog) -> Result<()> {
+    let pins = selection.pins();
+    let mut tunables = BTreeSet::new();
+    for problem in problems {
+        for kernel in catalog.kernels(problem)? {
+            pins.check(&kernel)?;
+            tunables.extend(kernel.table.tune.keys().cloned());
+        }
+    }
+    if let Some((name, _)) = pins.set.iter().find(|(name, _)| !tunables.contains(*name)) {
+        let suggestion = suggest(name, tunables.iter().map(String::as_str));
+        bail_input!("--set {name}: no kernel has such a tunable; {suggestion}");
+    }
+    Ok(())
+}
+
+fn distinct_validators(chain: &Chain, problems: &[Problem]) -> Result<Vec<ConfiguredPlugin>> {
+    let mut distinct = Vec::new();
+    for problem in problems {
+        for validator in chain.links(Kind::Validator, Some(problem))? {
+            if !distinct.contains(&validator) {
+                distinct.push(validator);
+            }
+        }
+    }
+    Ok(distinct)
+}

@@ -1,0 +1,82 @@
+//! The chain's database of earlier results.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use kernmark_plugin_api::abi::{DatabaseObject, Outcome, RecordsObject, RecordsV1, TD_Opaque};
+use kernmark_plugin_api::{DeviceInfo, RSlice, RStr, Timing};
+
+use crate::error::{Result, bail_input};
+use crate::plugins::{Chain, ChainOptions, Kind, Notes, ProvenanceStore, Registry, Services};
+
+/// For the commands that are about a database, where the chain has none.
+const DEFAULT: &str = "find-db";
+
+pub struct Database {
+    plugin: DatabaseObject,
+    pub notes: Notes,
+    /// Of the records that have been read.
+    pub provenance: ProvenanceStore,
+}
+
+struct Sink<'a>(&'a mut dyn FnMut(&str, &[Timing]) -> Result<()>);
+
+impl RecordsV1 for Sink<'_> {
+    fn push(&mut self, key: RStr<'_>, timings: RSlice<'_, Timing<'_>>) -> Outcome<()> {
+        self.0(&key, &timings).into()
+    }
+}
+
+fn text(path: &Path) -> Result<RStr<'_>> {
+    let Some(text) = path.to_str() else { bail_input!("{}: the path isn't UTF-8; rename it", path.display()) };
+    Ok(text.into())
+}
+
+impl Database {
+    /// The first in the chain.
+    pub fn of_chain(chain: &Chain) -> Result<Self> {
+        let Some(link) = chain.links(Kind::Database, None)?.into_iter().next() else {
+            bail_input!("the chain has no database; add one, as with -p {DEFAULT}");
+        };
+        let services = Services::default();
+        Ok(Self {
+            plugin: chain.registry().create(&link, &services)?,
+            notes: services.notes,
+            provenance: services.provenance,
+        })
+    }
+
+    pub fn of_command(registry: &'static Registry, mut args: ChainOptions) -> Result<Self> {
+        args.plugins.push(DEFAULT.into());
+        Self::of_chain(&Chain::new(registry, &args)?)
+    }
+
+    pub fn read(
+        &mut self,
+        path: &Path,
+        key: Option<&str>,
+        mut take: impl FnMut(&str, &[Timing]) -> Result<()>,
+    ) -> Result<()> {
+        let mut sink = Sink(&mut take);
+        self.plugin
+            .read(text(path)?, key.map(Into::into).into(), RecordsObject::from_ptr(&mut sink, TD_Opaque))
+            .into_result()
+    }
+
+    pub fn merge(&mut self, sources: &[impl AsRef<Path>], target: &Path) -> Result<()> {
+        let sources: Vec<_> = sources.iter().map(|source| text(source.as_ref())).collect::<Result<_>>()?;
+        self.plugin.merge(sources.as_slice().into(), text(target)?).into_result()
+    }
+
+    /// Where a device's results are, and the keys of the problems for which they have a time.
+    pub fn known(&mut self, device: &DeviceInfo) -> Result<(String, HashSet<String>)> {
+        let (path, mut keys) = (self.plugin.locate(device).into_result()?.into_string(), HashSet::new());
+        if Path::new(&path).exists() {
+            self.read(path.as_ref(), None, |key, timings| {
+                keys.extend(timings.iter().any(Timing::is_measured).then(|| key.into()));
+                Ok(())
+            })?;
+        }
+        Ok((path, keys))
+    }
+}

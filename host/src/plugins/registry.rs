@@ -1,0 +1,129 @@
+//! The plugins that a program can use: those that it links, and those in libraries on the search path.
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Display};
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use kernmark_plugin_api::abi::{Entry, Factory};
+use kernmark_plugin_api::{About, Setup};
+use serde::{Deserialize, Serialize};
+
+use super::loader::{self, Plugin};
+use super::{ConfiguredPlugin, Services};
+use crate::error::{At, Error, Result, bail_env, bail_input, suggest};
+use crate::folders;
+
+/// Where a plugin's library is.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Location {
+    File(PathBuf),
+    /// The library is linked into the program, under this name.
+    Linked(String),
+}
+
+impl Location {
+    pub fn of_path(path: &Path) -> Result<Self> {
+        Ok(Self::File(path.canonicalize().map_err(Error::input).at(path.display())?))
+    }
+}
+
+impl Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::File(path) => path.display().fmt(f),
+            Self::Linked(_) => f.pad("linked"),
+        }
+    }
+}
+
+/// The plugins that a program links, and the chain that it starts from.
+pub struct Registry {
+    linked: &'static [(&'static str, &'static Entry)],
+    default_chain: &'static [&'static str],
+    /// A library is opened once, and is never unloaded.
+    opened: Mutex<BTreeMap<Location, &'static [Plugin]>>,
+}
+
+impl Registry {
+    /// `linked` pairs a name with the `KERNMARK_ENTRY` of a plugin's crate. `default_chain` names the plugins that a run
+    /// has unless its configuration or its options remove them.
+    pub const fn new(
+        linked: &'static [(&'static str, &'static Entry)],
+        default_chain: &'static [&'static str],
+    ) -> Self {
+        Self { linked, default_chain, opened: Mutex::new(BTreeMap::new()) }
+    }
+
+    pub(crate) fn linked_names(&self) -> impl Iterator<Item = &'static str> {
+        self.linked.iter().map(|(name, _)| *name)
+    }
+
+    pub(super) fn default_chain(&self) -> &'static [&'static str] {
+        self.default_chain
+    }
+
+    /// Finds a plugin's library: in `$KERNMARK_PLUGIN_PATH`, in the installation, or linked in.
+    pub(crate) fn locate(&self, name: &str) -> Result<Location> {
+        let stem = name.replace('-', "_");
+        let prefixed = format!("libkernmark_{stem}.so");
+        let mut files = Vec::new();
+        for folder in folders::list_from_env("KERNMARK_PLUGIN_PATH") {
+            files.push(folder.join(&prefixed));
+            files.push(folder.join(format!("lib{stem}.so")));
+        }
+        // Other programs' libraries may lie beside the binary, so only the prefixed name counts there.
+        files.extend(folders::installed()?.map(|folder| folder.join(&prefixed)));
+        if let Some(file) = files.iter().find(|file| file.is_file()) {
+            return Location::of_path(file);
+        }
+        if self.linked_names().any(|linked| linked == name) {
+            return Ok(Location::Linked(name.into()));
+        }
+        let suggestion = suggest(name, self.linked_names());
+        bail_input!(
+            "unknown plugin `{name}`: {suggestion}; for one of your own, give its path or set KERNMARK_PLUGIN_PATH"
+        )
+    }
+
+    /// Lists the plugins of a library.
+    pub(crate) fn plugins_at(&self, location: &Location) -> Result<&'static [Plugin]> {
+        let mut opened = self.opened.lock().expect("nothing panics under this lock");
+        if !opened.contains_key(location) {
+            let plugins = self.entry(location).and_then(loader::plugins_of).at(location)?;
+            opened.insert(location.clone(), plugins.leak());
+        }
+        Ok(opened[location])
+    }
+
+    fn entry(&self, location: &Location) -> Result<&'static Entry> {
+        match location {
+            Location::File(path) => loader::open(path),
+            Location::Linked(name) => match self.linked.iter().find(|(linked, _)| linked == name) {
+                Some((_, entry)) => Ok(entry),
+                None => bail_env!("`{name}` isn't linked; give `Host::init` the same registry in every process"),
+            },
+        }
+    }
+
+    fn find(&self, wanted: &ConfiguredPlugin) -> Result<&'static Plugin> {
+        let plugins = self.plugins_at(&wanted.location)?;
+        match plugins.iter().find(|plugin| plugin.kind == wanted.kind && plugin.about.name == wanted.name) {
+            Some(plugin) => Ok(plugin),
+            None => bail_env!("{} no longer holds {wanted}", wanted.location),
+        }
+    }
+
+    pub(crate) fn about(&self, plugin: &ConfiguredPlugin) -> Result<&'static About> {
+        Ok(&self.find(plugin)?.about)
+    }
+
+    /// Creates an instance of a plugin. `T` is the object of its kind, such as `ReporterObject`.
+    pub(crate) fn create<T: 'static>(&self, plugin: &ConfiguredPlugin, services: &Services) -> Result<T> {
+        let factory: &dyn std::any::Any = self.find(plugin)?.factory;
+        let factory: &Factory<T> = factory.downcast_ref().expect("callers ask the chain for plugins of one kind");
+        let setup = Setup::new(plugin.options.clone(), &services.out_dir, services.host());
+        (factory.create)(&setup).into_result().at(plugin)
+    }
+}

@@ -1,0 +1,160 @@
+//! The transport to a worker in a child process. A crash or a hang ends only that process.
+
+use std::io::ErrorKind;
+use std::time::{Duration, Instant};
+
+use kernmark_plugin_api::Status;
+
+use super::error::crash_reason;
+use super::{CallError, Transport, WorkerCrash};
+use crate::cancellation::Cancellation;
+use crate::error::Result;
+use crate::plugins::Note;
+use crate::process::{Child, Ending, Role, Waited};
+use crate::worker::protocol::{Command, Message, Reply, Settings};
+use crate::worker::status::{Activity, WorkerStatus};
+
+/// Everything but a solution's launch gets at least this long. A compiler has a shorter limit of its own.
+const MIN_TIMEOUT_OUTSIDE_LAUNCHES: Duration = Duration::from_secs(900);
+/// A run of the reference with noise gets `--timeout`, but at least this long. Noise can keep a loop from converging.
+const MIN_TIMEOUT_WITH_NOISE: Duration = Duration::from_secs(20);
+/// How long a worker may go on after a cancellation, and how long it gets to exit by itself.
+const GRACE: Duration = Duration::from_secs(2);
+/// An attached profiler writes its report as the worker exits.
+const GRACE_WITH_PROFILER: Duration = Duration::from_secs(60);
+/// With any of these set, the host couldn't queue a sample behind the timer's gate.
+const BLOCKING_LAUNCHES: [&str; 3] = ["CUDA_LAUNCH_BLOCKING", "HIP_LAUNCH_BLOCKING", "AMD_SERIALIZE_KERNEL"];
+
+pub struct ChildTransport {
+    settings: Settings,
+    /// The longest that a solution's launch may take.
+    timeout: Duration,
+    cancellation: Cancellation,
+    process: Option<WorkerProcess>,
+}
+
+struct WorkerProcess {
+    child: Child,
+    status: WorkerStatus,
+}
+
+impl ChildTransport {
+    pub fn new(settings: Settings, timeout: Duration, cancellation: Cancellation) -> Self {
+        Self { settings, timeout, cancellation, process: None }
+    }
+
+    /// Kills a worker that has stopped answering, and finds out what happened to it.
+    fn diagnose(&self, mut process: WorkerProcess, is_hung: bool) -> WorkerCrash {
+        let activity = process.status.activity();
+        let candidate = process.status.entrant();
+        let ending = process.child.end(if is_hung { Duration::ZERO } else { GRACE });
+        let message = process.status.crash_message();
+        let is_from_outside = !is_hung && message.is_none() && ending.is_from_outside();
+        let (status, what_happened) = if is_hung {
+            (Status::TimedOut, format!("didn't end within {:?} (--timeout)", time_limit(activity, self.timeout)))
+        } else {
+            (Status::Crashed, describe_crash(message, ending))
+        };
+        let reason = crash_reason(activity, &what_happened, &self.settings);
+        WorkerCrash { activity, candidate, status, reason, is_from_outside }
+    }
+}
+
+impl Transport for ChildTransport {
+    fn start(&mut self) -> Result<()> {
+        let status = WorkerStatus::create()?;
+        let status_file = status.file.try_clone()?;
+        let child = Child::spawn(Role::Worker.argument(), |command| {
+            for variable in BLOCKING_LAUNCHES {
+                command.env_remove(variable);
+            }
+            // ROCm would write all of the GPU's memory to a file for each kernel that faults.
+            command.env("HSA_DISABLE_COREDUMP_ON_EXCEPTION", "1").stdout(status_file)
+        })?;
+        // If the worker has died already, `receive` finds out how. The same holds in `send`.
+        let _ = child.channel.send(&self.settings);
+        self.process = Some(WorkerProcess { child, status });
+        Ok(())
+    }
+
+    fn is_alive(&self) -> bool {
+        self.process.is_some()
+    }
+
+    fn send(&mut self, command: &Command) {
+        if let Some(process) = &self.process {
+            let _ = process.child.channel.send(command);
+        }
+    }
+
+    fn receive(&mut self, notes: &mut Vec<Note>) -> Result<Reply, CallError> {
+        let process = self.process.as_mut().expect("a reply is awaited only from a live worker");
+        let mut watchdog = Watchdog::new(&process.status, self.timeout, &self.cancellation);
+        let is_hung = loop {
+            match process.child.receive(|| watchdog.keeps_waiting()) {
+                Ok(Message::Reply(reply)) => return Ok(reply?),
+                Ok(Message::Note(note)) => notes.push(note),
+                Err(error) => break error.kind() == ErrorKind::TimedOut,
+            }
+            // A worker may hang in a loop that logs.
+            if !watchdog.keeps_waiting() {
+                break true;
+            }
+        };
+        let process = self.process.take().expect("it was alive above");
+        let crash = self.diagnose(process, is_hung);
+        Err(if self.cancellation.is_cancelled() { CallError::Cancelled } else { CallError::Crash(crash) })
+    }
+
+    fn stop(&mut self) {
+        if let Some(mut process) = self.process.take() {
+            process.child.hang_up();
+            process.child.end(if self.settings.measuring.once { GRACE_WITH_PROFILER } else { GRACE });
+        }
+    }
+}
+
+fn describe_crash(message: Option<String>, ending: Ending) -> String {
+    match message {
+        Some(message) => format!("crashed: {message}"),
+        None if ending.is_from_outside() => format!("was ended by {ending}, as for lack of memory"),
+        None => format!("crashed with {ending}"),
+    }
+}
+
+fn time_limit(activity: Activity, timeout: Duration) -> Duration {
+    match activity {
+        Activity::Solution(_) => timeout,
+        Activity::Noise(_) => timeout.max(MIN_TIMEOUT_WITH_NOISE),
+        _ => timeout.saturating_mul(10).max(MIN_TIMEOUT_OUTSIDE_LAUNCHES),
+    }
+}
+
+/// Decides how long to wait for one reply. The clock starts again whenever the worker begins another activity.
+struct Watchdog<'a> {
+    status: &'a WorkerStatus,
+    timeout: Duration,
+    cancellation: &'a Cancellation,
+    seen_changes: u64,
+    waited: Waited,
+    cancelled_at: Option<Instant>,
+}
+
+impl<'a> Watchdog<'a> {
+    fn new(status: &'a WorkerStatus, timeout: Duration, cancellation: &'a Cancellation) -> Self {
+        let seen_changes = status.changes();
+        Self { status, timeout, cancellation, seen_changes, waited: Waited::default(), cancelled_at: None }
+    }
+
+    fn keeps_waiting(&mut self) -> bool {
+        if self.cancellation.is_cancelled() && self.cancelled_at.get_or_insert_with(Instant::now).elapsed() > GRACE {
+            return false;
+        }
+        let changes = self.status.changes();
+        if changes != self.seen_changes {
+            self.seen_changes = changes;
+            self.waited = Waited::default();
+        }
+        self.waited.so_far() < time_limit(self.status.activity(), self.timeout)
+    }
+}

@@ -1,0 +1,227 @@
+//! The engine's handle on a worker. It sends commands through a [`Transport`], and replaces a worker that has crashed.
+
+mod child;
+mod error;
+#[cfg(test)]
+mod tests;
+
+pub use child::ChildTransport;
+pub use error::{CallError, WorkerCrash};
+use kernmark_plugin_api::{Level, Row, Run, Values};
+
+use super::protocol::{Candidate, Command, Offer, ProblemRequest, Ready, Reply, SolutionReport};
+use super::status::Activity;
+use crate::error::{Error, Result};
+use crate::noise;
+use crate::plugins::Note;
+
+pub type CallResult<T> = Result<T, CallError>;
+
+/// Carries commands to a worker, and brings its replies back.
+pub trait Transport {
+    /// Starts a worker. Its first two replies, [`Reply::Ready`] and [`Reply::Timer`], need no command.
+    fn start(&mut self) -> Result<()>;
+
+    /// Whether a worker has been started, and has neither crashed nor been stopped since.
+    fn is_alive(&self) -> bool;
+
+    fn send(&mut self, command: &Command);
+
+    /// Waits for the next reply. What the worker logs meanwhile is added to `notes`.
+    fn receive(&mut self, notes: &mut Vec<Note>) -> CallResult<Reply>;
+
+    /// Lets the worker exit.
+    fn stop(&mut self);
+}
+
+/// Takes the contents out of the one kind of reply that a command can get.
+macro_rules! expect_reply {
+    ($kind:ident, $reply:expr) => {
+        match $reply {
+            Reply::$kind(contents) => contents,
+            _ => unreachable!("the worker's reply doesn't fit the command"),
+        }
+    };
+}
+
+pub struct WorkerClient {
+    transport: Box<dyn Transport>,
+    /// The run and the problem that are in progress. A new worker has to begin both again.
+    run: Option<Run>,
+    problem: Option<ProblemRequest>,
+    /// What the worker has logged, until the engine takes it.
+    pub notes: Vec<Note>,
+}
+
+impl WorkerClient {
+    pub fn new(transport: Box<dyn Transport>) -> Self {
+        Self { transport, run: None, problem: None, notes: Vec::new() }
+    }
+
+    /// Starts a worker, and waits until its device is open. Call [`Self::await_timer`] next.
+    pub fn start(&mut self) -> CallResult<Ready> {
+        self.transport.start()?;
+        Ok(*expect_reply!(Ready, self.receive()?))
+    }
+
+    /// Waits until the worker can take commands, and returns its timer's description.
+    pub fn await_timer(&mut self) -> CallResult<Values> {
+        Ok(expect_reply!(Timer, self.receive()?))
+    }
+
+    pub fn is_alive(&self) -> bool {
+        self.transport.is_alive()
+    }
+
+    pub fn begin_run(&mut self, run: &Run) -> CallResult<()> {
+        self.call(&Command::BeginRun(run.clone()))?;
+        self.run = Some(run.clone());
+        Ok(())
+    }
+
+    /// Returns what each library offers for the problem. A library that crashes is not asked again.
+    pub fn begin_problem(&mut self, mut request: ProblemRequest) -> CallResult<Vec<Offer>> {
+        self.problem = None;
+        let mut crashes = Vec::new();
+        loop {
+            match self.call(&Command::BeginProblem(request.clone())) {
+                Err(CallError::Crash(WorkerCrash { activity: Activity::Library(index), reason, .. }))
+                    if !request.silenced.contains(&index) =>
+                {
+                    request.silenced.push(index);
+                    crashes.push(Err(Error::environment(reason)));
+                }
+                reply => {
+                    let mut offers = expect_reply!(Offers, reply?);
+                    offers.append(&mut crashes);
+                    self.problem = Some(request);
+                    return Ok(offers);
+                }
+            }
+        }
+    }
+
+    /// Checks a solution, and takes its first samples. `best_us` is the problem's best time so far.
+    pub fn try_solution(&mut self, candidate: Candidate, best_us: Option<f64>) -> CallResult<SolutionReport> {
+        self.report_on(&Command::Try { candidate, best_us })
+    }
+
+    /// Takes a sample for each index in `order`, until a candidate fails. Returns a report for each candidate.
+    pub fn time(&mut self, candidates: Vec<Candidate>, order: Vec<usize>) -> CallResult<Vec<SolutionReport>> {
+        let count = candidates.len();
+        match self.call(&Command::Time { entrants: candidates, order }) {
+            Err(CallError::Crash(crash)) => {
+                let mut reports: Vec<_> = (0..count).map(|_| SolutionReport::default()).collect();
+                let index = crash.candidate.min(count - 1);
+                reports[index] = crash.into_report()?;
+                Ok(reports)
+            }
+            reply => Ok(expect_reply!(Reports, reply?)),
+        }
+    }
+
+    /// Gives a solution the checks that are too slow to give to every solution.
+    pub fn check_winner(&mut self, candidate: Candidate) -> CallResult<SolutionReport> {
+        self.report_on(&Command::CheckWinner(candidate))
+    }
+
+    /// Shows the validators a solution's row. One of them may still return an error.
+    pub fn end_solution(&mut self, row: Row) -> CallResult<SolutionReport> {
+        self.report_on(&Command::EndSolution(row))
+    }
+
+    /// Returns `None` if the worker has no timer.
+    pub fn measure_ceilings(&mut self) -> CallResult<Option<Values>> {
+        Ok(expect_reply!(Ceilings, self.call(&Command::MeasureCeilings)?))
+    }
+
+    pub fn end_problem(&mut self) -> CallResult<()> {
+        self.problem = None;
+        self.call_if_alive(&Command::EndProblem)
+    }
+
+    pub fn end_run(&mut self) -> CallResult<()> {
+        self.problem = None;
+        self.run = None;
+        self.call_if_alive(&Command::EndRun)
+    }
+
+    pub fn finalize(&mut self) -> CallResult<()> {
+        self.call_if_alive(&Command::Finalize)
+    }
+
+    pub fn stop(&mut self) {
+        self.transport.stop();
+    }
+
+    /// If the worker has crashed, starts a new one and brings it to the same run and problem.
+    pub fn restart_if_needed(&mut self) -> CallResult<()> {
+        if self.is_alive() {
+            return Ok(());
+        }
+        let known_notes = self.notes.len();
+        let restarted = self.restart();
+        // The first worker has logged the same.
+        self.notes.truncate(known_notes);
+        restarted.map_err(|error| match error {
+            CallError::Crash(crash) => Error::environment(crash.reason).at("a new worker").into(),
+            CallError::Error(error) => Error::environment(error).at("a new worker").into(),
+            CallError::Cancelled => CallError::Cancelled,
+        })
+    }
+
+    fn restart(&mut self) -> CallResult<()> {
+        self.start()?;
+        self.await_timer()?;
+        if let Some(run) = self.run.clone() {
+            self.call(&Command::BeginRun(run))?;
+        }
+        if let Some(problem) = self.problem.clone() {
+            self.call(&Command::BeginProblem(problem))?;
+        }
+        Ok(())
+    }
+
+    /// Sends a command about one solution. If the worker crashes, the report says so.
+    fn report_on(&mut self, command: &Command) -> CallResult<SolutionReport> {
+        match self.call(command) {
+            Err(CallError::Crash(crash)) => Ok(crash.into_report()?),
+            reply => Ok(expect_reply!(Report, reply?)),
+        }
+    }
+
+    /// No worker is started only to be told that something has ended.
+    fn call_if_alive(&mut self, command: &Command) -> CallResult<()> {
+        if self.is_alive() {
+            self.call(command)?;
+        }
+        Ok(())
+    }
+
+    fn call(&mut self, command: &Command) -> CallResult<Reply> {
+        loop {
+            self.restart_if_needed()?;
+            self.transport.send(command);
+            match (self.receive(), &mut self.problem) {
+                // Neither the solution nor the reference is at fault, so the next worker leaves such runs out.
+                (Err(CallError::Crash(WorkerCrash { activity: Activity::Noise(kind), reason, .. })), Some(problem)) => {
+                    problem.refused_noise.push(kind);
+                    self.notes.push(note_on_crash_with_noise(kind, &reason));
+                }
+                (reply, _) => return reply,
+            }
+        }
+    }
+
+    fn receive(&mut self) -> CallResult<Reply> {
+        self.transport.receive(&mut self.notes)
+    }
+}
+
+fn note_on_crash_with_noise(kind: noise::Kind, reason: &str) -> Note {
+    match kind.draw() {
+        Some(draw) => Note::Log(Level::Verbose, format!("no {} inputs: {reason}", draw.name())),
+        None if kind.is_reduced() => Note::Log(Level::Verbose, format!("at a lower precision, {reason}")),
+        None => Note::Log(Level::Terse, format!("{reason}, so a coarser rule judges")),
+    }
+}
