@@ -75,7 +75,7 @@ impl Options {
     fn plugins(&self, registry: &'static Registry) -> Result<String> {
         let (chain, mut names) = (self.chain.build(registry)?, Vec::new());
         for kind in Kind::ALL {
-            names.extend(chain.links(kind, None)?.into_iter().map(|link| link.name));
+            names.extend(chain.plugins(kind, None)?.into_iter().map(|link| link.name));
         }
         Ok(names.join(", "))
     }

@@ -18,7 +18,7 @@ pub struct Options {
 }
 
 fn all_links(chain: &Chain) -> Result<Vec<ConfiguredPlugin>> {
-    Ok(Kind::ALL.into_iter().map(|kind| chain.links(kind, None)).collect::<Result<Vec<_>>>()?.concat())
+    Ok(Kind::ALL.into_iter().map(|kind| chain.plugins(kind, None)).collect::<Result<Vec<_>>>()?.concat())
 }
 
 impl Options {

@@ -61,8 +61,8 @@ fn is_being_written(journal: &Path) -> bool {
 
 /// The chain's reporters. To look at an old run is not to record it again, so a database has to be asked for.
 fn without_standing_databases(chain: &Chain) -> Result<Vec<ConfiguredPlugin>> {
-    let databases = chain.links(Kind::Database, None)?;
-    let mut links = chain.links(Kind::Reporter, None)?;
+    let databases = chain.plugins(Kind::Database, None)?;
+    let mut links = chain.plugins(Kind::Reporter, None)?;
     for ConfiguredPlugin { name, .. } in databases.iter().filter(|database| chain.is_standing(&database.name)) {
         if links.extract_if(.., |link| link.name == *name).count() > 0 {
             crate::error::print_diagnostic(
@@ -113,12 +113,12 @@ fn replay(archive: &JournalIndex, mut reporters: Reporters) -> Result<Exit> {
     for pass in &archive.passes {
         let mut run = pass.run.clone();
         run.values.set("replayed", true);
-        reporters.tell(Event::PreBenchmarkRun(&run));
+        reporters.send(Event::PreBenchmarkRun(&run));
         replay::notes(&mut reporters, &pass.notes, Moment::BeforeProblems);
         for records in archive.in_order(pass) {
             exit.raise(replay::problem(&mut reporters, archive, records)?);
         }
-        reporters.tell(Event::PostBenchmarkRun);
+        reporters.send(Event::PostBenchmarkRun);
         replay::notes(&mut reporters, &pass.notes, Moment::BeforeFinalize);
     }
     if archive.exit.is_none() {

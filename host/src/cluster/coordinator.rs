@@ -10,7 +10,7 @@ use kernmark_plugin_api::{Level, Values};
 use super::local::{self, Local};
 use super::shard::{ShardState, State};
 use super::slurm::Slurm;
-use super::{ClusterOptions, Launcher, Merger, Partition, ShardId, Task};
+use super::{ClusterOptions, Merger, Partition, ShardId, ShardLauncher, Task};
 use crate::cancellation::Cancellation;
 use crate::device::Choice;
 use crate::engine::{RunOptions, Workload};
@@ -19,7 +19,7 @@ use crate::journal::{Header, Journal};
 use crate::plugins::{Note, Notes};
 
 struct Coordinator {
-    fleet: Box<dyn Launcher>,
+    fleet: Box<dyn ShardLauncher>,
     /// What the fleet has to say.
     notes: Notes,
     parts: Vec<ShardState>,
@@ -47,7 +47,7 @@ pub fn run(workload: Workload, cluster: ClusterOptions, cancellation: &Cancellat
     let choices = &cluster.devices;
     let wanted = cluster.slurm.as_ref().map_or(choices.len() as u32, |slurm| slurm.tasks);
     let count = wanted.min(workload.problems.len() as u32);
-    let (fleet, devices): (Box<dyn Launcher>, _) = match &cluster.slurm {
+    let (fleet, devices): (Box<dyn ShardLauncher>, _) = match &cluster.slurm {
         Some(slurm) => (Box::new(Slurm::new(slurm, &choices[0], count, notes.clone())), None),
         None => (Box::new(Local::new(&choices[..count as usize])), Some(local::like_devices(choices)?)),
     };

@@ -8,7 +8,7 @@ use std::time::Duration;
 use indexmap::IndexMap;
 
 use super::shard::LOG;
-use super::{Launcher, ShardId, Task};
+use super::{ShardId, ShardLauncher, Task};
 use crate::device::{self, Choice};
 use crate::error::{At, Result, bail_input};
 use crate::process::Child;
@@ -41,7 +41,7 @@ impl Local {
     }
 }
 
-impl Launcher for Local {
+impl ShardLauncher for Local {
     fn start(&mut self, shards: &[u32], task: &Task, run_arguments: &[OsString]) -> Result<()> {
         for &number in shards {
             let count = self.devices.len() as u32;

@@ -59,7 +59,7 @@ impl Merger {
         header.run.values.set("out", &*self.out.to_string_lossy());
         self.journal.write(&Record::Run(header.clone().into()))?;
         header.run.values.merge(unrecorded);
-        self.reporters.tell(Event::PreBenchmarkRun(&header.run));
+        self.reporters.send(Event::PreBenchmarkRun(&header.run));
         (self.header, self.taken, self.heard) = (Some(header), HashSet::new(), Vec::new());
         Ok(())
     }
@@ -119,7 +119,7 @@ impl Merger {
     }
 
     pub fn end_pass(&mut self) {
-        self.reporters.tell(Event::PostBenchmarkRun);
+        self.reporters.send(Event::PostBenchmarkRun);
     }
 
     pub fn needs_another_pass(&mut self) -> bool {
@@ -127,7 +127,7 @@ impl Merger {
     }
 
     fn end_journal(&mut self) -> Result<()> {
-        self.journal.warning_of_removal().map(|warning| self.note(warning)).transpose()?;
+        self.journal.removal_warning().map(|warning| self.note(warning)).transpose()?;
         self.journal.end(self.exit)
     }
 

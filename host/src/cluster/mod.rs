@@ -26,7 +26,7 @@ use crate::error::Result;
 use crate::journal::{Shard, ShardId, name_shards as name, ranges};
 
 /// Where shards run. It knows them by their numbers, and stops those that are left when it is dropped.
-trait Launcher {
+trait ShardLauncher {
     fn start(&mut self, shards: &[u32], task: &Task, run_arguments: &[OsString]) -> Result<()>;
 
     /// The shards that are running, or waiting to.

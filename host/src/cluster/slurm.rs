@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use kernmark_plugin_api::Level;
 
 use super::shard::LOG;
-use super::{Launcher, Task};
+use super::{ShardLauncher, Task};
 use crate::device::Choice;
 use crate::error::{At, Result, bail_env, bail_input};
 use crate::plugins::Notes;
@@ -145,7 +145,7 @@ impl Slurm {
     }
 }
 
-impl Launcher for Slurm {
+impl ShardLauncher for Slurm {
     fn start(&mut self, shards: &[u32], task: &Task, run_arguments: &[OsString]) -> Result<()> {
         let folder = task.shards.to_string_lossy();
         if folder.contains('\\') {

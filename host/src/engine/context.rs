@@ -49,7 +49,7 @@ impl RunContext {
     /// Gives what the worker needs to know about a problem, and the recipe of the problem's reference.
     pub fn request(&self, problem: &Problem) -> Result<(ProblemRequest, Option<Recipe>)> {
         let index_of = |validator| self.settings.validators.iter().position(|known| known == validator);
-        let validators = self.chain.links(Kind::Validator, Some(problem))?;
+        let validators = self.chain.plugins(Kind::Validator, Some(problem))?;
         let validators: Vec<_> = validators.iter().filter_map(index_of).collect();
         let Some(file) = self.catalog.reference(problem).filter(|_| !validators.is_empty()) else {
             return Ok((ProblemRequest::new(problem.clone(), None, validators), None));

@@ -38,7 +38,7 @@ impl Engine {
     pub(super) fn begin_pass(&mut self, problem_count: usize) -> Result<()> {
         self.run.problem_count = (problem_count + self.problems_to_keep().len()) as u64;
         self.journal.write(&Record::Run(self.header()?.into()))?;
-        self.reporters.tell(Event::PreBenchmarkRun(&self.run));
+        self.reporters.send(Event::PreBenchmarkRun(&self.run));
         Ok(())
     }
 
@@ -54,7 +54,7 @@ impl Engine {
     /// The reporters are told of the end whatever the pass's result is.
     pub(super) fn end_pass(&mut self, result: CallResult<()>) -> CallResult<()> {
         let ended = self.worker.end_run();
-        self.reporters.tell(Event::PostBenchmarkRun);
+        self.reporters.send(Event::PostBenchmarkRun);
         result.and(ended)?;
         // Only now have the libraries named all their solutions.
         for pattern in std::mem::take(&mut self.unmatched_patterns) {
@@ -75,8 +75,8 @@ impl Engine {
 
     fn header(&self) -> Result<Header> {
         let RunContext { options, chain, settings, shard, .. } = &*self.context;
-        let sources = chain.links(Kind::Source, None)?;
-        let reporters = chain.links(Kind::Reporter, None)?;
+        let sources = chain.plugins(Kind::Source, None)?;
+        let reporters = chain.plugins(Kind::Reporter, None)?;
         let plugins = [&sources, &settings.validators, &settings.libraries, &reporters];
         Ok(Header {
             format: journal::FORMAT,

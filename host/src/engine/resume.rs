@@ -172,7 +172,7 @@ impl Engine {
     pub(super) fn restore_failures(&self, run: &mut ProblemRun) -> BTreeSet<usize> {
         let mut restored = BTreeSet::new();
         for (index, fingerprint) in run.fingerprints.iter().enumerate() {
-            if let Some(row) = self.journal.earlier.overturned(fingerprint)
+            if let Some(row) = self.journal.earlier.late_failure(fingerprint)
                 && self.context.is_conclusive(&row.values)
             {
                 run.rows[index] = row.clone();

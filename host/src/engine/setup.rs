@@ -171,7 +171,7 @@ impl Engine {
         let finalized = self.worker.finalize();
         let mut result = result.and(finalized);
         if result.is_ok() && !self.context.is_coordinated {
-            self.notes.extend(self.journal.warning_of_removal());
+            self.notes.extend(self.journal.removal_warning());
         }
         let flushed = self.flush_notes(Moment::BeforeFinalize);
         result = result.and_then(|()| Ok(flushed.and_then(|()| self.journal.end(self.exit))?));

@@ -20,7 +20,7 @@ type StoredResults = HashMap<String, Vec<Values>>;
 impl Engine {
     /// Removes the problems that the database has. A problem that the journal has begun stays, so that reports are whole.
     pub(super) fn skip_known(&mut self, mut database: Database, problems: &mut Vec<Problem>) -> CallResult<()> {
-        let (path, measured) = database.known(&self.context.device)?;
+        let (path, measured) = database.measured_problems(&self.context.device)?;
         let stored = results_by_problem(&database);
         let all = problems.len();
         let mut outdated = 0;

@@ -30,7 +30,7 @@ impl Engine {
         }
 
         run.is_all_resumed = false;
-        self.reporters.tell(Event::PreSolution(&planned.solution));
+        self.reporters.send(Event::PreSolution(&planned.solution));
         let mut result = ResultRecord {
             problem: run.problem.key.to_string(),
             fingerprint: id.fingerprint,

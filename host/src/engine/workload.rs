@@ -39,7 +39,7 @@ impl Workload {
     pub fn read(registry: &'static Registry, mut options: RunOptions) -> Result<Self> {
         let protected_inputs = protect_inputs(&options.selection.inputs, options.out.as_deref());
         let chain = Chain::new(registry, &options.chain)?;
-        let libraries = chain.links(Kind::Library, None)?;
+        let libraries = chain.plugins(Kind::Library, None)?;
         let remarks = Remarks::default();
         let inputs = inputs_of(&options.selection)?;
         let mut problems = problems::read_distinct_with(&inputs, &chain, &remarks)?;
@@ -54,7 +54,7 @@ impl Workload {
         options.measure.apply_asked_counts(&problems);
         Ok(Self {
             validators: distinct_validators(&chain, &problems)?,
-            warnings: chain.doubts(&problems),
+            warnings: chain.rule_warnings(&problems),
             options,
             chain,
             libraries,
@@ -109,7 +109,7 @@ fn check_fixed_tunables(selection: &Selection, problems: &[Problem], catalog: &C
 fn distinct_validators(chain: &Chain, problems: &[Problem]) -> Result<Vec<ConfiguredPlugin>> {
     let mut distinct = Vec::new();
     for problem in problems {
-        for validator in chain.links(Kind::Validator, Some(problem))? {
+        for validator in chain.plugins(Kind::Validator, Some(problem))? {
             if !distinct.contains(&validator) {
                 distinct.push(validator);
             }

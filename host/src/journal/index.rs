@@ -265,7 +265,7 @@ impl JournalIndex {
     }
 
     /// The row with which a result has failed after its own checks.
-    pub fn overturned(&self, fingerprint: &str) -> Option<&Row> {
+    pub fn late_failure(&self, fingerprint: &str) -> Option<&Row> {
         self.overturned.get(&number(fingerprint)?)
     }
 
@@ -290,7 +290,7 @@ impl JournalIndex {
         }
         let mut by_name = IndexMap::new();
         for mut result in ranked_results {
-            result.row = self.overturned(&result.fingerprint).cloned().unwrap_or(result.row);
+            result.row = self.late_failure(&result.fingerprint).cloned().unwrap_or(result.row);
             by_name.insert(result.row.solution.name.to_string(), result);
         }
         for (name, &place) in &records.unranked {

@@ -86,7 +86,7 @@ impl Journal {
     }
 
     /// What to say before its [end](Self::end), if problems leave it then.
-    pub fn warning_of_removal(&self) -> Option<Note> {
+    pub fn removal_warning(&self) -> Option<Note> {
         let first = self.unvisited.first()?;
         let message = format!("{} earlier problem(s), such as {first}, are no longer given", self.unvisited.len());
         Some(Note::Log(Level::Terse, format!("{message}; they leave the reports")))

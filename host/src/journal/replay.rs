@@ -27,7 +27,7 @@ pub fn problem(reporters: &mut Reporters, archive: &JournalIndex, records: &Prob
 
 /// Gives the reporters the events that they got when a solution was measured.
 pub fn result(reporters: &mut Reporters, result: &ResultRecord) {
-    reporters.tell(Event::PreSolution(&result.row.solution));
+    reporters.send(Event::PreSolution(&result.row.solution));
     reporters.batches(&result.batches);
     reporters.end_solution(&result.row, &result.notes);
 }

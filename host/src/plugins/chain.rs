@@ -105,7 +105,7 @@ impl Chain {
     }
 
     /// The links of one kind, with the rules that hold for a problem, or with none.
-    pub fn links(&self, kind: Kind, problem: Option<&Problem>) -> Result<Vec<ConfiguredPlugin>> {
+    pub fn plugins(&self, kind: Kind, problem: Option<&Problem>) -> Result<Vec<ConfiguredPlugin>> {
         self.links_where(kind, problem, |when| problem.is_some_and(|problem| when.holds(problem)))
     }
 
@@ -120,7 +120,7 @@ impl Chain {
     }
 
     /// A warning for each rule that seems to be misspelt.
-    pub fn doubts(&self, problems: &[Problem]) -> Vec<String> {
+    pub fn rule_warnings(&self, problems: &[Problem]) -> Vec<String> {
         let doubt = |step: &Step| Some((step.when.as_ref()?.doubt(problems)?, step.origin.clone()));
         let origins: IndexMap<_, _> = self.steps.iter().rev().filter_map(doubt).collect();
         origins.iter().rev().map(|(doubt, origin)| format!("{origin}: {doubt}")).collect()

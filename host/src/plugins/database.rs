@@ -35,7 +35,7 @@ fn text(path: &Path) -> Result<RStr<'_>> {
 impl Database {
     /// The first in the chain.
     pub fn of_chain(chain: &Chain) -> Result<Self> {
-        let Some(link) = chain.links(Kind::Database, None)?.into_iter().next() else {
+        let Some(link) = chain.plugins(Kind::Database, None)?.into_iter().next() else {
             bail_input!("the chain has no database; add one, as with -p {DEFAULT}");
         };
         let services = Services::default();
@@ -69,7 +69,7 @@ impl Database {
     }
 
     /// Where a device's results are, and the keys of the problems for which they have a time.
-    pub fn known(&mut self, device: &DeviceInfo) -> Result<(String, HashSet<String>)> {
+    pub fn measured_problems(&mut self, device: &DeviceInfo) -> Result<(String, HashSet<String>)> {
         let (path, mut keys) = (self.plugin.locate(device).into_result()?.into_string(), HashSet::new());
         if Path::new(&path).exists() {
             self.read(path.as_ref(), None, |key, timings| {

@@ -26,7 +26,7 @@ pub struct Reporters {
 
 impl Reporters {
     pub fn new(chain: &Chain, out_dir: &Path) -> Result<Self> {
-        Self::of_links(chain.registry(), chain.links(Kind::Reporter, None)?.into_iter().map(|link| (link, out_dir)))
+        Self::of_links(chain.registry(), chain.plugins(Kind::Reporter, None)?.into_iter().map(|link| (link, out_dir)))
     }
 
     /// Each reporter writes in the folder that comes with it.
@@ -73,7 +73,7 @@ impl Reporters {
         answer
     }
 
-    pub fn tell(&mut self, event: Event) {
+    pub fn send(&mut self, event: Event) {
         self.any(event.is_reversed(), |reporter| reporter.event(event).map(|()| false));
         // What they log on hearing each other waits for the next event, so that it can't go round for ever.
         for note in self.notes.take() {
@@ -97,14 +97,14 @@ impl Reporters {
     }
 
     pub fn begin_problem(&mut self, problem: &Problem, solution_count: u64) {
-        self.tell(Event::PreProblem(problem));
-        self.tell(Event::Value("solution_count".into(), &solution_count.into()));
+        self.send(Event::PreProblem(problem));
+        self.send(Event::Value("solution_count".into(), &solution_count.into()));
     }
 
     pub fn batches(&mut self, batches: &[Counts]) {
         for &counts in batches {
-            self.tell(Event::Counts(counts));
-            counts.steps().for_each(|step| self.tell(Event::Step(step)));
+            self.send(Event::Counts(counts));
+            counts.steps().for_each(|step| self.send(Event::Step(step)));
         }
     }
 
@@ -113,18 +113,18 @@ impl Reporters {
             self.note(note);
         }
         for (key, value) in row.values.iter() {
-            self.tell(Event::Value(key.into(), value));
+            self.send(Event::Value(key.into(), value));
         }
-        self.tell(Event::PostSolution(row));
+        self.send(Event::PostSolution(row));
     }
 
     /// The rows of a problem that was cut short say so. If it has none, the value `unfinished` does.
     pub fn end_problem(&mut self, problem: &Problem, rows: &[Row], is_finished: bool) {
         if rows.is_empty() && !is_finished {
-            self.tell(Event::Value("unfinished".into(), &true.into()));
+            self.send(Event::Value("unfinished".into(), &true.into()));
         }
-        self.tell(Event::Ranking(Ranking { problem, rows: rows.into() }));
-        self.tell(Event::PostProblem);
+        self.send(Event::Ranking(Ranking { problem, rows: rows.into() }));
+        self.send(Event::PostProblem);
     }
 
     pub fn need_more_runs_in_solution(&mut self) -> bool {
@@ -136,7 +136,7 @@ impl Reporters {
     }
 
     pub fn finalize(mut self) -> Exit {
-        self.tell(Event::Finalize);
+        self.send(Event::Finalize);
         let mut code = 0;
         self.any(false, |reporter| {
             reporter.error().map(|error| {

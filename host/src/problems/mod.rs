@@ -34,7 +34,7 @@ fn read_all(
     remarks: &Remarks,
     mut take: impl FnMut(Problem) -> Result<()>,
 ) -> Result<()> {
-    let links = chain.links(Kind::Source, None)?;
+    let links = chain.plugins(Kind::Source, None)?;
     let mut sources: Vec<_> =
         links.into_iter().map(|link| Source::new(chain.registry(), link, &remarks.0)).collect::<Result<_>>()?;
     inputs.iter().try_for_each(|name| read_one(name, &mut sources, &mut take))

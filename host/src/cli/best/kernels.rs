@@ -32,7 +32,7 @@ impl Kernels {
         problems: impl Iterator<Item = &'a Problem> + Clone,
         chain: &Chain,
     ) -> Result<Self> {
-        let libraries = chain.links(Kind::Library, None)?.into_iter().map(|link| link.name).collect();
+        let libraries = chain.plugins(Kind::Library, None)?.into_iter().map(|link| link.name).collect();
         Ok(Self { catalog: Catalog::new(files, problems)?, libraries })
     }
 

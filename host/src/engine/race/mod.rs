@@ -117,7 +117,7 @@ impl Race<'_, '_> {
 
     /// Notes on the winner's row the validators' options that aren't defaults, such as `reference:rtol=0.6`.
     fn add_validator_options(&mut self) -> Result<()> {
-        let validators = self.run.context.chain.links(Kind::Validator, Some(self.run.problem))?;
+        let validators = self.run.context.chain.plugins(Kind::Validator, Some(self.run.problem))?;
         let mut options: Vec<_> = validators.iter().flat_map(|validator| validator.options_set_by(|_| true)).collect();
         options.sort();
         if !options.is_empty()
