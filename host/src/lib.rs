@@ -11,14 +11,15 @@ mod device;
 mod engine;
 mod error;
 mod folders;
+mod hash;
 mod journal;
 mod kernel_file;
-mod noise;
 mod plugins;
 mod problems;
 mod process;
 mod ranking;
 mod statistics;
+mod vendor;
 mod worker;
 
 use std::path::PathBuf;

@@ -33,7 +33,7 @@ inline std::string_view section(const char* elf, const std::string& name) {
   return {};
 }
 
-// The size of each of a kernel's parameters, by its offset. host/src/device/cuda/cubin.rs explains the attributes.
+// The size of each of a kernel's parameters, by its offset. host/src/compile/binary/cubin.rs explains the attributes.
 inline std::map<uint32_t, uint32_t> parameters(const std::string& cubin, const std::string& symbol) {
   std::map<uint32_t, uint32_t> sizes;
   for (auto rest = section(cubin.data(), ".nv.info." + symbol); rest.size() >= 4;) {

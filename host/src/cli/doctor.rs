@@ -6,12 +6,13 @@ use kernmark_plugin_api::LaunchShape;
 
 use super::say;
 use crate::cli::args::{ChainArgs, TimerArgs};
-use crate::compile::{Builder, Unit};
-use crate::device::{Backend, Choice, Samples, cpu, cuda, hip, ticks_per_us};
+use crate::compile::{Builder, Unit, cpp};
+use crate::device::{Backend, Choice, Samples, cuda, hip, ticks_per_us};
 use crate::error::{Exit, Result, bail_env};
 use crate::folders;
 use crate::plugins::{Kind, Registry};
 use crate::statistics::median;
+use crate::vendor::{amd, nvidia};
 
 pub const PROGRAM: (&str, &[&str]) = ("spin.cu", &["spin"]);
 
@@ -45,19 +46,19 @@ impl Options {
         is_well &=
             show("cache", folders::stock().and_then(|_| folders::cache()).map(|folder| folder.display().to_string()))?;
         // Each of these matters only to a device that needs it, and then opening that fails.
-        show("C++ compiler", cpu::environment::version())?;
+        show("C++ compiler", cpp::environment::version())?;
         show("CUDA driver", cuda::count().map(|count| format!("{count} device(s)")))?;
         let ordinal = if let Choice::Cuda(ordinal) = self.device { ordinal } else { 0 };
         if let Ok(gpu) = cuda::describe(ordinal) {
             show("nvrtc", cuda::compiler(&gpu).map(|compiler| compiler.file.display().to_string()))?;
             let major = cuda::latest_major(&gpu)?;
             for library in ["cupti", "cublasLt", "cudnn.so.9", "cusparse"] {
-                show(library, cuda::toolkit::find(library, major).map(|file| file.display().to_string()))?;
+                show(library, nvidia::toolkit::find(library, major).map(|file| file.display().to_string()))?;
             }
         }
         if show("HIP runtime", hip::count().map(|count| format!("{count} device(s)")))? {
             for library in ["hiprtc", "rocblas"] {
-                show(library, hip::rocm::find_for_runtime(library).map(|file| file.display().to_string()))?;
+                show(library, amd::rocm::find_for_runtime(library).map(|file| file.display().to_string()))?;
             }
         }
         let device = self.device.open();

@@ -6,9 +6,9 @@ use std::collections::BinaryHeap;
 use kernmark_plugin_api::Problem;
 
 use super::{Shard, ShardId};
-use crate::compile::{digest, hex};
 use crate::engine::{Budget, Workload};
 use crate::error::Result;
+use crate::hash::{digest, hex};
 use crate::kernel_file::Space;
 
 // A GPU of no particular make. Only the ratios between problems matter.

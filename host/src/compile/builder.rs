@@ -5,9 +5,10 @@ use std::io::ErrorKind;
 use std::time::{Duration, Instant, SystemTime};
 
 use super::dependencies::{Dependencies, Manifest, SearchPath};
-use super::{Binary, Compiled, Key, Target, Unit, cache, digest, failure};
+use super::{Binary, Compiled, Target, Unit, cache, failure};
 use crate::cancellation::Cancellation;
 use crate::error::{Error, Fault, Result, bail_env};
+use crate::hash::{Key, digest};
 use crate::process::{self, Child, Role, Waited};
 
 const COMPILE_TIMEOUT: Duration = Duration::from_secs(600);

@@ -11,10 +11,10 @@ use kernmark_files::TEMPORARY_PREFIX;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Key, hex};
 use crate::error::Result;
 use crate::folders;
 use crate::folders::cached::{BINARIES, is_key, read_sealed};
+use crate::hash::{Key, hex};
 
 const DEFAULT_LIMIT_MIB: u64 = 1024;
 /// The writer of a temporary file of this age has been killed.

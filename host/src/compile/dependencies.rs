@@ -6,11 +6,12 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
+use super::Unit;
+use super::cpp::environment;
 use super::files::{changed_at, hash_file};
-use super::source::header_names;
-use super::{Key, Unit, digest};
-use crate::device::cpu::environment;
+use super::source_file::header_names;
 use crate::error::Result;
+use crate::hash::{Key, digest};
 
 /// What a compiler says that it has read.
 #[derive(Default, Serialize, Deserialize)]

@@ -8,7 +8,7 @@
 
 use std::fmt::Display;
 
-use super::source::pattern;
+use super::source_file::pattern;
 use crate::error::{Error, Fault};
 
 /// The most lines of a compiler's output that are kept.

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::sync::{LazyLock, Mutex};
 use std::time::{Duration, SystemTime};
 
-use super::{Key, digest};
+use crate::hash::{Key, digest};
 
 /// A file's device, inode, size and time of change.
 type Version = (u64, u64, u64, SystemTime);

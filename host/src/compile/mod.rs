@@ -1,34 +1,39 @@
 //! From source to binary.
 
+pub mod binary;
 mod builder;
 mod cache;
+pub mod cpp;
 mod dependencies;
 pub mod failure;
 mod files;
-mod hash;
+pub mod noise;
 mod pool;
-mod source;
+pub mod rtc;
+mod source_file;
 mod standalone;
+pub mod static_shared;
 
 use std::fmt::Write;
 use std::path::PathBuf;
 
+pub use binary::{Binary, Description, Parameter};
 pub use builder::{Builder, serve};
 pub use cache::{cached, prune};
 pub use dependencies::{Dependencies, FilesRead};
 pub use files::hash_file;
-pub use hash::{Fields, Key, digest, hex};
 use kernmark_plugin_api::{Program, Value, Values};
 pub use pool::{Built, Pool};
 use serde::{Deserialize, Serialize};
-pub use source::Source;
+pub use source_file::{SourceFile, is_identifier};
 pub use standalone::{standalone, with_own_headers};
 
-use crate::device::cpu::environment;
-use crate::device::rtc::Compiler;
-use crate::device::{Description, cpu, cuda, hip};
+use self::cpp::environment;
+use self::rtc::Compiler;
 use crate::error::Result;
 use crate::folders;
+use crate::hash::{Fields, Key};
+use crate::vendor::{amd, nvidia};
 
 /// A compiler, and what it compiles for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -43,8 +48,8 @@ impl Target {
     /// What a binary for this target says of one of its kernels.
     pub fn describe(&self, code: &[u8], symbol: &str) -> Option<Description> {
         match self {
-            Self::Cuda { .. } => cuda::cubin::describe(code, symbol),
-            Self::Hip { arch, .. } => hip::code_object::describe(code, arch, symbol),
+            Self::Cuda { .. } => binary::cubin::describe(code, symbol),
+            Self::Hip { arch, .. } => binary::code_object::describe(code, arch, symbol),
             Self::Cpu { .. } | Self::Scripted => None,
         }
     }
@@ -64,7 +69,7 @@ impl Target {
             Self::Cuda { arch, .. } => vec![format!("-arch={arch}"), "-default-device".into()],
             // C++17 is NVRTC's default.
             Self::Hip { arch, .. } => vec![format!("--offload-arch={arch}"), "-std=c++17".into()],
-            Self::Cpu { .. } | Self::Scripted => cpu::compiler::options(native),
+            Self::Cpu { .. } | Self::Scripted => cpp::options(native),
         }
     }
 
@@ -81,8 +86,8 @@ impl Target {
     /// The folders of the headers that come with a GPU's compiler.
     pub fn toolkit_headers(&self) -> Vec<PathBuf> {
         match self {
-            Self::Cuda { compiler, .. } => compiler.headers(cuda::toolkit::headers),
-            Self::Hip { compiler, .. } => compiler.headers(hip::rocm::headers),
+            Self::Cuda { compiler, .. } => compiler.headers(nvidia::toolkit::headers),
+            Self::Hip { compiler, .. } => compiler.headers(amd::rocm::headers),
             Self::Cpu { .. } | Self::Scripted => Vec::new(),
         }
     }
@@ -111,7 +116,7 @@ impl Target {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Unit {
     pub target: Target,
-    pub source: Source,
+    pub source: SourceFile,
     pub entries: Vec<String>,
     pub defines: Values,
     pub options: Vec<String>,
@@ -121,34 +126,26 @@ pub struct Unit {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Binary {
-    #[serde(with = "serde_bytes")]
-    pub code: Vec<u8>,
-    /// The name of each entry in the code.
-    pub symbols: Vec<String>,
-}
-
-#[derive(Serialize, Deserialize)]
 pub struct Compiled {
     pub binary: Binary,
     pub read: FilesRead,
 }
 
 impl Unit {
-    pub fn new(target: &Target, source: Source, entries: Vec<String>) -> Self {
+    pub fn new(target: &Target, source: SourceFile, entries: Vec<String>) -> Self {
         let target = target.clone();
         Self { target, source, entries, defines: Values::new(), options: Vec::new(), native: false, checked: false }
     }
 
     /// One of the host's own programs under `kernels/host`.
     pub fn of_host(target: &Target, file: &str, entries: &[&str]) -> Result<Self> {
-        let source = Source::read(&folders::stock()?.join("host").join(file), "", &[])?;
+        let source = SourceFile::read(&folders::stock()?.join("host").join(file), "", &[])?;
         Ok(Self::new(target, source, entries.iter().map(|&entry| entry.into()).collect()))
     }
 
     /// A plugin's program.
     pub fn of_program(target: &Target, program: &Program) -> Self {
-        let source = Source::new(&program.name, &program.source, Vec::new());
+        let source = SourceFile::new(&program.name, &program.source, Vec::new());
         let entries = program.entries.iter().map(ToString::to_string).collect();
         Self { defines: program.defines.clone(), ..Self::new(target, source, entries) }
     }
@@ -172,7 +169,7 @@ impl Unit {
             .with("target", self.target.without_folder())
             .with("more_folders", environment.iter().map(|folder| folder.as_os_str()).collect::<Vec<_>>())
             .with("environment", is_on_cpu.then(environment::digest))
-            .with("additions", is_on_cpu.then(|| cpu::compiler::additions(self)))
+            .with("additions", is_on_cpu.then(|| cpp::additions(self)))
     }
 
     /// Tells the units of one run apart.
@@ -199,9 +196,9 @@ impl Unit {
 
     fn compile(&self) -> Result<Compiled> {
         match &self.target {
-            Target::Cpu { .. } => cpu::compiler::compile(self),
-            Target::Cuda { compiler, .. } => cuda::nvrtc::compile(self, compiler),
-            Target::Hip { compiler, .. } => hip::hiprtc::compile(self, compiler),
+            Target::Cpu { .. } => cpp::compile(self),
+            Target::Cuda { compiler, .. } => rtc::nvrtc::compile(self, compiler),
+            Target::Hip { compiler, .. } => rtc::hiprtc::compile(self, compiler),
             Target::Scripted => {
                 let binary = Binary { code: Vec::new(), symbols: self.entries.clone() };
                 Ok(Compiled { binary, read: FilesRead::default() })

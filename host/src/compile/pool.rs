@@ -6,9 +6,10 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::thread;
 
-use super::{Builder, Dependencies, Key, Source, Target, Unit, failure};
+use super::{Builder, Dependencies, SourceFile, Target, Unit, failure};
 use crate::cancellation::Cancellation;
 use crate::error::{Error, Fault, Result};
+use crate::hash::Key;
 
 /// The pool sweeps the cache after so many builds, so that a long search can't outgrow it.
 const BUILDS_PER_PRUNE: usize = 1000;
@@ -21,7 +22,7 @@ type Build = fn(&Builder, &Unit) -> Result<Dependencies>;
 pub struct Built {
     /// The digest of its [`Dependencies`].
     pub dependencies: Key,
-    /// The digest of [what an export would have held](Source::exported) at that time.
+    /// The digest of [what an export would have held](SourceFile::exported) at that time.
     pub exported: Key,
     /// The user's files that an export doesn't hold, with their hashes.
     pub external: Arc<[(PathBuf, Key)]>,
@@ -32,11 +33,11 @@ pub struct Built {
 struct Seen(Mutex<HashMap<Key, Vec<Built>>>);
 
 impl Seen {
-    fn of(&self, source: &Source) -> Vec<Built> {
+    fn of(&self, source: &SourceFile) -> Vec<Built> {
         self.0.lock().expect("nothing panics under this lock").get(&source.key).cloned().unwrap_or_default()
     }
 
-    fn note(&self, source: &Source, Dependencies { digest, mut files }: Dependencies) -> Built {
+    fn note(&self, source: &SourceFile, Dependencies { digest, mut files }: Dependencies) -> Built {
         if let Some(known) = self.of(source).into_iter().find(|known| known.dependencies == digest) {
             return known;
         }
@@ -151,7 +152,7 @@ impl Pool {
     }
 
     /// What this source's units have been built from so far. `None` if none has been waited for.
-    pub fn seen(&self, source: &Source) -> Option<Vec<Built>> {
+    pub fn seen(&self, source: &SourceFile) -> Option<Vec<Built>> {
         self.awaited.contains(&source.key).then(|| self.seen.of(source))
     }
 }
@@ -166,7 +167,7 @@ mod tests {
         let target = Target::Cpu { compiler: String::new(), processor: String::new() };
         // There are more units than threads.
         for number in 0..=thread::available_parallelism().map_or(1, usize::from) {
-            let unit = Unit::new(&target, Source::new("k.cu", &number.to_string(), Vec::new()), Vec::new());
+            let unit = Unit::new(&target, SourceFile::new("k.cu", &number.to_string(), Vec::new()), Vec::new());
             assert_eq!(pool.wait(&unit).unwrap_err().fault, Fault::Environment);
         }
     }

@@ -7,9 +7,10 @@ use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
-use super::source::pattern;
-use super::{Unit, digest, hex};
+use super::Unit;
+use super::source_file::pattern;
 use crate::error::{Result, bail_input};
+use crate::hash::{digest, hex};
 
 const MAX_BYTES: usize = 64 << 20;
 

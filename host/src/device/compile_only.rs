@@ -4,11 +4,11 @@ use std::str::FromStr;
 
 use kernmark_plugin_api::{DeviceInfo, Values};
 
-use super::cuda::{self, nvrtc, toolkit};
-use super::hip::{architecture, hiprtc};
-use super::rtc::Compiler;
 use crate::compile::Target;
+use crate::compile::rtc::{Compiler, hiprtc, nvrtc};
 use crate::error::Result;
+use crate::vendor::amd::architecture;
+use crate::vendor::nvidia::{self, toolkit};
 
 /// Every GPU of either vendor allows this many in a block.
 const MAX_THREADS: u64 = 1024;
@@ -26,7 +26,7 @@ impl FromStr for Architecture {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         // A GPU is `sm_90`, and each kernel's `arch` says whether it is compiled for `sm_90a`, or for a family.
-        let sm = cuda::architecture::number(text);
+        let sm = nvidia::architecture::number(text);
         let gfx = architecture::bare(text);
         match (sm, gfx.strip_prefix("gfx")) {
             (Some(sm), _) => Ok(Self::Nvidia(sm)),
@@ -66,8 +66,8 @@ impl Architecture {
         let values = Values::new().with("compile_only", true).with("max_threads", MAX_THREADS);
         let (backend, arch, usual_units, values) = match self {
             &Self::Nvidia(sm) => {
-                let values = values.with("sm", sm).with("max_shared", cuda::architecture::max_shared(sm));
-                ("cuda", format!("sm_{sm}"), cuda::architecture::compute_units(sm), values)
+                let values = values.with("sm", sm).with("max_shared", nvidia::architecture::max_shared(sm));
+                ("cuda", format!("sm_{sm}"), nvidia::architecture::compute_units(sm), values)
             }
             Self::Amd(arch) => {
                 let values =

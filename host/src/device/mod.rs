@@ -5,13 +5,10 @@ pub mod compile_only;
 pub mod cpu;
 pub mod cuda;
 pub mod hip;
-mod libraries;
-mod opened_files;
 mod presence;
-pub mod rtc;
 pub mod scripted;
 pub mod sensors;
-pub mod static_shared;
+pub mod tensor_map;
 pub mod timer;
 pub mod unreadable;
 pub mod watch;
@@ -24,8 +21,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::compile::{Binary, Builder, Target};
 use crate::device::sensors::Readings;
+use crate::device::tensor_map::{Encoded, TensorMap};
 use crate::error::{Error, Result, bail_env, bytes};
-use crate::kernel_file::tensor_map::{Encoded, TensorMap};
 
 /// A device. All work is ordered on one stream.
 pub trait Backend {
@@ -117,28 +114,6 @@ pub trait Kernel {
     /// As for [`Self::enqueue`].
     unsafe fn enqueue_clusters(&self, _shape: LaunchShape, _cluster: [u32; 3], _parameters: &[&[u8]]) -> Result<()> {
         bail_env!("this back end has no clusters")
-    }
-}
-
-/// Where a parameter lies among a kernel's arguments.
-#[derive(Debug, PartialEq, Serialize)]
-pub struct Parameter {
-    pub offset: usize,
-    pub size: usize,
-}
-
-/// What a binary says of one of its kernels.
-#[derive(Serialize)]
-pub struct Description {
-    pub registers: u64,
-    pub spill_bytes: u64,
-    pub shared_bytes: u64,
-    pub parameters: Vec<Parameter>,
-}
-
-impl Description {
-    pub fn sizes(&self) -> Vec<usize> {
-        self.parameters.iter().map(|parameter| parameter.size).collect()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::libraries::matches;
+use crate::vendor::libraries::matches;
 
 pub struct Vendor {
     pub name: &'static str,

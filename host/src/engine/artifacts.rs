@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use kernmark_files::Folder;
 
-use crate::compile::{Builder, Target, Unit, digest, hex};
+use crate::compile::{Builder, Target, Unit};
 use crate::error::{At, Error, Fault, Result, print_diagnostic};
+use crate::hash::{digest, hex};
 
 /// Leaves room for a hash and an extension in a file's name.
 const MAX_NAME_BYTES: usize = 200;

@@ -4,8 +4,9 @@ use kernmark_plugin_api::{Level, Values};
 use serde_json::json;
 
 use super::Engine;
-use crate::compile::{Unit, digest, hex};
+use crate::compile::Unit;
 use crate::folders;
+use crate::hash::{digest, hex};
 use crate::plugins::Note;
 use crate::worker::ceilings;
 use crate::worker::client::{CallError, CallResult};

@@ -1,8 +1,8 @@
 //! Names the flags for the timer, the inputs and the validators that make a run's results differ from other runs'.
 
 use super::context::RunContext;
-use crate::compile::{digest, hex};
 use crate::device::Method;
+use crate::hash::{digest, hex};
 use crate::plugins::{Chain, Kind};
 
 /// Gives a name such as `timer-events+init-4f03a1`. It is empty under the site's and the user's defaults.

@@ -14,9 +14,10 @@ use std::rc::Rc;
 use kernmark_plugin_api::{DeviceInfo, Problem, Values, provenance};
 
 use super::planned::PlannedSolution;
-use crate::compile::{Built, Dependencies, Fields, Key, Pool, Unit, digest, hash_file, hex};
+use crate::compile::{Built, Dependencies, Pool, Unit, hash_file};
 use crate::error::{Error, Fault, Result};
 use crate::folders;
+use crate::hash::{Fields, Key, digest, hex};
 use crate::kernel_file::{Code, Recipe};
 use crate::plugins::{ConfiguredPlugin, Location};
 use crate::worker::protocol::{Executable, Settings};

@@ -12,11 +12,12 @@ use super::planned::PlannedSolution;
 use super::queue::Queue;
 use super::race::RaceRules;
 use super::rates::RateCalculator;
+use crate::compile::noise;
 use crate::error::{Fault, Result, bail_env};
 use crate::journal::{Moment, RankingRecord, Record};
+use crate::ranking;
 use crate::worker::client::{CallError, CallResult};
 use crate::worker::protocol::{Candidate, Executable, Offer};
-use crate::{noise, ranking};
 
 /// One problem in one pass, with its results so far. The three lists have one entry for each solution.
 pub struct ProblemRun<'a> {
@@ -82,7 +83,7 @@ impl Engine {
         let ProblemRun { context, problem, .. } = *run;
         let (request, reference) = context.request(problem)?;
         let fingerprinter = context.fingerprinter(&request, reference.as_ref(), run.pass);
-        for unit in reference.iter().flat_map(|recipe| noise::units(problem, recipe)) {
+        for unit in reference.iter().flat_map(|recipe| noise::units(problem, recipe.unit())) {
             self.pool.submit(&unit);
         }
 

@@ -10,11 +10,10 @@ use super::artifacts::Artifacts;
 use super::context::RunContext;
 use super::{Workload, pass};
 use crate::cancellation::Cancellation;
-use crate::compile::{self, Pool, Unit};
+use crate::compile::{self, Pool, Unit, noise};
 use crate::error::{At, Error, Exit, Result};
 use crate::journal::{Journal, Moment, Record};
 use crate::kernel_file::Only;
-use crate::noise;
 use crate::plugins::Note;
 use crate::plugins::database::Database;
 use crate::plugins::reporters::Reporters;
@@ -155,7 +154,7 @@ impl Engine {
         if let Some(unit) = worker::ceilings::unit(target) {
             self.pool.submit(&unit?);
         }
-        for unit in reference.iter().flat_map(|recipe| noise::units(first, recipe)) {
+        for unit in reference.iter().flat_map(|recipe| noise::units(first, recipe.unit())) {
             self.pool.submit(&unit);
         }
         if with_solutions {

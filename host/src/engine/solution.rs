@@ -5,7 +5,7 @@ use kernmark_plugin_api::{Event, Row, Status, provenance};
 use super::problem::ProblemRun;
 use super::queue::CompiledSolution;
 use super::{Engine, verdict};
-use crate::device::static_shared;
+use crate::compile::static_shared;
 use crate::error::{Error, Exit, Fault, Result};
 use crate::journal::{Record, ResultRecord};
 use crate::worker::client::CallResult;

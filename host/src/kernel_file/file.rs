@@ -12,8 +12,9 @@ use toml::Spanned;
 
 use super::options::Options;
 use super::{is_identifier, tensor_map};
-use crate::compile::{Key, Source, digest};
+use crate::compile::SourceFile;
 use crate::error::{At, Error, Result, bail_input, parse_toml};
+use crate::hash::{Key, digest};
 
 pub const MAX_ALIGNMENT: u64 = 4096;
 
@@ -176,7 +177,7 @@ impl TryFrom<toml::Value> for Tunable {
 }
 
 pub enum Origin {
-    Source(Source),
+    Source(SourceFile),
     Prebuilt(PathBuf, Key),
 }
 
@@ -246,7 +247,7 @@ impl Kernel {
         let (more_include, preamble) = table.options.take_headers(folder);
         let include: Vec<_> = table.include.iter().chain(&more_include).map(|inner| folder.join(inner)).collect();
         let origin = match (&table.source, &table.binary) {
-            (Some(source), None) => Origin::Source(Source::read(&folder.join(source), &preamble, &include)?),
+            (Some(source), None) => Origin::Source(SourceFile::read(&folder.join(source), &preamble, &include)?),
             (None, Some(binary)) => {
                 let file = folder.join(binary);
                 let code = std::fs::read(&file).map_err(Error::input).at(file.display())?;

@@ -17,7 +17,4 @@ pub use recipe::{Code, Launch, Passed, Recipe};
 pub use reference::{Cut, Piece};
 pub use space::{Only, Pins, Space, Variant, tunable_value};
 
-pub fn is_identifier(name: &str) -> bool {
-    name.starts_with(|first: char| !first.is_ascii_digit())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-}
+pub use crate::compile::is_identifier;

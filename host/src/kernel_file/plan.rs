@@ -8,8 +8,8 @@ use kernmark_plugin_api::{
 use super::file::{Arg, Conditions, Kernel, LaunchTable, Origin, Split};
 use super::{Code, Launch, Passed, Recipe, tensor_map};
 use crate::compile::{Target, Unit};
-use crate::device::cuda;
 use crate::error::{At, Error, Result, bail_input, bytes};
+use crate::vendor::nvidia;
 
 const DEFAULT_ALIGNMENT: u64 = 16;
 /// CUDA's limits, which the CPU keeps too, so that a kernel that passes there can be launched on a GPU.
@@ -125,7 +125,7 @@ impl<'a> Planner<'a> {
         let matches = |pattern: &String| {
             glob::Pattern::new(pattern).is_ok_and(|glob| glob.matches(backend) || glob.matches(arch))
         };
-        match (&mut target, cuda::architecture::best_target(wanted, arch)) {
+        match (&mut target, nvidia::architecture::best_target(wanted, arch)) {
             (Target::Cuda { arch, .. }, Some(specific)) => specific.clone_into(arch),
             _ if wanted.is_empty() || wanted.iter().any(matches) => {}
             _ => return Err(format!("it is for {}, and the device is {backend} ({arch})", wanted.join(" or "))),

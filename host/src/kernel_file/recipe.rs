@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use kernmark_plugin_api::{DataType, LaunchShape, Tensor};
 use serde::{Deserialize, Serialize};
 
-use super::tensor_map::{Encoded, TensorMap};
-use crate::compile::{Binary, Builder, Fields, Key, Unit, digest};
+use crate::compile::{Binary, Builder, Unit};
+use crate::device::tensor_map::{Encoded, TensorMap};
 use crate::error::{At, Result, bail_input};
+use crate::hash::{Fields, Key, digest};
 use crate::kernel_file::arguments::{Block, Kind};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

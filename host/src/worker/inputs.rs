@@ -6,8 +6,8 @@ use bytemuck::{Pod, Zeroable, bytes_of};
 use kernmark_plugin_api::{Access, Axis, Contents, Draw, Inputs, LaunchShape, MAX_RANK, Pattern, Problem, Tensor};
 
 use super::machine::{Kernels, Machine};
-use crate::compile::digest;
 use crate::error::Result;
+use crate::hash::digest;
 
 pub const PROGRAM: (&str, &[&str]) = ("generate.cu", &["kernmark_generate"]);
 

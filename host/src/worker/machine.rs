@@ -10,10 +10,11 @@ use kernmark_plugin_api::{Fault, Span};
 use rustix::process::{Signal, getpid, kill_process};
 
 use super::status::{Activity, WorkerStatus};
-use crate::compile::{Builder, Key, Unit};
+use crate::compile::{Builder, Unit};
 use crate::device::watch::{PATIENCE, Review, Watch};
 use crate::device::{Backend, Kernel, Memory, Timer, out_of_memory};
 use crate::error::{Error, Result, bail_env};
+use crate::hash::Key;
 use crate::kernel_file::Code;
 
 pub type Kernels = Rc<[Box<dyn Kernel>]>;

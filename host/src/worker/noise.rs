@@ -13,9 +13,9 @@ use super::machine::Machine;
 use super::noisy_program::NoisyProgram;
 use super::reference::Reference;
 use super::status::Activity;
-use crate::compile::digest;
+use crate::compile::noise::{Kind, Settings};
 use crate::error::{Fault, Result};
-use crate::noise::{Kind, Settings};
+use crate::hash::digest;
 use crate::plugins::Notes;
 
 /// It serves the problem at hand.

@@ -12,9 +12,9 @@ use super::inputs::Generator;
 use super::machine::{Kernels, Machine};
 use super::reference::Reference;
 use super::tensors::{Placed, Tensors};
+use crate::compile::noise::{self, Settings};
 use crate::error::Result;
 use crate::kernel_file::{Code, Passed, Piece, Recipe};
-use crate::noise::{self, Settings};
 
 /// What follows each tensor. It is NaN in every floating-point type that a reference is likely to read.
 const BAND_BYTE: u8 = 0xff;

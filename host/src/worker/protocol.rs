@@ -5,11 +5,10 @@ use std::path::PathBuf;
 use kernmark_plugin_api::{Counts, DeviceInfo, Problem, Row, Run, Solution, Status, Values, Verdict};
 use serde::{Deserialize, Serialize};
 
-use crate::compile::Target;
+use crate::compile::{Target, noise};
 use crate::device::{Choice, TimerOptions};
 use crate::error::Result;
 use crate::kernel_file::Recipe;
-use crate::noise;
 use crate::plugins::{ConfiguredPlugin, Note};
 
 /// The first message. The replies are a [`Ready`], and then the timer's description of itself.

@@ -11,8 +11,8 @@ use super::calls::{self, Calls};
 use super::machine::{Kernels, Machine};
 use super::status::Activity;
 use super::tensors::{Placed, Tensors, workspace};
-use crate::compile::Key;
 use crate::error::{At, Error, Fault, Result, bail_env, bail_input};
+use crate::hash::Key;
 use crate::kernel_file::{Cut, Kernel, Piece, Planner, Recipe, Unfit};
 
 /// What is left of the free memory for a reference's own buffers, and for rounding.

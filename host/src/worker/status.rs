@@ -9,8 +9,8 @@ use kernmark_plugin_api::Placement;
 use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::mm::{MapFlags, ProtFlags, mmap, munmap};
 
+use crate::compile::noise;
 use crate::error::Result;
-use crate::noise;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Activity {

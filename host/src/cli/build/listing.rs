@@ -5,8 +5,8 @@ use kernmark_plugin_api::{DataType, DeviceInfo, Problem};
 use serde::Serialize;
 
 use crate::cli::{say, say_table};
-use crate::compile::{Binary, Target};
-use crate::device::{Description, Parameter, check_block, check_parameters, unreadable};
+use crate::compile::{Binary, Description, Parameter, Target};
+use crate::device::{check_block, check_parameters, unreadable};
 use crate::error::{At, Result};
 use crate::kernel_file::Recipe;
 use crate::kernel_file::arguments::{Block, Kind};

@@ -13,14 +13,13 @@ use listing::{Row, Status};
 use super::args::{ChainArgs, SelectionArgs};
 use super::say;
 use crate::cancellation::Cancellation;
-use crate::compile::{self, Binary, Builder, Key, Pool, Source, Target, Unit, digest};
+use crate::compile::{self, Binary, Builder, Pool, SourceFile, Target, Unit, noise, static_shared};
 use crate::device::compile_only::Architecture;
-use crate::device::static_shared;
 use crate::engine::artifacts::Artifacts;
 use crate::engine::{RunOptions, Sweep, Workload};
 use crate::error::{Exit, Fault, Result, bail_input};
+use crate::hash::{Key, digest};
 use crate::kernel_file::{Catalog, Piece, Pins, Planner, Recipe, Unfit};
-use crate::noise;
 use crate::plugins::Registry;
 
 const REFERENCE: &str = "reference";
@@ -115,7 +114,7 @@ fn verdict(built: Result<Binary>) -> Result<Result<Binary>> {
 impl Workshop {
     /// Tries an empty kernel first, since hiprtc has no other way to refuse an architecture than to crash.
     fn probe(&self) -> Result<()> {
-        let source = Source::new("probe.cu", "__global__ void probe() {}", Vec::new());
+        let source = SourceFile::new("probe.cu", "__global__ void probe() {}", Vec::new());
         match self.builder.build(&Unit::new(&self.target, source, vec!["probe".into()])) {
             Err(error) if error.fault == Fault::Input => bail_input!(
                 "--arch {}: {} doesn't know this architecture; check its name, or install a compiler that does \

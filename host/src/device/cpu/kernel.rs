@@ -12,8 +12,8 @@ use libloading::Library;
 use object::{Object, ObjectSymbol};
 
 use super::lines;
-use crate::compile::Binary;
-use crate::device::{Kernel, check_block, static_shared};
+use crate::compile::{Binary, static_shared};
+use crate::device::{Kernel, check_block};
 use crate::error::{At, Error, Result, bail_env};
 use crate::folders;
 

@@ -1,13 +1,8 @@
 //! The CPU back end: native kernels, and portable GPU source in an emulator.
 
-mod checks;
-mod clang;
-pub mod compiler;
-pub mod environment;
 mod kernel;
 mod lines;
 mod memory;
-mod scratch;
 
 use std::cell::Cell;
 use std::rc::Rc;
@@ -16,6 +11,7 @@ use std::time::Instant;
 use kernmark_plugin_api::{DeviceInfo, Span, Values};
 
 use super::{Backend, Cache, Kernel, Memory, Method, Samples, Timer, TimerOptions, out_of_memory};
+use crate::compile::cpp::environment;
 use crate::compile::{Binary, Builder, Target};
 use crate::error::{Result, bail_input};
 

@@ -3,9 +3,9 @@
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::sync::Mutex;
 
-use super::toolkit;
-use crate::device::libraries::functions;
 use crate::error::{Result, bail_env};
+use crate::vendor::libraries::functions;
+use crate::vendor::nvidia::toolkit;
 
 const BUFFER_WORDS: usize = 1 << 12;
 const MEMCPY: u32 = 1;

@@ -7,9 +7,9 @@ use std::sync::OnceLock;
 use cudarc::driver::sys::CUresult;
 use kernmark_symbols::find;
 
-use crate::device::libraries;
 use crate::error::{At, Error, Fault, Result};
 use crate::folders::list_from_env;
+use crate::vendor::libraries;
 
 /// The driver's name. `libcuda.so` is only for linking, and may be the toolkit's stub.
 const NAME: &str = "libcuda.so.1";

@@ -5,8 +5,8 @@ use kernmark_plugin_api::Span;
 
 use super::driver::cu;
 use crate::device::Memory;
-use crate::device::libraries::output;
 use crate::error::Result;
+use crate::vendor::libraries::output;
 
 pub struct Plain(Span);
 

@@ -1,16 +1,12 @@
 //! The CUDA back end. The driver and the toolkit are found at run time.
 
-pub mod architecture;
-pub mod cubin;
 mod cupti;
 mod driver;
 mod memory;
 mod module;
-pub mod nvrtc;
 mod sensors;
 mod stream;
 mod tensor_map;
-pub mod toolkit;
 
 use std::cell::OnceCell;
 use std::ffi::{CStr, c_char};
@@ -20,14 +16,15 @@ use cudarc::driver::sys::{self, CUdevice, CUstream};
 use driver::{Failure, cu};
 use kernmark_plugin_api::{DeviceInfo, Span, Values};
 
-use super::libraries::output;
-use super::rtc::Compiler;
 use super::timer::GpuTimer;
 use super::{Backend, Kernel, Memory, Timer, TimerOptions, limit_gflops, out_of_memory, presence};
+use crate::compile::rtc::{Compiler, nvrtc};
 use crate::compile::{Binary, Builder, Target};
 use crate::device::sensors::Readings;
+use crate::device::tensor_map::{Encoded, TensorMap};
 use crate::error::{Fault, Result, bail_env};
-use crate::kernel_file::tensor_map::{Encoded, TensorMap};
+use crate::vendor::libraries::output;
+use crate::vendor::nvidia::toolkit;
 
 /// Starts the driver, and returns its version, as in 13000.
 fn start_driver() -> Result<u32> {

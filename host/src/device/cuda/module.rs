@@ -7,12 +7,12 @@ use cudarc::driver::sys::CUfunction_attribute::*;
 use cudarc::driver::sys::{self, CUfunction, CUmodule, CUstream};
 use kernmark_plugin_api::{LaunchShape, Values};
 
-use super::cubin;
 use super::driver::{cu, optional};
 use crate::compile::Binary;
-use crate::device::libraries::output;
+use crate::compile::binary::cubin;
 use crate::device::{Kernel, check_block, unreadable};
 use crate::error::{At, Result};
+use crate::vendor::libraries::output;
 
 struct Module {
     handle: CUmodule,

@@ -6,9 +6,9 @@ use cudarc::driver::sys::{self, CUevent, CUresult, CUstream};
 
 use super::cupti::Cupti;
 use super::driver::{self, cu, optional};
-use crate::device::libraries::output;
 use crate::device::timer::{self, Edge, Launches, Profiler};
 use crate::error::{Error, Result};
+use crate::vendor::libraries::output;
 
 type Elapsed = unsafe extern "C" fn(*mut f32, CUevent, CUevent) -> CUresult;
 

@@ -6,9 +6,9 @@ use cudarc::driver::sys::{CUtensorMapFloatOOBfill, CUtensorMapInterleave, CUtens
 use kernmark_plugin_api::DataType;
 
 use super::driver::cu;
-use crate::device::libraries::output;
+use crate::device::tensor_map::{Encoded, TensorMap};
 use crate::error::Result;
-use crate::kernel_file::tensor_map::{Encoded, TensorMap};
+use crate::vendor::libraries::output;
 
 pub fn encode(map: &TensorMap, operand_address: u64) -> Result<Encoded> {
     // Only a reduction looks at more than an element's size.

@@ -3,8 +3,8 @@
 use kernmark_hip_abi::{FunctionObject, GpuObject};
 use kernmark_plugin_api::{DeviceInfo, LaunchShape, RSlice, Values};
 
-use super::code_object;
 use crate::compile::Binary;
+use crate::compile::binary::code_object;
 use crate::device::{Kernel, check_block, unreadable};
 use crate::error::{At, Result, bail_env};
 

@@ -1,10 +1,6 @@
 //! The HIP back end. ROCm is found at run time, and its runtime is called through the crate in `host/hip`.
 
-pub mod architecture;
-pub mod code_object;
-pub mod hiprtc;
 mod kernel;
-pub mod rocm;
 mod runtime;
 mod sensors;
 mod stream;
@@ -16,12 +12,13 @@ use kernmark_hip_abi::{AllocationObject, GpuObject};
 use kernmark_plugin_api::{DeviceInfo, Span, Values};
 
 use super::timer::GpuTimer;
-use super::{
-    Backend, Kernel, Memory, Timer, TimerOptions, libraries, limit_gflops, out_of_memory, presence, ticks_per_us,
-};
+use super::{Backend, Kernel, Memory, Timer, TimerOptions, limit_gflops, out_of_memory, presence, ticks_per_us};
+use crate::compile::rtc::hiprtc;
 use crate::compile::{Binary, Builder, Target};
 use crate::device::sensors::Readings;
 use crate::error::{Fault, Result, bail_env};
+use crate::vendor::amd::{architecture, rocm};
+use crate::vendor::libraries;
 
 /// The driver's door for computing.
 const DRIVER: &str = "/dev/kfd";

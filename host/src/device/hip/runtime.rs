@@ -5,10 +5,10 @@ use std::sync::OnceLock;
 
 use kernmark_hip_abi::{ENTRY, Entry, Runtime};
 
-use super::rocm;
-use crate::device::libraries;
 use crate::error::{At, Result, bail_env};
 use crate::folders;
+use crate::vendor::amd::rocm;
+use crate::vendor::libraries;
 
 const LIBRARY: &str = "libkernmark_hip.so";
 

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::device::libraries::matches;
 use crate::device::sensors::Readings;
+use crate::vendor::libraries::matches;
 
 /// The driver's folder of sensors, which a container or a virtual machine may not show.
 pub fn folder(bus_id: &str) -> Option<PathBuf> {

@@ -3,8 +3,8 @@
 //! These functions know nothing about devices. Each one takes a `sample` function, which gets a list of positions and
 //! returns a sample of the solution at each position, taken in that order.
 
-use crate::compile::{digest, hex};
 use crate::engine::RaceOptions;
+use crate::hash::{digest, hex};
 use crate::statistics::{Estimate, median, median_interval};
 
 /// The most solutions that race at once, since their code stays loaded.

@@ -11,8 +11,8 @@ use kernmark_plugin_api::{Level, Row, Run, Values};
 
 use super::protocol::{Candidate, Command, Offer, ProblemRequest, Ready, Reply, SolutionReport};
 use super::status::Activity;
+use crate::compile::noise;
 use crate::error::{Error, Result};
-use crate::noise;
 use crate::plugins::Note;
 
 pub type CallResult<T> = Result<T, CallError>;

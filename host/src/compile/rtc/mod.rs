@@ -1,5 +1,9 @@
 //! NVRTC and hiprtc, which have one interface under two prefixes.
 
+pub mod hiprtc;
+pub mod nvrtc;
+mod opened_files;
+
 use std::collections::BTreeMap;
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::path::{Path, PathBuf};
@@ -8,10 +12,9 @@ use std::sync::Mutex;
 
 use serde::{Deserialize, Serialize};
 
-use super::libraries::functions;
-use super::opened_files;
 use crate::compile::{Binary, Compiled, FilesRead, Target, Unit, failure};
 use crate::error::{At, Error, Result, bail_env};
+use crate::vendor::libraries::functions;
 
 /// A compiler that is a library. It is opened by its path, since the cache's key describes that very file.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

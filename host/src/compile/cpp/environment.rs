@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{LazyLock, OnceLock};
 
-use crate::compile::{Fields, Key, hash_file};
+use crate::compile::hash_file;
 use crate::error::{Result, bail_env};
 use crate::folders;
+use crate::hash::{Fields, Key};
 
 /// GCC and Clang look for headers in these.
 pub const HEADER_VARIABLES: [&str; 3] = ["CPATH", "CPLUS_INCLUDE_PATH", "C_INCLUDE_PATH"];

@@ -4,11 +4,11 @@ use std::ffi::c_int;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use super::toolkit;
+use super::{Compiler, Rtc};
 use crate::compile::{Compiled, Unit};
-use crate::device::libraries;
-use crate::device::rtc::{Compiler, Rtc};
 use crate::error::{Result, bail_env};
+use crate::vendor::libraries;
+use crate::vendor::nvidia::toolkit;
 
 /// Every NVRTC of CUDA 12 and 13 compiles for these. To ask means to load it, which a run from the cache needn't do.
 const KNOWN_TO_ALL: [u64; 6] = [75, 80, 86, 87, 89, 90];

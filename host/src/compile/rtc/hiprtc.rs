@@ -2,10 +2,10 @@
 
 use std::sync::OnceLock;
 
-use super::rocm;
+use super::{Compiler, Rtc};
 use crate::compile::{Compiled, Unit};
-use crate::device::rtc::{Compiler, Rtc};
 use crate::error::Result;
+use crate::vendor::amd::rocm;
 
 /// hiprtc makes a file of this name in a folder of its own. Messages name the real source through `#line`.
 const PROGRAM_NAME: &str = "kernel.hip";

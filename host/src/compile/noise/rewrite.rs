@@ -165,7 +165,7 @@ impl Edits {
 }
 
 fn is_qualifier(text: &str) -> bool {
-    text == ">" || (text != "return" && crate::kernel_file::is_identifier(text))
+    text == ">" || (text != "return" && crate::compile::is_identifier(text))
 }
 
 /// The tokens up to the end of the statement or of the brackets in which the first one stands.

@@ -33,7 +33,7 @@ impl Token<'_> {
     }
 
     pub fn is_identifier(&self) -> bool {
-        crate::kernel_file::is_identifier(self.text)
+        crate::compile::is_identifier(self.text)
     }
 
     /// Whether it is a floating-point literal without a suffix.

@@ -6,10 +6,11 @@ use std::path::Path;
 use std::process::Command;
 use std::sync::LazyLock;
 
-use super::{clang, compiler, environment};
-use crate::compile::{self, Binary, Key, Source, Target, Unit, digest};
+use super::{clang, environment};
+use crate::compile::{self, Binary, SourceFile, Target, Unit};
 use crate::error::Result;
 use crate::folders;
+use crate::hash::{Key, digest};
 
 pub const PROLOGUE: &str = "#include \"kernmark_checks.h\"\n";
 
@@ -54,7 +55,7 @@ pub struct Checks<'a> {
 impl<'a> Checks<'a> {
     pub fn of(unit: &'a Unit) -> Result<Self> {
         let all = unit.source.with_headers() + &format!("{:?}{:?}", unit.defines, unit.options);
-        let stock = Source::new("", "", Vec::new()).with_headers();
+        let stock = SourceFile::new("", "", Vec::new()).with_headers();
         let is_used = |word: &str| all.matches(word).count() > stock.matches(word).count();
         // With the last two, one thread may wait for another.
         let with_accesses = ["__shared__", "volatile", "atomic"].into_iter().any(is_used);
@@ -68,7 +69,7 @@ impl<'a> Checks<'a> {
         std::fs::write(&hooks, compile_hooks(&self.unit.target, &hooks)?.code)?;
         if environment::is_clang() {
             let is_source = |option: &&String| [".c", ".cc", ".cpp"].iter().any(|ending| option.ends_with(ending));
-            let mut first = compiler::command_for(self.unit, &source.with_file_name(""))?;
+            let mut first = super::command_for(self.unit, &source.with_file_name(""))?;
             first.args(self.unit.options.iter().filter(|option| !is_source(option))).args(self.options());
             let code = source.with_extension("ll");
             output = clang::check_copies(first, source, &code)?;
@@ -98,7 +99,7 @@ fn compile_hooks(target: &Target, object: &Path) -> Result<Binary> {
     compile::cached(&digest(&(target, environment::digest(), version())), || {
         let mut command = environment::command();
         command.args(["-std=c++17", "-O2", "-fPIC", "-fvisibility=hidden", "-w", "-c"]);
-        compiler::run(command.arg(folders::stock()?.join("host/hooks.cpp")).arg("-o").arg(object))?;
+        super::run(command.arg(folders::stock()?.join("host/hooks.cpp")).arg("-o").arg(object))?;
         Ok(Binary { code: std::fs::read(object)?, symbols: Vec::new() })
     })
 }

@@ -7,13 +7,12 @@ use std::process::Command;
 
 use regex_lite::Regex;
 
-use super::compiler;
 use crate::error::Result;
 
 /// Writes the `code` that takes the source's place, and gives Clang's output. The command has every option, and no input.
 pub fn check_copies(mut command: Command, source: &Path, code: &Path) -> Result<String> {
     command.args(["-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes", "-o"]).arg(code).arg(source);
-    let output = compiler::run(&mut command)?;
+    let output = super::run(&mut command)?;
     std::fs::write(code, with_checks(&String::from_utf8_lossy(&std::fs::read(code)?)))?;
     Ok(output)
 }

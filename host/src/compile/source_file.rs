@@ -8,12 +8,12 @@ use std::sync::{Arc, LazyLock};
 use regex_lite::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::{Key, digest};
 use crate::error::Result;
 use crate::folders;
+use crate::hash::{Key, digest};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Source {
+pub struct SourceFile {
     /// For the compiler's messages.
     pub name: String,
     pub text: Arc<str>,
@@ -34,7 +34,7 @@ pub struct Exported {
     pub headers: HashSet<PathBuf>,
 }
 
-impl Source {
+impl SourceFile {
     pub fn new(name: &str, text: &str, include: Vec<PathBuf>) -> Self {
         let text_digest = digest(&text);
         let folders: Vec<_> = include.iter().map(|folder| folder.as_os_str()).collect();
@@ -96,6 +96,11 @@ pub fn header_names(text: &str) -> impl Iterator<Item = &str> {
     static NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r#"include(?:_next)?\s*\(?\s*["<]([^">]+)"#));
     let lines = text.lines().filter(|line| line.contains("include"));
     lines.flat_map(|line| NAME.captures_iter(line)).filter_map(|found| Some(found.get(1)?.as_str()))
+}
+
+pub fn is_identifier(name: &str) -> bool {
+    name.starts_with(|first: char| !first.is_ascii_digit())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
 pub fn pattern(text: &str) -> Regex {

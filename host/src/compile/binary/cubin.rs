@@ -2,7 +2,7 @@
 
 use object::{Object, ObjectSection, ObjectSymbol};
 
-use crate::device::{Description, Parameter};
+use super::{Description, Parameter};
 
 /// The format of an attribute whose value follows it. Any other has its value in place of that length.
 const WITH_LENGTH: u8 = 4;

@@ -11,9 +11,8 @@ pub use kind::Kind;
 use rewrite::Scope;
 pub use settings::Settings;
 
-use crate::compile::{Source, Unit, with_own_headers};
+use crate::compile::{SourceFile, Unit, with_own_headers};
 use crate::error::Result;
-use crate::kernel_file::Recipe;
 
 /// The kernels of `kernmark_noise.h`. They follow the reference's own entries.
 const ENTRIES: [&str; 2] = ["kernmark_noise_configure", "kernmark_noise_tag"];
@@ -22,8 +21,7 @@ const ENTRIES: [&str; 2] = ["kernmark_noise_configure", "kernmark_noise_tag"];
 const TAG_MASK: u64 = 0xffff;
 
 /// What a problem is likely to need of its reference, to be compiled ahead.
-pub fn units(problem: &Problem, reference: &Recipe) -> Vec<Unit> {
-    let plain = reference.unit();
+pub fn units(problem: &Problem, plain: Option<&Unit>) -> Vec<Unit> {
     let noisy = plain.filter(|_| !problem.is_multilinear()).and_then(|unit| instrument(unit, Scope::ALL[0]).ok());
     plain.cloned().into_iter().chain(noisy).collect()
 }
@@ -44,7 +42,7 @@ fn instrument(unit: &Unit, scope: Scope) -> Result<Unit> {
     let text = format!("{marker}#include \"kernmark_noise.h\"\n{rewritten}");
     let entries = unit.entries.iter().map(|entry| rewrite::entry(entry)).chain(ENTRIES.map(Into::into));
     Ok(Unit {
-        source: Source::new(&unit.source.name, &text, unit.source.include.clone()),
+        source: SourceFile::new(&unit.source.name, &text, unit.source.include.clone()),
         entries: entries.collect(),
         // They are in the text now, after the header, which they would disturb.
         defines: Default::default(),

@@ -4,8 +4,8 @@ use object::read::elf::{ElfFile64, SectionHeader};
 use object::{Endianness, elf};
 use serde::Deserialize;
 
-use super::architecture::bare;
-use crate::device::{Description, Parameter};
+use super::{Description, Parameter};
+use crate::vendor::amd::architecture::bare;
 
 /// What `hipcc --genco` makes: code objects for several architectures.
 const BUNDLE: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";

@@ -1,5 +1,10 @@
 //! Builds a kernel into a shared library with the system's C++ compiler.
 
+mod checks;
+mod clang;
+pub mod environment;
+mod scratch;
+
 use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::path::Path;
@@ -8,11 +13,12 @@ use std::process::Command;
 use kernmark_emulator::{DYNAMIC, GAP_BEFORE, MAX_SHARED, SPACING};
 use regex_lite::Regex;
 
-use super::checks::{self, Checks};
-use super::environment::{self, command, files_in};
-use super::scratch::Scratch;
-use crate::compile::{Binary, Compiled, FilesRead, Key, Unit, failure};
+use self::checks::Checks;
+use self::environment::{command, files_in};
+use self::scratch::Scratch;
+use crate::compile::{Binary, Compiled, FilesRead, Unit, failure};
 use crate::error::{At, Error, Result};
+use crate::hash::Key;
 use crate::process::Ending;
 
 /// Part of every binary's key. It changes with the epilogue, and with the options that `compile` gives.
@@ -73,7 +79,7 @@ fn files_read(unit: &Unit, listing: &str, scratch: &Path) -> FilesRead {
 }
 
 /// All that comes before the source and the unit's own options.
-pub(super) fn command_for(unit: &Unit, scratch: &Path) -> Result<Command> {
+fn command_for(unit: &Unit, scratch: &Path) -> Result<Command> {
     let mut command = command();
     command.env("TMPDIR", scratch).args(["-MD", "-MF", "-", "-Wl,--trace"]);
     if !environment::is_clang() {
@@ -94,7 +100,7 @@ pub(super) fn command_for(unit: &Unit, scratch: &Path) -> Result<Command> {
 }
 
 /// Gives its standard output.
-pub(super) fn run(command: &mut Command) -> Result<String> {
+fn run(command: &mut Command) -> Result<String> {
     let output = command.env("LC_ALL", "C").output()?;
     let ending = Ending::from(output.status);
     let log = String::from_utf8_lossy(&output.stderr);
