@@ -1,8 +1,8 @@
-//! Tensors on the host.
+//! Reading tensors on the host.
 
 use kernmark_plugin_api::{Device, Layout, Operand, Result};
 
-/// An operand's memory from its first element to its last.
+/// Reads an operand's memory from its first element to its last.
 pub fn read_span(device: &Device, operand: &Operand) -> Result<Vec<u8>> {
     match operand.span().bytes {
         0 => Ok(Vec::new()),
@@ -10,17 +10,19 @@ pub fn read_span(device: &Device, operand: &Operand) -> Result<Vec<u8>> {
     }
 }
 
-/// The elements in a tensor's memory, without gaps, with the last axis varying fastest.
+/// Packs a tensor's elements without gaps, with the last axis varying fastest.
 pub fn in_logical_order(memory: &[u8], layout: &Layout, element_bytes: u64) -> Vec<u8> {
     let (mut sizes, mut strides): (Vec<_>, Vec<_>) =
         layout.axes().filter(|axis| axis.size != 1).map(|axis| (axis.size, axis.stride)).unzip();
-    let (size, stride) = (sizes.pop().unwrap_or(1), strides.pop().unwrap_or(1));
-    // A packed last axis is copied at once.
-    let (runs, run) = if stride == 1 { (size.min(1), size) } else { (size, 1) };
+    let size = sizes.pop().unwrap_or(1);
+    let stride = strides.pop().unwrap_or(1);
+    // A packed last axis is copied in one run.
+    let runs = if stride == 1 { size.min(1) } else { size };
+    let run_bytes = if stride == 1 { size * element_bytes } else { element_bytes };
     let mut elements = Vec::with_capacity((layout.count() * element_bytes) as usize);
     for row in Layout::new(&sizes, &strides).offsets() {
         for start in (0..runs).map(|index| (row + index * stride) * element_bytes) {
-            elements.extend_from_slice(&memory[start as usize..][..(run * element_bytes) as usize]);
+            elements.extend_from_slice(&memory[start as usize..][..run_bytes as usize]);
         }
     }
     elements

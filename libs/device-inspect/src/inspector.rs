@@ -21,7 +21,7 @@ pub struct Inspector {
     tallies: Option<Buffer>,
 }
 
-/// Zeroed records on the device, for kernels to count into. Valid until their inspector is asked for others.
+/// Zeroed records on the device, in which kernels count. They are valid until the next [`Inspector::tallies`].
 pub struct Tallies<T> {
     address: u64,
     count: usize,
@@ -34,19 +34,27 @@ impl<T> Tallies<T> {
     }
 }
 
+/// Puts a header before a source. The compiler's messages keep the source's own name and line numbers.
+pub fn with_header(header: &str, name: &str, source: &str) -> String {
+    format!("{header}\n#line 1 \"{name}\"\n{source}")
+}
+
 impl Inspector {
-    /// The source may use `inspect.h`.
+    /// The source may use everything in `inspect.h`.
     pub fn new(device: Device, name: &str, source: &str, entries: &[&str]) -> Self {
-        let source = format!("{}\n#line 1 \"{name}\"\n{source}", include_str!("inspect.h"));
+        let source = with_header(include_str!("inspect.h"), name, source);
         let program = Program::new(name, &source, &[entries, &["digest"]].concat());
         // `kernmark build` launches nothing, and reports by itself a program that doesn't compile.
-        let module = device.info().values.flag("compile_only").then(|| device.compile(&program).ok()).flatten();
+        let module = if device.info().values.flag("compile_only") { device.compile(&program).ok() } else { None };
         Self { device, program, module, tallies: None }
     }
 
-    /// Starts to compile the kernels, which are sure to be launched before anything is timed.
+    /// Starts to compile the kernels in the background. Call this only if they are sure to be launched before anything
+    /// is timed.
     pub fn prepare(&self, compiler: Option<&Compiler>) {
-        if let Some(compiler) = compiler.filter(|_| self.module.is_none()) {
+        if let Some(compiler) = compiler
+            && self.module.is_none()
+        {
             compiler.start(&self.program);
         }
     }
@@ -55,20 +63,27 @@ impl Inspector {
         &self.device
     }
 
-    /// Enqueues a kernel whose longest `km::for_each_index` has so many items.
+    pub fn is_on_cpu(&self) -> bool {
+        self.device.info().backend == "cpu"
+    }
+
+    /// Enqueues a kernel. `items` is the length of its longest `km::for_each_index` loop.
     pub fn launch(&mut self, entry: &str, items: u64, parameters: &[&[u8]]) -> Result<()> {
         if items == 0 {
             return Ok(());
         }
-        let info = self.device.info();
-        let units = info.compute_units.max(1);
-        let (blocks, threads) = match info.backend.as_str() {
-            "cpu" => (items.div_ceil(CPU_ITEMS_PER_THREAD).min(units), 1),
-            _ => (items.div_ceil(GPU_THREADS).min(units * GPU_BLOCKS_PER_UNIT), GPU_THREADS),
+        let units = self.device.info().compute_units.max(1);
+        let shape = if self.is_on_cpu() {
+            let blocks = items.div_ceil(CPU_ITEMS_PER_THREAD).min(units);
+            LaunchShape::linear(blocks as u32, 1)
+        } else {
+            let blocks = items.div_ceil(GPU_THREADS).min(units * GPU_BLOCKS_PER_UNIT);
+            LaunchShape::linear(blocks as u32, GPU_THREADS as u32)
         };
-        self.launch_as(entry, LaunchShape::linear(blocks as u32, threads as u32), parameters)
+        self.launch_as(entry, shape, parameters)
     }
 
+    /// Enqueues a kernel with the given grid and block.
     pub fn launch_as(&mut self, entry: &str, shape: LaunchShape, parameters: &[&[u8]]) -> Result<()> {
         let module = match &self.module {
             Some(module) => module,
@@ -77,6 +92,7 @@ impl Inspector {
         module.launch(entry, shape, parameters)
     }
 
+    /// Provides `count` zeroed records, in the memory of the previous ones if that is large enough.
     pub fn tallies<T: Pod>(&mut self, count: usize) -> Result<Tallies<T>> {
         let bytes = (count.max(1) * size_of::<T>()) as u64;
         let buffer = match self.tallies.take() {
@@ -88,14 +104,14 @@ impl Inspector {
         Ok(Tallies { address, count, record: PhantomData })
     }
 
-    /// Waits for the kernels so far.
+    /// Waits for the kernels launched so far, and reads their tallies.
     pub fn read<T: Pod>(&self, tallies: Tallies<T>) -> Result<Vec<T>> {
         self.device.read(tallies.address, tallies.count)
     }
 
-    /// A 64-bit digest of each operand's elements and their places, without its gaps.
+    /// A 64-bit digest of each operand's elements and their positions. Gaps are left out.
     ///
-    /// Digests are comparable between operands of one layout and alignment.
+    /// Two digests are comparable if their operands have the same layout and alignment.
     pub fn digests<'a>(&mut self, operands: impl Iterator<Item = &'a Operand>) -> Result<Vec<u64>> {
         let all: Vec<_> = operands.map(Words::of).collect();
         let digests = self.tallies(all.len())?;

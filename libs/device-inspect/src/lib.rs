@@ -1,6 +1,7 @@
-//! What the stock validators share for looking at device memory.
+//! Shared code with which the stock validators examine device memory.
 //!
-//! Their kernels count what they find into tallies, in which all zeros means that nothing was found.
+//! A validator's kernels count what they find in records called tallies. A tally of all zeros means that nothing was
+//! found.
 
 mod elements;
 mod inspector;
@@ -8,18 +9,19 @@ mod poison;
 mod walk;
 
 use bytemuck::{Pod, Zeroable};
-use kernmark_plugin_api::{Draw, Inputs, Operand, Placement, Role, Trial};
+use kernmark_plugin_api::{Access, Draw, Inputs, Operand, Placement, Problem, Role, Tensor, Trial};
 
 pub use elements::{in_logical_order, read_span};
-pub use inspector::{Inspector, Tallies};
+pub use inspector::{Inspector, Tallies, with_header};
 pub use poison::{huge, stale};
 pub use walk::{Walk, Words};
 
-/// How often and where something was found: `Sightings` of `inspect.h`.
+/// How often a kernel found something, and the first and last position. Mirrors `Sightings` in `inspect.h`.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 pub struct Sightings {
     pub count: u64,
+    /// Stored inverted, so that a zeroed record is empty and the kernels only need an atomic maximum.
     first_inverted: u64,
     pub last: u64,
 }
@@ -37,7 +39,7 @@ impl Sightings {
         !self.first_inverted
     }
 
-    /// The same sightings, with their places renumbered in the same order.
+    /// Renumbers the positions with a function that keeps their order.
     #[must_use]
     pub fn map(self, place: impl Fn(u64) -> u64) -> Self {
         if self.any() { Self::new(self.count, place(self.first()), place(self.last)) } else { self }
@@ -49,38 +51,44 @@ impl Sightings {
     }
 }
 
-/// Whether this is one of the problem's results.
-pub fn is_output(operand: &Operand) -> bool {
-    matches!(operand.role, Role::Output | Role::InOut)
-}
-
-/// The problem's results, in order.
+/// The operands that the solution writes as its results, in order.
 pub fn outputs<'a>(trial: &Trial<'a>) -> impl Iterator<Item = &'a Operand> + use<'a> {
-    trial.operands().iter().filter(|operand| is_output(operand))
+    trial.operands().iter().filter(|operand| matches!(operand.role, Role::Output | Role::InOut))
 }
 
-/// Whether the batch at hand is the timer's.
+/// The operands that the solution updates in place, in order.
+pub fn in_place_operands<'a>(trial: &Trial<'a>) -> impl Iterator<Item = &'a Operand> + use<'a> {
+    trial.operands().iter().filter(|operand| operand.role == Role::InOut)
+}
+
+/// The tensors that a solution reads, including those that it updates in place.
+pub fn input_tensors(problem: &Problem) -> impl Iterator<Item = &Tensor> {
+    problem.tensors().filter(|tensor| tensor.access != Access::Write)
+}
+
+/// Whether the current batch is timed.
 pub fn is_timed(trial: &Trial) -> bool {
     trial.counts().syncs > 0
 }
 
-/// An element's name in a reason, such as `y[3, 17]`.
+/// An element's name for a message, such as `y[3, 17]`.
 pub fn element_name(operand: &Operand, offset: u64) -> String {
     let coordinates: Vec<_> = operand.layout.coordinates(offset).iter().map(u64::to_string).collect();
     format!("{}[{}]", operand.name, coordinates.join(", "))
 }
 
-/// `1 element`, `2 elements`.
+/// A count with its noun, such as `1 element` or `2 elements`.
 pub fn counted(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-/// What sets the batch at hand apart from a solution's first, to follow a fault's name. Empty if nothing does.
-pub fn occasion(trial: &Trial) -> String {
+/// A suffix for a failure's message that says how the current batch differs from the solution's first batch. It is
+/// empty if they don't differ.
+pub fn batch_note(trial: &Trial) -> String {
     if let Some(draw) = Draw::of(trial.batch().inputs) {
         return format!(" (on the {} draw of inputs)", draw.name());
     }
-    let occasion = match (trial.batch().inputs, trial.batch().placement) {
+    let note = match (trial.batch().inputs, trial.batch().placement) {
         _ if is_timed(trial) => " (on a timed launch, after it passed its first checks)",
         (Inputs::Sparse(_), _) => " (on sparse inputs)",
         (Inputs::SmallIntegers, _) => " (on small integers, whose sums are exact)",
@@ -89,5 +97,5 @@ pub fn occasion(trial: &Trial) -> String {
         (Inputs::Drawn(0), Placement::Padded) => "",
         (Inputs::Drawn(_), Placement::Padded) => " (on another draw of inputs)",
     };
-    occasion.into()
+    note.into()
 }

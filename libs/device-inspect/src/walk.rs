@@ -6,7 +6,7 @@ use kernmark_plugin_api::{Axis, Layout, MAX_RANK, Operand};
 /// The widest load, in bytes.
 const WIDEST_WORD: u64 = 16;
 
-/// The stored elements of a tensor in rising order of address: `km::Walk`.
+/// The stored elements of a tensor in rising order of address. Mirrors `km::Walk`.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 pub struct Walk {
@@ -26,7 +26,8 @@ impl Walk {
         let count = axes.iter().map(|axis| axis.size).product();
         let mut walk = Self { count, rank: axes.len() as u64, ..Self::zeroed() };
         for (index, axis) in axes.iter().enumerate() {
-            (walk.sizes[index], walk.strides[index]) = (axis.size, axis.stride);
+            walk.sizes[index] = axis.size;
+            walk.strides[index] = axis.stride;
         }
         walk
     }
@@ -37,14 +38,24 @@ impl Walk {
 
     /// The offset of the element with this index, which is below `count`.
     pub fn offset(&self, index: u64) -> u64 {
-        let step = |(offset, rest), axis: Axis| (offset + rest % axis.size * axis.stride, rest / axis.size);
-        self.axes().fold((0, index), step).0
+        let mut offset = 0;
+        let mut rest = index;
+        for axis in self.axes() {
+            offset += rest % axis.size * axis.stride;
+            rest /= axis.size;
+        }
+        offset
     }
 
     /// The index of the element at this offset.
     pub fn index(&self, offset: u64) -> u64 {
-        let step = |(index, rest), axis: Axis| (index * axis.size + rest / axis.stride, rest % axis.stride);
-        self.axes().rev().fold((0, offset), step).0
+        let mut index = 0;
+        let mut rest = offset;
+        for axis in self.axes().rev() {
+            index = index * axis.size + rest / axis.stride;
+            rest %= axis.stride;
+        }
+        index
     }
 }
 
@@ -52,14 +63,14 @@ fn storage_axes(layout: &Layout) -> Vec<Axis> {
     layout.storage_order().unwrap_or_else(|| vec![Axis { size: layout.extent(), stride: 1 }])
 }
 
-/// An operand's elements as the widest words that hold nothing else: `Words` of `inspect.h`.
+/// An operand's elements, grouped into the widest words that hold nothing else. Mirrors `Words` in `inspect.h`.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 pub struct Words {
     pub address: u64,
     /// The size of a word: a power of two, and at least that of an element.
     pub bytes: u64,
-    /// Counted in words.
+    /// The order of the words. Its sizes and strides count words.
     pub walk: Walk,
 }
 
@@ -68,11 +79,14 @@ impl Words {
         let element = operand.data_type.bytes();
         let mut axes = storage_axes(&operand.layout);
         let run = if axes[0].stride == 1 { axes[0].size } else { 1 };
+        // A word's size has to divide the address, the contiguous run and every other stride.
         let steps = axes[1..].iter().fold(run, |bits, axis| bits | axis.stride);
         let bytes = element.max(1 << (operand.address | (steps * element) | WIDEST_WORD).trailing_zeros());
         let per_word = bytes / element;
         axes[0].size /= per_word;
-        axes[1..].iter_mut().for_each(|axis| axis.stride /= per_word);
+        for axis in &mut axes[1..] {
+            axis.stride /= per_word;
+        }
         Self { address: operand.address, bytes, walk: Walk::along(&axes) }
     }
 }
@@ -88,8 +102,14 @@ mod tests {
     use super::*;
 
     fn operand(layout: Layout, address: u64) -> Operand {
-        let (role, data_type, allocation) = (Role::Input, DataType::F16, Span::default());
-        Operand { name: "x".into(), role, data_type, layout, address, allocation }
+        Operand {
+            name: "x".into(),
+            role: Role::Input,
+            data_type: DataType::F16,
+            layout,
+            address,
+            allocation: Span::default(),
+        }
     }
 
     proptest! {

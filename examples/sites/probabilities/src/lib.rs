@@ -23,21 +23,23 @@ impl Plugin for Probabilities {
 }
 
 impl Validator for Probabilities {
-    // It never calls `pass`: values within the range may still be wrong, and vouching is left to `reference`.
+    // This never calls `pass`, because a value within the range may still be wrong. The `reference` validator passes
+    // solutions.
     fn step(&mut self, step: Step, trial: &mut Trial) -> Result<()> {
         if step != Step::ValidateWarmups {
             return Ok(());
         }
         let name = self.tensor.as_str();
-        let output = trial.operands().iter().find(|it| it.name == name && it.data_type == DataType::F32);
+        let output = trial.operands().iter().find(|operand| operand.name == name && operand.data_type == DataType::F32);
         let output = output.ok_or_else(|| Error::input(format_args!("the problem has no f32 tensor `{name}`")))?;
         let memory: Vec<f32> = self.device.read(output.address, output.layout.extent() as usize)?;
-        let mut elements = output.layout.offsets().map(|offset| (offset, memory[offset as usize]));
-        if let Some((offset, value)) = elements.find(|(_, value)| !(0.0..=1.0).contains(value)) {
-            trial.fail(format_args!(
-                "{name}{:?} is {value}, which is no probability",
-                output.layout.coordinates(offset)
-            ));
+        for offset in output.layout.offsets() {
+            let value = memory[offset as usize];
+            if !(0.0..=1.0).contains(&value) {
+                let coordinates = output.layout.coordinates(offset);
+                trial.fail(format_args!("{name}{coordinates:?} is {value}, which is no probability"));
+                break;
+            }
         }
         Ok(())
     }

@@ -15,11 +15,11 @@ const STATUS: &str = "reproducibility";
 const HASH: &str = "hash";
 const DIFFERENCE: &str = "difference";
 
-/// What `STATUS` holds.
+/// The values of `STATUS`.
 const REPRODUCIBLE: &str = "reproducible";
 const NON_REPRODUCIBLE: &str = "non_reproducible";
 
-/// What both halves say of themselves.
+/// The description and the option that the validator and the reporter share.
 fn about(summary: &str) -> About {
     let runs = "The runs to compare, the first included: at least 2";
     About::new(NAME, env!("CARGO_PKG_VERSION"), summary).option("runs", OptionKind::Unsigned, Some("10"), runs)

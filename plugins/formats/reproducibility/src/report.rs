@@ -1,8 +1,11 @@
-//! `reproducibility.json`: rocSPARSE's report, with numbers as numbers and `stats` as an object.
+//! Writes `reproducibility.json`. It follows rocSPARSE's report, except that numbers aren't quoted and `stats` is an
+//! object.
 
 use std::collections::BTreeMap;
 
-use kernmark_plugin_api::{About, Event, Plugin, Ranking, Reporter, Result, Row, Run, Setup, Solution, Status};
+use kernmark_plugin_api::{
+    About, Event, Plugin, Problem, Ranking, Reporter, Result, Row, Run, Setup, Solution, Status,
+};
 use kernmark_report::{RunFolder, printable_json};
 use serde::Serialize;
 use serde_json::{Value as Json, json};
@@ -13,14 +16,14 @@ const FILE: &str = "reproducibility.json";
 
 pub struct Report {
     folder: RunFolder,
-    findings: Findings,
+    results: Results,
 }
 
 #[derive(Default)]
-struct Findings {
+struct Results {
     runs: Option<u64>,
     run: Run,
-    /// The tests by operation, then by labels.
+    /// The tests, grouped by operation and then by labels.
     routines: BTreeMap<String, BTreeMap<Labels, Vec<Test>>>,
 }
 
@@ -41,8 +44,8 @@ impl Plugin for Report {
     }
 
     fn new(setup: &Setup) -> Result<Self> {
-        let findings = Findings { runs: setup.options.unsigned("runs"), ..Findings::default() };
-        let mut report = Self { folder: RunFolder::new(setup)?, findings };
+        let results = Results { runs: setup.options.unsigned("runs"), ..Results::default() };
+        let mut report = Self { folder: RunFolder::new(setup)?, results };
         let has_earlier_report = report.folder.check(FILE)?;
         if !has_earlier_report {
             report.write()?;
@@ -55,10 +58,10 @@ impl Reporter for Report {
     fn event(&mut self, event: Event) -> Result<()> {
         match event {
             Event::PreBenchmarkRun(run) => {
-                self.findings.run = run.clone();
+                self.results.run = run.clone();
                 self.write()?;
             }
-            Event::Ranking(ranking) => self.findings.add(ranking),
+            Event::Ranking(ranking) => self.results.add(ranking),
             Event::Finalize => self.write()?,
             _ => {}
         }
@@ -68,35 +71,28 @@ impl Reporter for Report {
 
 impl Report {
     fn write(&mut self) -> Result<()> {
-        self.folder.write(FILE, printable_json(&format!("{:#}\n", self.findings.json())).as_bytes())
+        self.folder.write(FILE, printable_json(&format!("{:#}\n", self.results.json())).as_bytes())
     }
 }
 
-impl Findings {
+impl Results {
     fn add(&mut self, Ranking { problem, rows }: Ranking) {
         let classes = self.routines.entry(problem.op.to_string()).or_default();
-        let labels = |solution| {
-            let own = || problem.labels.iter().map(|(name, value)| (name.into(), value.to_string())).collect();
-            rocsparse::labels(problem, solution).unwrap_or_else(own)
-        };
-        let tried = rows.iter().filter(|row| row.status != Status::Skipped);
-        let none = Solution::default();
-        if tried.clone().next().is_none() {
-            classes.entry(labels(&none)).or_default();
+        let tried: Vec<_> = rows.iter().filter(|row| row.status != Status::Skipped).collect();
+        if tried.is_empty() {
+            classes.entry(labels_of(problem, &Solution::default())).or_default();
         }
         for row in tried {
-            let (tests, test) = (classes.entry(labels(&row.solution)).or_default(), Test::new(&problem.key, row));
-            // The ranking's order depends on times, and would keep two machines' reports from being compared by line.
-            tests.insert(tests.partition_point(|other| other.name <= test.name), test);
+            let tests = classes.entry(labels_of(problem, &row.solution)).or_default();
+            let test = Test::new(&problem.key, row);
+            // Tests are sorted by name and not by time, so that two machines' reports can be compared line by line.
+            let position = tests.partition_point(|other| other.name <= test.name);
+            tests.insert(position, test);
         }
     }
 
     fn json(&self) -> Json {
-        let routine = |(name, classes): (&String, &BTreeMap<Labels, Vec<Test>>)| {
-            let classes: Vec<_> = classes.iter().map(|(labels, tests)| classification(labels, tests)).collect();
-            json!({ "name": name, "classification_size": classes.len(), "classification": classes })
-        };
-        let routines: Vec<_> = self.routines.iter().map(routine).collect();
+        let routines: Vec<_> = self.routines.iter().map(|(name, classes)| routine(name, classes)).collect();
         let Run { values, command, device, seed, .. } = &self.run;
         json!({
             "config": {
@@ -111,10 +107,25 @@ impl Findings {
     }
 }
 
+/// rocSPARSE's labels if it has the operation, and otherwise the problem's own.
+fn labels_of(problem: &Problem, solution: &Solution) -> Labels {
+    if let Some(labels) = rocsparse::labels(problem, solution) {
+        return labels;
+    }
+    problem.labels.iter().map(|(name, value)| (name.into(), value.to_string())).collect()
+}
+
+fn routine(name: &str, classes: &BTreeMap<Labels, Vec<Test>>) -> Json {
+    let classes: Vec<_> = classes.iter().map(|(labels, tests)| classification(labels, tests)).collect();
+    json!({ "name": name, "classification_size": classes.len(), "classification": classes })
+}
+
 fn classification(labels: &Labels, tests: &[Test]) -> Json {
     let input: serde_json::Map<_, _> = labels.iter().map(|(name, value)| (name.clone(), json!(value))).collect();
     let mut stats = BTreeMap::<_, u64>::new();
-    tests.iter().for_each(|test| *stats.entry(test.status).or_default() += 1);
+    for test in tests {
+        *stats.entry(test.status).or_default() += 1;
+    }
     let otherwise = if tests.is_empty() { "non_executed" } else { REPRODUCIBLE };
     let status = tests.iter().map(|test| test.status).find(|&status| status != REPRODUCIBLE).unwrap_or(otherwise);
     json!({ "input": input, "status": status, "num_tests": tests.len(), "stats": stats, "tests": tests })
@@ -131,14 +142,18 @@ impl Test {
             Some(REPRODUCIBLE) => (REPRODUCIBLE, ""),
             _ => ("non_tested", ""),
         };
-        let (name, hash) = (format!("{problem}/{}", row.solution.name), row.values.text(HASH).map(String::from));
-        Self { name, hash, status, description: description.into() }
+        Self {
+            name: format!("{problem}/{}", row.solution.name),
+            hash: row.values.text(HASH).map(String::from),
+            status,
+            description: description.into(),
+        }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use kernmark_plugin_api::{Problem, Values, Verdict};
+    use kernmark_plugin_api::{Values, Verdict};
 
     use super::*;
 
@@ -151,7 +166,7 @@ mod tests {
 
     #[test]
     fn rows_are_counted_by_status_under_their_labels() {
-        let mut report = Findings { runs: Some(3), ..Findings::default() };
+        let mut report = Results { runs: Some(3), ..Results::default() };
         let mut add = |data_type: &str, rows: &[Row]| {
             let labels = Values::new().with("type", data_type);
             let problem = Problem { op: "sum".into(), key: "p".into(), labels, ..Problem::default() };

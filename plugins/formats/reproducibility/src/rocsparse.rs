@@ -8,30 +8,27 @@ const SPMV_ALGORITHMS: &str =
 const SPMM_ALGORITHMS: &str =
     "default bsr bell csr csr_merge csr_merge_path csr_row_split coo_segmented coo_atomic coo_segmented_atomic";
 
-/// Pairs such as `rocsparse_operation` and `rocsparse_operation_none`. `None` for any other operation.
+/// Pairs such as `rocsparse_operation` and `rocsparse_operation_none`. `None` unless the problem is an SpMV or an SpMM.
 pub fn labels(problem: &Problem, solution: &Solution) -> Option<Vec<(String, String)>> {
+    // A user's own operation may merely share the name.
+    if problem.kernel_file.is_some() {
+        return None;
+    }
     let (algorithm, algorithms) = match problem.op.as_str() {
-        // A user's own operation may merely share the name.
-        _ if problem.kernel_file.is_some() => return None,
         "spmv" => ("spmv_alg", SPMV_ALGORITHMS),
         "spmm" => ("spmm_alg", SPMM_ALGORITHMS),
         _ => return None,
     };
     let number = problem.labels.text("type")?;
-    let data_type = number.strip_prefix('c').map_or_else(|| format!("{number}_r"), |real| format!("{real}_c"));
-    let pair = |name: &str, value: Option<&str>| {
-        let value = value?;
-        Some((format!("rocsparse_{name}"), format!("rocsparse_{name}_{value}")))
+    let data_type = match number.strip_prefix('c') {
+        Some(real) => format!("{real}_c"),
+        None => format!("{number}_r"),
     };
-    let of_problem = |name, label| pair(name, problem.labels.text(label));
-    // rocSPARSE's word for a value that it doesn't know.
-    let of_solution = |name, label, known: &str| {
-        let value = solution.values.text(label).filter(|&value| known.split(' ').any(|word| word == value));
-        pair(name, value).or_else(|| Some((format!("rocsparse_{name}"), "invalid".into())))
-    };
+    let of_problem = |name, label| Some(pair(name, problem.labels.text(label)?));
+    let of_solution = |name, label, known| Some(pair_if_known(name, solution.values.text(label), known));
     let pairs = [
         of_problem("indextype", "index_type"),
-        pair("datatype", Some(&data_type)),
+        Some(pair("datatype", &data_type)),
         of_problem("operation", "operation"),
         of_problem("matrix_type", "matrix_type"),
         of_solution("format", "format", FORMATS),
@@ -39,4 +36,16 @@ pub fn labels(problem: &Problem, solution: &Solution) -> Option<Vec<(String, Str
         of_solution(algorithm, "algorithm", algorithms),
     ];
     Some(pairs.into_iter().flatten().collect())
+}
+
+fn pair(name: &str, value: &str) -> (String, String) {
+    (format!("rocsparse_{name}"), format!("rocsparse_{name}_{value}"))
+}
+
+/// rocSPARSE writes `invalid` for a value that isn't among its `known` words.
+fn pair_if_known(name: &str, value: Option<&str>, known: &str) -> (String, String) {
+    match value {
+        Some(value) if known.split(' ').any(|word| word == value) => pair(name, value),
+        _ => (format!("rocsparse_{name}"), "invalid".into()),
+    }
 }

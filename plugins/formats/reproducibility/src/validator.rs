@@ -9,7 +9,7 @@ pub struct Reproducibility {
     inspector: Inspector,
     runs: u64,
     required: bool,
-    /// `None` once the solution at hand is settled.
+    /// The runs of the current solution. `None` once its result is known.
     series: Option<Series>,
 }
 
@@ -17,8 +17,9 @@ pub struct Reproducibility {
 struct Series {
     runs: u64,
     first_digests: Vec<u64>,
-    /// Whether the next launch is one of the runs. Other validators' batches may have other inputs, and are not.
-    awaited: bool,
+    /// Whether the next launch is one of the runs. Other validators' batches don't count, because they may have other
+    /// inputs.
+    is_run_pending: bool,
 }
 
 impl Plugin for Reproducibility {
@@ -41,14 +42,14 @@ impl Plugin for Reproducibility {
 impl Validator for Reproducibility {
     fn event(&mut self, event: Event) -> Result<()> {
         if let Event::PreSolution(_) = event {
-            self.series = Some(Series { awaited: true, ..Series::default() });
+            self.series = Some(Series { is_run_pending: true, ..Series::default() });
         }
         Ok(())
     }
 
     fn step(&mut self, step: Step, trial: &mut Trial) -> Result<()> {
         if step == Step::PostWarmup
-            && let Some(series) = self.series.take_if(|series| series.awaited)
+            && let Some(series) = self.series.take_if(|series| series.is_run_pending)
             && outputs(trial).next().is_some()
         {
             self.series = self.compare(series, trial)?;
@@ -57,18 +58,23 @@ impl Validator for Reproducibility {
     }
 
     fn needs_more_runs_in_solution(&mut self) -> Option<Batch> {
-        // A run that is still awaited was never launched, and the next would fare no better.
-        self.series.take_if(|series| series.awaited);
-        self.series.as_mut()?.awaited = true;
+        let series = self.series.as_mut()?;
+        if series.is_run_pending {
+            // The last run was never launched, and the next would fare no better.
+            self.series = None;
+            return None;
+        }
+        series.is_run_pending = true;
         Some(Batch::default())
     }
 }
 
 impl Reproducibility {
-    /// Adds a run to the series, and gives it back unless that settles it.
+    /// Adds a run to the series. Returns the series if it needs more runs, and otherwise reports the result.
     fn compare(&mut self, mut series: Series, trial: &mut Trial) -> Result<Option<Series>> {
         let digests = self.inspector.digests(outputs(trial))?;
-        (series.runs, series.awaited) = (series.runs + 1, false);
+        series.runs += 1;
+        series.is_run_pending = false;
         if series.runs == 1 {
             trial.report(HASH, self.hash(trial)?);
             return Ok(Some(Series { first_digests: digests, ..series }));
@@ -90,7 +96,7 @@ impl Reproducibility {
         Ok(None)
     }
 
-    /// BLAKE3 of the outputs' elements, which depends on neither the device nor the strides.
+    /// The BLAKE3 hash of the outputs' elements. It depends on neither the device nor the strides.
     fn hash(&self, trial: &Trial) -> Result<String> {
         let mut hasher = blake3::Hasher::new();
         for output in outputs(trial) {

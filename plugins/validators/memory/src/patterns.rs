@@ -1,23 +1,25 @@
-//! The bits with which memory is poisoned. Each pattern repeats one element over 8 bytes.
+//! The bit patterns with which memory is poisoned. Each pattern repeats one element over 8 bytes.
 
 use kernmark_inspect::{huge, stale};
 use kernmark_plugin_api::{DataType, Value};
 
-/// Bytes that are NaN in every floating-point type but the FNUZ ones, in which they are the lowest number.
+/// Repeated, this byte is NaN in every floating-point type except the FNUZ types, where it is the lowest number.
 pub const WORKSPACE_BYTE: u8 = 0xff;
-/// Bytes that are a huge number in every type.
+/// Repeated, this byte is a huge number in every type.
 pub const HUGE_BYTE: u8 = 0x77;
 
-/// The payload of an unwritten element, cut to the type's width. No guard has it, and no arithmetic makes it.
+/// The NaN payload of an unwritten element, before it is cut to the type's width. No guard has this payload, and no
+/// arithmetic produces it.
 const UNWRITTEN_PAYLOAD: u64 = 0x2_5a5a_5a5a_5a6b;
-/// Guards' payloads count up from 1, and stay below the unwritten one even in the 6 bits that `bf16` has for it.
+/// The number of guard payloads. They count up from 1, and stay below the unwritten payload even in the 6 bits of a
+/// `bf16`.
 const GUARD_PAYLOADS: u64 = 40;
 
 fn repeat(element: u64, bytes: u64) -> u64 {
     (0..8 / bytes).fold(0, |pattern, index| pattern | element << (index * bytes * 8))
 }
 
-/// A byte that isn't zero, and differs for 128 numbers in a row.
+/// A pattern of one byte that is never zero, and differs for any 128 consecutive numbers.
 fn odd_byte(number: u64) -> u64 {
     repeat((0x5b + 2 * number) % 256, 1)
 }
@@ -27,7 +29,7 @@ pub fn signs(data_type: DataType) -> u64 {
     repeat(1 << (data_type.bytes() * 8 - 1), data_type.bytes())
 }
 
-/// What `has_nan` of `memory.cu` adds to magnitudes.
+/// The pattern that `has_nan` in `memory.cu` adds to magnitudes to detect a NaN.
 pub fn carries(data_type: DataType) -> u64 {
     match data_type {
         _ if data_type.is_fnuz() => !signs(data_type),
@@ -56,16 +58,16 @@ fn nan(data_type: DataType, fraction: u64) -> u64 {
 
 /// What an output holds before a launch.
 ///
-/// A signalling NaN doesn't survive arithmetic, which tells an element that was added to from one that was left alone.
-/// No integer is safe from being the right answer, so that one changes from launch to launch.
+/// A float is a signalling NaN. Arithmetic changes such a NaN, so an element that was added to can be told from one
+/// that was left alone. Any integer could be the right answer, so the integer pattern changes from launch to launch.
 pub fn unwritten(data_type: DataType, launch: u64) -> u64 {
     if data_type.is_float() { nan(data_type, UNWRITTEN_PAYLOAD % quiet_bit(data_type)) } else { odd_byte(launch) }
 }
 
-/// What lies around an operand. Each has its own, so that copying one band to another shows.
+/// The pattern around an operand. Each operand has its own, so that a copy from one guard band to another is noticed.
 ///
-/// Around an input the NaN is quiet, since CPUs and GPUs disagree on the maximum of a signalling one. Around an 8-bit
-/// output it is no NaN, since a stray write of what was read outside an input would be the very same one.
+/// Around an input the NaN is quiet, because CPUs and GPUs disagree on the maximum of a signalling NaN. An 8-bit output
+/// has no NaN around it, because a stray write of a value read outside an input would store the very same NaN.
 pub fn guard(data_type: DataType, operand: usize, is_input: bool) -> u64 {
     if !data_type.is_float() || (data_type.is_float8() && !is_input) {
         return odd_byte(operand as u64 + 1);
@@ -74,12 +76,12 @@ pub fn guard(data_type: DataType, operand: usize, is_input: bool) -> u64 {
     nan(data_type, quiet | (1 + operand as u64 % GUARD_PAYLOADS))
 }
 
-/// What lies around a floating-point input in a timed batch.
+/// The pattern around a floating-point input in a timed batch. `None` for an integer type.
 pub fn huge_guard(data_type: DataType, negative: bool) -> Option<u64> {
-    number(data_type, data_type.is_float().then(|| huge(data_type))?, negative)
+    if data_type.is_float() { number(data_type, huge(data_type), negative) } else { None }
 }
 
-/// What an output holds before a launch that has to meet a finite number there. An integer is near an end of its range.
+/// A finite alternative to [`unwritten`]. For an integer type, the number is near one end of the range.
 pub fn huge_unwritten(data_type: DataType, negative: bool) -> Option<u64> {
     let is_unsigned = data_type.range().0 == 0.0;
     number(data_type, if is_unsigned && negative { 0.0 } else { stale(data_type) }, negative)

@@ -1,28 +1,30 @@
-//! Errors that are too small to fail an element, but that lean one way over the whole output.
+//! Detects bias: errors that are too small to fail any element, but that lean one way over the whole output.
 //!
 //! Each error is divided by its element's size, and averaged along a direction within each of a few groups of
 //! neighbouring elements. The noisy runs of the reference show how large such a mean gets by rounding alone.
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::reason::rough;
+use crate::failure::three_digits;
 
 const GROUPS: usize = 16;
-/// A mean over fewer elements says no more than they do one by one.
+/// The mean error of fewer elements than this shows no more than the elements do one by one.
 pub const MIN_ELEMENTS: u64 = 256;
-/// A gross error shows in as few as there are groups.
+/// A gross bias is visible with only one element in each group.
 pub const MIN_ELEMENTS_IF_GROSS: u64 = GROUPS as u64;
 
 /// The share of the noisy runs' largest mean that a solution may have. Their noise is several times the real one.
 const SHARE_OF_RUNS: f64 = 0.75;
-/// A mean that is this many of the groups' deviations is six standard errors.
+/// The margin for chance, in standard deviations of the groups' means. It equals six standard errors.
 const CHANCE: f64 = 1.5;
-/// So many independent groups agree on a mean that is this many of their deviations.
-const ENOUGH_GROUPS: f64 = 8.0;
+/// The groups agree on a mean that is this many times their standard deviation.
 const AGREEMENT: f64 = 3.5;
-/// The agreement of fewer than this shows nothing.
+/// With fewer independent groups than this, [`AGREEMENT`] is raised.
+const ENOUGH_GROUPS: f64 = 8.0;
+/// With fewer independent groups than this, agreement shows nothing.
 const MIN_INDEPENDENT_GROUPS: f64 = 5.0;
 
+/// The direction along which errors are averaged.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Direction {
     /// Away from zero.
@@ -33,7 +35,7 @@ pub enum Direction {
     Change,
 }
 
-/// As in `statistics.cu`.
+/// The sums of errors by direction and group. Mirrors the struct in `statistics.cu`.
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub struct ErrorSums {
@@ -41,37 +43,40 @@ pub struct ErrorSums {
     sizes: [f64; 3],
 }
 
+/// The mean error along one direction.
 #[derive(Clone, Copy, Debug, Default)]
 struct Mean {
     value: f64,
-    /// Of the groups' own means.
+    /// The standard deviation of the groups' own means.
     deviation: f64,
     /// The mean that an error as large as the direction itself would give.
     size: f64,
 }
 
+/// An output's mean error along each [`Direction`].
 #[derive(Clone, Copy, Debug)]
 pub struct MeanErrors([Mean; 3]);
 
 /// The mean errors that rounding explains, for one output on one set of inputs.
 pub struct Allowance<'a> {
+    /// The mean errors of each noisy run.
     pub runs: &'a [MeanErrors],
-    /// Whether the runs are enough to tell how many of the groups are independent.
+    /// Whether there are enough runs to tell how many of the groups are independent.
     pub is_final: bool,
-    /// The mean that is explained although all groups share it, as a sum's drift is.
+    /// The mean error that is allowed even if all groups share it, such as the drift of a sum.
     pub drift: Drift,
     /// The relative error that a kernel's constants and approximations may give every element.
     pub systematic: f64,
-    /// The same for the one or two operations of an update.
+    /// The relative error that the one or two operations of an update in place may give every element.
     pub least_change: f64,
 }
 
-/// Where to read the drift of sums from.
+/// How the drift of sums is estimated from the noisy runs.
 #[derive(Clone, Copy)]
 pub enum Drift {
     /// This share of the largest mean of all runs.
     OfAll(f64),
-    /// The mean of the first run, in which no narrow type's noise hides it.
+    /// The mean of the first run, where the noise of a narrow type doesn't hide the drift.
     OfFirst,
 }
 
@@ -82,16 +87,20 @@ pub struct Bias {
     pub share: f64,
 }
 
+impl Mean {
+    /// `errors` has each group's sum of errors, and `size` the sum of the sizes of all `count` elements.
+    fn new(errors: &[f64; GROUPS], size: f64, count: u64) -> Self {
+        let length = |group: u64| count * (group + 1) / GROUPS as u64 - count * group / GROUPS as u64;
+        let value = errors.iter().sum::<f64>() / count as f64;
+        let means = (0..).zip(errors).map(|(group, sum)| sum / length(group).max(1) as f64);
+        let variance = means.map(|mean| (mean - value).powi(2)).sum::<f64>() / (GROUPS - 1) as f64;
+        Self { value, deviation: variance.sqrt(), size: size / count as f64 }
+    }
+}
+
 impl MeanErrors {
     pub fn new(sums: &ErrorSums, count: u64) -> Self {
-        let length = |group: u64| count * (group + 1) / GROUPS as u64 - count * group / GROUPS as u64;
-        Self(std::array::from_fn(|direction| {
-            let errors = &sums.errors[direction];
-            let value = errors.iter().sum::<f64>() / count as f64;
-            let means = (0..).zip(errors).map(|(group, sum)| sum / length(group).max(1) as f64);
-            let variance = means.map(|mean| (mean - value).powi(2)).sum::<f64>() / (GROUPS - 1) as f64;
-            Mean { value, deviation: variance.sqrt(), size: sums.sizes[direction] / count as f64 }
-        }))
+        Self(std::array::from_fn(|direction| Mean::new(&sums.errors[direction], sums.sizes[direction], count)))
     }
 
     fn along(&self, direction: Direction) -> Mean {
@@ -103,18 +112,20 @@ impl MeanErrors {
         Bias { direction, share: mean.value / mean.size }
     }
 
-    /// A gain beyond this share, which no precision excuses.
+    /// The gain, if it is beyond this share. No precision explains such a gain.
     pub fn gross_bias(&self, share: f64) -> Option<Bias> {
         let mean = self.along(Direction::Gain);
         (mean.value.abs() > share * mean.size + CHANCE * mean.deviation).then(|| self.bias(Direction::Gain))
     }
 
+    /// The clearest bias that is beyond the allowance.
     pub fn unexplained_bias(&self, allowance: &Allowance) -> Option<Bias> {
         let is_biased = |&direction: &Direction| allowance.is_exceeded(direction, self.along(direction));
         let biases = [Direction::Change, Direction::Gain, Direction::Offset].into_iter().filter(is_biased);
         // A wrong gain of an update is a wrong change too, and the direction with the least scatter is the cause.
-        let clarity = |&direction: &Direction| self.along(direction).value.abs() / self.along(direction).deviation;
-        biases.max_by(|a, b| clarity(a).total_cmp(&clarity(b))).map(|direction| self.bias(direction))
+        let signal_to_noise =
+            |&direction: &Direction| self.along(direction).value.abs() / self.along(direction).deviation;
+        biases.max_by(|a, b| signal_to_noise(a).total_cmp(&signal_to_noise(b))).map(|direction| self.bias(direction))
     }
 
     /// Whether leaving the tensor as it was would count as a bias.
@@ -137,7 +148,8 @@ impl Allowance<'_> {
         if size > floor + SHARE_OF_RUNS * largest + CHANCE * mean.deviation {
             return true;
         }
-        // One row's rounded factor is as large a gain as many a mistake, but the rows don't all round alike.
+        // One row's rounded factor can be as large a gain as a mistake. But rows don't all round alike, so a smaller
+        // mean still counts if the groups agree on it.
         let drift = match self.drift {
             Drift::OfAll(share) => share * largest,
             Drift::OfFirst => means().next().map_or(0.0, |mean| mean.value.abs()),
@@ -145,16 +157,16 @@ impl Allowance<'_> {
         let of_whole: f64 = means().map(|mean| mean.value.powi(2)).sum();
         let of_groups: f64 = means().map(|mean| mean.value.powi(2) + mean.deviation.powi(2)).sum();
         let independent = if self.is_final && of_whole > 0.0 { of_groups / of_whole } else { GROUPS as f64 };
-        // The fewer they are, the more often they agree by chance.
+        // Fewer independent groups agree by chance more often.
         let agreement = AGREEMENT * (ENOUGH_GROUPS / independent).max(1.0).powi(3);
         independent >= MIN_INDEPENDENT_GROUPS && size > floor + drift && size > agreement * mean.deviation
     }
 }
 
 impl Bias {
-    /// What is wrong with an output of this name.
+    /// The failure's message, for the output with this name.
     pub fn describe(self, output: &str) -> String {
-        let percent = rough(self.share.abs() * 100.0);
+        let percent = three_digits(self.share.abs() * 100.0);
         let pick = |above, below| if self.share > 0.0 { above } else { below };
         match self.direction {
             Direction::Gain => format!("is biased: {output} is {percent}% too {} on average", pick("large", "small")),
@@ -175,7 +187,7 @@ mod tests {
 
     use super::*;
 
-    /// The mean errors of an output of so many rows, each with a gain of `common` and up to `own` more or less.
+    /// The mean errors of an output with `count` rows. Each row has a gain of `common`, plus or minus up to `own`.
     fn rows(count: usize, common: f64, own: f64, random: &mut Rng) -> MeanErrors {
         let gains: Vec<_> = (0..count).map(|_| common + own * (2.0 * random.f64() - 1.0)).collect();
         let mut sums = ErrorSums::zeroed();

@@ -1,19 +1,19 @@
-//! How far an element may be from the reference, by what its check states. `docs/reference/validation.md` has the derivation.
+//! The error bound that follows from an output's check. `docs/reference/validation.md` has the derivation.
 
 use bytemuck::{Pod, Zeroable};
 use kernmark_plugin_api::{Check, DataType, Inputs, Operand, Precision, Problem, ROption, Solution};
 
 use crate::options::Options;
 
-/// Each addition errs by u·S at most, and the errors add like a random walk. By Hoeffding's inequality this many
-/// times √n·u·S is rarely reached even then, and real roundings are several times smaller.
+/// Each addition errs by at most u·S, and the errors add up like a random walk. By Hoeffding's inequality, even those
+/// errors rarely reach this many times √n·u·S. Real roundings are several times smaller.
 pub const DEVIATIONS: f64 = 4.0;
-/// The fewest roundings that are allowed for where the problem doesn't state both `terms` and `scale`.
+/// The fewest roundings that the bound allows for if the problem doesn't state both `terms` and `scale`.
 pub const UNSTATED_ROUNDINGS: f64 = 64.0;
 /// The most that errors of one sign may add up to, as a share of the result.
 pub const MAX_DRIFT: f64 = 1.0 / 16.0;
-/// A fault shows if its typical error is this many times the bound.
-const CLEARLY: f64 = 4.0;
+/// A fault is detected if its typical error is this many times the bound.
+const DETECTION_MARGIN: f64 = 4.0;
 
 /// The mean number of terms that sparse inputs leave in a sum.
 const SPARSE_TERMS: u32 = 16;
@@ -21,10 +21,10 @@ pub const SPARSE: Inputs = Inputs::Sparse(SPARSE_TERMS);
 /// A Poisson count with that mean exceeds this about once in 10¹⁹ sums.
 pub const SHORT_SUM: u64 = 64;
 
-/// The error allowed of an element e with scale S: `absolute + relative·|e| + ulps·spacing(e) + of_scale·S + of_rms·R +
-/// of_spread·D`, where R is the root mean square of the output, and D is how far noise moves the element.
+/// The error allowed for an element e with scale S: `absolute + relative·|e| + ulps·spacing(e) + of_scale·S + of_rms·R
+/// + of_spread·D`. R is the root mean square of the output, and D is how far noise moves the element.
 ///
-/// The reference rounded to the output's type always passes, so all zeros means exact.
+/// The reference, rounded to the output's type, always passes. So a bound of all zeros demands an exact result.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 pub struct Bound {
@@ -45,13 +45,13 @@ impl Bound {
         bytemuck::cast(std::array::from_fn::<_, 6, _>(|index| self.parts()[index] + other.parts()[index]))
     }
 
-    pub fn over(self, divisor: f64) -> Self {
+    pub fn divided_by(self, divisor: f64) -> Self {
         bytemuck::cast(self.parts().map(|part| part / divisor))
     }
 }
 
-/// How a derived bound follows the length n of a sum: its `relative` is at most `relative + drift·n`, and its `of_scale`
-/// is `of_scale + walk·√(n+2)`.
+/// How a derived bound grows with the length n of a sum. Its `relative` is at most `relative + drift·n`, and its
+/// `of_scale` is `of_scale + walk·√(n+2)`.
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub struct Growth {
@@ -71,41 +71,31 @@ pub struct Arithmetic {
     pub has_scale: bool,
     /// How many inputs may be replaced with sparse or summable ones.
     pub factors: usize,
-    /// On top of a derived bound.
+    /// An absolute error that is added to a derived bound.
     pub slack: f64,
     /// The error that transforms spread over the output, as a share of its root mean square.
     pub amplified: f64,
-    /// In place of a derived bound.
+    /// A tolerance that replaces the derived bound.
     pub stated: Option<Bound>,
-    /// Whether the options or the output's check say all that its bound needs.
-    pub is_settled: bool,
+    /// Whether the options or the output's check state all that the bound needs, so that no noisy runs are required.
+    pub has_complete_check: bool,
+    /// The divisor of every bound.
     pub tighten: f64,
 }
 
 impl Arithmetic {
     pub fn of(problem: &Problem, solution: &Solution, output: &Operand, options: &Options) -> Self {
         let unstated = Check::default();
-        let (check, slack) = (problem.check(&output.name).unwrap_or(&unstated), problem.slack(&output.name));
+        let check = problem.check(&output.name).unwrap_or(&unstated);
+        let slack = problem.slack(&output.name);
         let output = output.data_type;
-        let tolerance = (check.atol.is_some() || check.rtol.is_some()).then(|| Bound {
-            absolute: check.atol.unwrap_or(0.0),
-            relative: check.rtol.unwrap_or(0.0),
-            ..Bound::default()
-        });
-        let stated = match options.tolerance {
-            _ if options.exact => Some(Bound::default()),
-            Some(tolerance) if output.is_float() => Some(tolerance),
-            _ if check.exact => Some(Bound::default()),
-            _ => tolerance,
-        };
-        let is_settled =
+        let stated = stated_bound(check, output, options);
+        let has_complete_check =
             stated.is_some() || !check.factors.is_empty() || (check.terms.is_some() && check.scale.is_some());
-        let declared = |pick: fn(Precision) -> ROption<DataType>| {
-            [problem.precision, solution.precision].into_iter().flat_map(move |precision| pick(precision).into_option())
-        };
+        let multiply = declared_type(problem, solution.precision, |precision| precision.multiply);
+        let accumulate = declared_type(problem, solution.precision, |precision| precision.accumulate);
         let usual = usual_accumulator(output);
-        let multiply = declared(|precision| precision.multiply).filter(|declared| declared.is_float()).reduce(coarser);
-        let accumulate = declared(|precision| precision.accumulate).fold(usual, coarser);
+        let accumulate = accumulate.map_or(usual, |declared| coarser(usual, declared));
         // Transformed inputs are neither sparse nor whole, so these roundings are the same on every set of inputs.
         let roundings = multiply.map_or(0.0, DataType::unit_roundoff)
             + (check.terms.unwrap_or(0) as f64 + 2.0).sqrt() * accumulate.unit_roundoff();
@@ -119,23 +109,23 @@ impl Arithmetic {
             slack,
             amplified: solution.amplification().unwrap_or(0.0) * roundings,
             stated: stated.or((!output.is_float()).then(Bound::default)),
-            is_settled,
+            has_complete_check,
             tighten: options.tighten,
         }
     }
 
     /// The bound on one set of inputs.
     pub fn bound(&self, inputs: Inputs) -> Bound {
-        self.stated.unwrap_or_else(|| self.on(inputs).derived()).over(self.tighten)
+        self.stated.unwrap_or_else(|| self.on(inputs).derived()).divided_by(self.tighten)
     }
 
-    /// What narrows the bound for an element with fewer terms than the longest sum. A stated bound has none.
+    /// How to narrow the bound for an element with fewer terms than the longest sum. `None` for a stated bound.
     pub fn growth(&self) -> Option<Growth> {
         let parts: [f64; 4] = bytemuck::cast(self.derived_growth());
         self.stated.is_none().then(|| bytemuck::cast(parts.map(|part| part / self.tighten)))
     }
 
-    /// The roundings that are left on a set of inputs: adding zero or small integers is exact.
+    /// The arithmetic on one set of inputs. Adding zeros or small integers is exact, so fewer roundings are left.
     pub fn on(self, inputs: Inputs) -> Self {
         match inputs {
             SPARSE if self.factors > 0 => Self { terms: self.terms.map(|terms| terms.min(SHORT_SUM)), ..self },
@@ -155,7 +145,8 @@ impl Arithmetic {
     }
 
     fn derived(&self) -> Bound {
-        let (terms, growth) = (self.terms.unwrap_or(0) as f64, self.derived_growth());
+        let terms = self.terms.unwrap_or(0) as f64;
+        let growth = self.derived_growth();
         // Two more roundings allow for a scaling and a final addition.
         let walk = DEVIATIONS * (terms + 2.0).sqrt();
         let roundings = if self.has_scale && self.terms.is_some() { walk } else { walk.max(UNSTATED_ROUNDINGS) };
@@ -171,7 +162,7 @@ impl Arithmetic {
         }
     }
 
-    /// Whether sparse inputs shorten its sums, and so narrow its bound.
+    /// Whether sparse inputs shorten the sums, and so narrow the bound.
     pub fn can_be_sparse(&self) -> bool {
         self.stated.is_none() && self.factors > 0 && self.terms.is_some_and(|terms| terms > SHORT_SUM)
     }
@@ -183,21 +174,53 @@ impl Arithmetic {
         self.factors > 0 && self.terms.is_some_and(fits)
     }
 
-    /// The sets of inputs that show the faults for which the bound on ordinary ones is too wide.
-    pub fn further_inputs(&self) -> impl Iterator<Item = Inputs> + use<> {
-        let (terms, blur) = (self.terms.unwrap_or(0) as f64, CLEARLY * self.derived().of_scale);
-        // Rounding the factors to the next type down errs by about u·S/√n, and a lost term by S/n.
+    /// The extra sets of inputs that are needed because the bound on ordinary inputs is too wide to detect a fault.
+    pub fn further_inputs(&self) -> Vec<Inputs> {
+        let terms = self.terms.unwrap_or(0) as f64;
+        let least_detected = DETECTION_MARGIN * self.derived().of_scale;
+        let mut inputs = Vec::new();
+        // Rounding the factors to the next type down errs by about u·S/√n.
         let lower = if self.accumulate == DataType::F64 { DataType::F32 } else { DataType::TF32 };
-        let sparse = self.can_be_sparse() && blur * terms.sqrt() > lower.unit_roundoff();
-        let integers = self.stated.is_none() && self.holds_integer_sums() && blur * terms > 1.0;
-        sparse.then_some(SPARSE).into_iter().chain(integers.then_some(Inputs::SmallIntegers))
+        if self.can_be_sparse() && least_detected * terms.sqrt() > lower.unit_roundoff() {
+            inputs.push(SPARSE);
+        }
+        // A lost term errs by about S/n.
+        if self.stated.is_none() && self.holds_integer_sums() && least_detected * terms > 1.0 {
+            inputs.push(Inputs::SmallIntegers);
+        }
+        inputs
     }
 }
 
-/// What a solution declares that is below the problem's own precision, such as `multiplies in tf32`.
+/// The tolerance that the options state, or else the one that the check states.
+fn stated_bound(check: &Check, output: DataType, options: &Options) -> Option<Bound> {
+    if options.exact {
+        Some(Bound::default())
+    } else if options.tolerance.is_some() && output.is_float() {
+        options.tolerance
+    } else if check.exact {
+        Some(Bound::default())
+    } else if check.atol.is_some() || check.rtol.is_some() {
+        Some(Bound { absolute: check.atol.unwrap_or(0.0), relative: check.rtol.unwrap_or(0.0), ..Bound::default() })
+    } else {
+        None
+    }
+}
+
+/// The coarsest floating-point type that the problem or the solution declares in one field of its precision.
+pub fn declared_type(
+    problem: &Problem,
+    solution: Precision,
+    field: fn(Precision) -> ROption<DataType>,
+) -> Option<DataType> {
+    let declared = [problem.precision, solution].into_iter().filter_map(|precision| field(precision).into_option());
+    declared.filter(|data_type| data_type.is_float()).reduce(coarser)
+}
+
+/// Describes a declared precision that is below the problem's own, such as `multiplies in tf32`.
 pub fn reduced_precision(problem: &Problem, solution: &Solution) -> Option<String> {
-    let floats = || problem.tensors().map(|tensor| tensor.data_type).filter(|data_type| data_type.is_float());
-    let multiply = problem.precision.multiply.into_option().into_iter().chain(floats()).reduce(coarser);
+    let floats = problem.tensors().map(|tensor| tensor.data_type).filter(|data_type| data_type.is_float());
+    let multiply = problem.precision.multiply.into_option().into_iter().chain(floats).reduce(coarser);
     let sums = problem.outputs().map(|output| usual_accumulator(output.data_type)).reduce(coarser);
     let accumulate = problem.precision.accumulate.into_option().or(sums);
     let below = |verb, declared: ROption<DataType>, usual: Option<DataType>| {
@@ -213,6 +236,7 @@ fn usual_accumulator(output: DataType) -> DataType {
     if output == DataType::F64 { output } else { DataType::F32 }
 }
 
+/// The type with the larger rounding error, or `a` if they are equal.
 pub fn coarser(a: DataType, b: DataType) -> DataType {
     if b.unit_roundoff() > a.unit_roundoff() { b } else { a }
 }

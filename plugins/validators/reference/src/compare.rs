@@ -16,10 +16,11 @@ use crate::rule::{Limits, Rule};
 
 /// The fewest mismatches that are fetched, so that a pattern among them means something.
 const MIN_SAMPLES: usize = 10;
-/// Mismatches tend to be neighbours, so the search for the next starts in a small window, and widens it.
+/// Mismatches tend to be neighbours, so the search for the next one starts in a small window, which then grows.
 const FIRST_WINDOW: u64 = 1 << 10;
 const WINDOW_GROWTH: u64 = 16;
 
+/// The parameter of the kernels. `compare.cu` explains the fields.
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
 struct Comparison {
@@ -37,7 +38,7 @@ struct Comparison {
     map: DeviceMap,
 }
 
-/// `compare.cu` explains the fields.
+/// What a comparison has counted. `compare.cu` explains the fields.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 pub struct Tally {
@@ -55,6 +56,7 @@ pub struct Tally {
     pub survey: Survey,
 }
 
+/// A tally, followed by the number of wrong elements in each cell of a [`Map`].
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
 struct MappedTally {
@@ -65,27 +67,27 @@ struct MappedTally {
 /// One wrong element.
 #[derive(Clone, Debug)]
 pub struct Mismatch {
-    /// In the whole output.
+    /// The element's offset in the whole output.
     pub offset: u64,
     pub expected: Value,
     pub got: Value,
 }
 
-/// How one output compares.
+/// The result of comparing one output with the reference.
 #[derive(Clone)]
 pub struct Outcome {
     pub output: Operand,
-    /// What judged it. `None` if the reference doesn't give this output.
+    /// The rule that set the bound. `None` if the reference doesn't compute this output.
     pub rule: Option<Rule>,
-    /// Its wrong elements are placed by their offset.
+    /// The counts. The positions of wrong elements are offsets in the whole output.
     pub tally: Tally,
-    /// The first few.
+    /// The first few wrong elements.
     pub mismatches: Vec<Mismatch>,
-    /// Where they all lie.
+    /// Where all the wrong elements lie.
     pub map: Option<Map>,
     /// A mean error that rounding doesn't explain, though each element is within its bound.
     pub bias: Option<Bias>,
-    /// Whether declared sums have left most of its elements free to be grossly wrong.
+    /// Whether the declared precision of the sums is so coarse that most elements could be grossly wrong and pass.
     pub is_too_coarse: bool,
 }
 
@@ -93,7 +95,8 @@ pub fn inspector(device: Device) -> Inspector {
     output::inspector(device, "compare.cu", include_str!("compare.cu"), &["measure", "compare"])
 }
 
-/// Compares every element of one piece of each output, with one read for them all unless something is wrong.
+/// Compares one piece of each output, and adds the results to `outcomes`. `listed` is the number of mismatches to
+/// fetch. Unless something is wrong, this takes one read from the device.
 pub fn compare(
     inspector: &mut Inspector,
     parts: &[(Expected, Limits)],
@@ -101,25 +104,25 @@ pub fn compare(
     outcomes: &mut [Outcome],
 ) -> Result<()> {
     let tallies = inspector.tallies::<Tally>(parts.len())?;
-    let jobs: Vec<_> = parts.iter().map(|(part, limits)| Comparison::new(part, limits)).collect();
-    for (index, job) in jobs.iter().enumerate() {
-        if (job.scale == 0 && job.bound.of_scale > 0.0) || job.bound.of_rms > 0.0 {
-            job.launch(inspector, "measure", tallies.address(index))?;
+    let comparisons: Vec<_> = parts.iter().map(|(part, limits)| Comparison::new(part, limits)).collect();
+    for (index, comparison) in comparisons.iter().enumerate() {
+        if (comparison.scale == 0 && comparison.bound.of_scale > 0.0) || comparison.bound.of_rms > 0.0 {
+            comparison.launch(inspector, "measure", tallies.address(index))?;
         }
-        job.launch(inspector, "compare", tallies.address(index))?;
+        comparison.launch(inspector, "compare", tallies.address(index))?;
     }
-    for (((part, limits), job), tally) in parts.iter().zip(jobs).zip(inspector.read(tallies)?) {
+    for (((part, limits), comparison), tally) in parts.iter().zip(comparisons).zip(inspector.read(tallies)?) {
         let Some(outcome) = outcomes.iter_mut().find(|outcome| outcome.output.name == part.got.name) else { continue };
-        let walk = job.output.walk;
+        let walk = comparison.output.walk;
         outcome.rule = Some(limits.rule);
         outcome.add(&tally, |index| part.offset + walk.offset(index));
         let wanted = listed.max(MIN_SAMPLES) - outcome.mismatches.len();
-        for index in job.first_wrong(inspector, &tally, wanted)? {
+        for index in comparison.first_wrong(inspector, &tally, wanted)? {
             outcome.mismatches.push(Mismatch::read(inspector.device(), part, walk.offset(index))?);
         }
         if tally.wrong.any() {
             let map = outcome.map.get_or_insert_with(|| Map::of(&outcome.output.layout));
-            job.draw(inspector, &tally, part.offset, map)?;
+            comparison.add_to_map(inspector, &tally, part.offset, map)?;
         }
     }
     Ok(())
@@ -127,8 +130,10 @@ pub fn compare(
 
 impl Comparison {
     fn new(part: &Expected, limits: &Limits) -> Self {
-        let counted = part.counts.as_ref().into_option().zip(limits.growth);
-        let (terms, growth) = counted.map_or((0, Growth::zeroed()), |(counts, growth)| (counts.address, growth));
+        let (terms, growth) = match (part.counts.as_ref().into_option(), limits.growth) {
+            (Some(counts), Some(growth)) => (counts.address, growth),
+            _ => (0, Growth::zeroed()),
+        };
         Self {
             output: limits.output,
             scale: part.scale.as_ref().map_or(0, |scale| scale.address),
@@ -149,16 +154,22 @@ impl Comparison {
         inspector.launch(entry, self.count, &[bytes_of(self), bytes_of(&tally)])
     }
 
-    /// The indices of the first of the wrong elements that a tally has counted.
+    /// The indices of the first `wanted` wrong elements among those that `whole` has counted.
     fn first_wrong(&self, inspector: &mut Inspector, whole: &Tally, wanted: usize) -> Result<Vec<u64>> {
-        let (mut found, mut window) = (Vec::new(), FIRST_WINDOW);
+        let mut found = Vec::new();
+        let mut window = FIRST_WINDOW;
         let mut rest = if whole.wrong.any() { whole.wrong.first()..whole.wrong.last + 1 } else { 0..0 };
         while found.len() < wanted && !rest.is_empty() {
             let end = rest.end.min(rest.start + window);
             let wrong = self.wrong_within(inspector, whole, rest.start..end)?;
-            found.extend(wrong.any().then(|| wrong.first()));
-            (rest.start, window) =
-                if wrong.any() { (wrong.first() + 1, FIRST_WINDOW) } else { (end, window * WINDOW_GROWTH) };
+            if wrong.any() {
+                found.push(wrong.first());
+                rest.start = wrong.first() + 1;
+                window = FIRST_WINDOW;
+            } else {
+                rest.start = end;
+                window *= WINDOW_GROWTH;
+            }
         }
         Ok(found)
     }
@@ -171,8 +182,8 @@ impl Comparison {
         Ok(inspector.read(tallies)?[0].wrong)
     }
 
-    /// Compares again, to add the wrong elements of the piece at this offset to a map.
-    fn draw(&self, inspector: &mut Inspector, whole: &Tally, offset: u64, map: &mut Map) -> Result<()> {
+    /// Compares the piece at this offset again, to add its wrong elements to a map.
+    fn add_to_map(&self, inspector: &mut Inspector, whole: &Tally, offset: u64, map: &mut Map) -> Result<()> {
         let mapped = inspector.tallies::<MappedTally>(1)?;
         let tally = mapped.address(0);
         inspector.device().write(tally, &[whole.measured()])?;
@@ -184,7 +195,7 @@ impl Comparison {
 }
 
 impl Tally {
-    /// What `measure` found, for another comparison to start from.
+    /// A tally with only what the `measure` kernel found, for another comparison to start from.
     fn measured(&self) -> Self {
         Self { squares: self.squares, finite: self.finite, ..Self::default() }
     }
@@ -217,6 +228,7 @@ impl Outcome {
         self.tally.wrong.any() || self.bias.is_some()
     }
 
+    /// Adds the tally of one piece. `offset_of` turns an index in the piece into an offset in the whole output.
     fn add(&mut self, piece: &Tally, offset_of: impl Fn(u64) -> u64) {
         let all = &mut self.tally;
         all.wrong = all.wrong.merge(piece.wrong.map(offset_of));

@@ -1,11 +1,12 @@
-//! Whether a check could have failed: it vouches for nothing if a constant, or an unchanged input, would have passed.
+//! Detects a check that could not have failed. A check proves nothing if a constant or an unchanged input would have
+//! passed it.
 
 use bytemuck::{Pod, Zeroable};
 use kernmark_plugin_api::Role;
 
 use crate::compare::{Outcome, Tally};
 
-/// `compare.cu` explains the fields.
+/// What would have passed in place of the output. `compare.cu` explains the fields.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 pub struct Survey {
@@ -21,34 +22,37 @@ impl Survey {
         bytemuck::cast(std::array::from_fn::<_, 6, _>(|index| own[index].max(others[index])))
     }
 
+    /// Whether the reference has more than one value.
     fn varies(&self) -> bool {
         let [largest, least] = ends(self.right);
         least < largest
     }
 
+    /// Whether one constant is within the bound of every element.
     fn admits_constant(&self) -> bool {
         let [highest_floor, lowest_ceiling] = ends(self.limits);
         highest_floor <= lowest_ceiling
     }
 }
 
-/// The largest of some numbers and the least of others, from a pair of `Largest`. Both are NaN if none was seen.
+/// Decodes a pair of `Largest` from `compare.cu` into a maximum and a minimum. Both are NaN if no number was seen.
 fn ends(keys: [u64; 2]) -> [f64; 2] {
     let [largest, negated] = keys.map(|key| f64::from_bits(if key >> 63 == 1 { key ^ 1 << 63 } else { !key }));
     [largest, -negated]
 }
 
-/// What the launches of one solution have shown of each output.
+/// The outcome of each output over all correct launches of one solution.
 #[derive(Default)]
-pub struct Evidence(Vec<Outcome>);
+pub struct CombinedOutcomes(Vec<Outcome>);
 
-impl Evidence {
+impl CombinedOutcomes {
     pub fn add(&mut self, outcomes: &[Outcome]) {
         if self.0.is_empty() {
             self.0 = outcomes.to_vec();
         }
-        for (Outcome { tally: all, is_too_coarse, .. }, new) in self.0.iter_mut().zip(outcomes) {
-            *is_too_coarse &= new.is_too_coarse;
+        for (combined, new) in self.0.iter_mut().zip(outcomes) {
+            combined.is_too_coarse &= new.is_too_coarse;
+            let all = &mut combined.tally;
             all.expects_nonzero |= new.tally.expects_nonzero;
             all.expects_special |= new.tally.expects_special;
             all.decisive |= new.tally.decisive;
@@ -60,32 +64,38 @@ impl Evidence {
         &self.0
     }
 
-    /// Why the launches don't show that the solution is right. `should_vary` is for inputs that differed in kind.
-    pub fn doubt(&self, should_vary: bool) -> Option<String> {
+    /// Why the launches don't prove that the solution is right, if they don't.
+    ///
+    /// `should_vary` says that the inputs differed in kind, so that the reference is expected to vary too.
+    pub fn why_inconclusive(&self, should_vary: bool) -> Option<String> {
         let Some(first) = self.0.first() else { return Some("the problem has no output".into()) };
-        let outputs = || self.0.iter().filter(|outcome| outcome.output.layout.count() > 0);
-        if let Some(unjudged) = outputs().find(|outcome| outcome.rule.is_none()) {
-            return Some(format!("there is no reference for {}", unjudged.output.name));
+        let outputs: Vec<_> = self.0.iter().filter(|outcome| outcome.output.layout.count() > 0).collect();
+        if let Some(unchecked) = outputs.iter().find(|outcome| outcome.rule.is_none()) {
+            return Some(format!("there is no reference for {}", unchecked.output.name));
         }
-        if let Some(doubt) = outputs().find_map(wide_bound) {
-            return Some(doubt);
+        if let Some(reason) = outputs.iter().copied().find_map(why_bound_is_too_wide) {
+            return Some(reason);
         }
-        let is_telling = |outcome: &Outcome| {
-            let Tally { survey, expects_special, .. } = outcome.tally;
-            expects_special != 0 || (survey.varies() && (outcome.output.role != Role::InOut || survey.changes != 0))
-        };
-        (should_vary && outputs().count() > 0 && !outputs().any(is_telling)).then(|| {
-            let name = &first.output.name;
-            let what = if first.tally.survey.varies() { "leaves unchanged" } else { "gives one constant for" };
-            format!(
-                "the reference {what} {name} on every draw of the inputs, so a kernel that ignores them would pass; \
-                 mend it or the inputs' contents, or state `exact = true` under `[check.{name}]` if that is meant"
-            )
-        })
+        if !should_vary || outputs.is_empty() || outputs.iter().copied().any(depends_on_inputs) {
+            return None;
+        }
+        let name = &first.output.name;
+        let what = if first.tally.survey.varies() { "leaves unchanged" } else { "gives one constant for" };
+        Some(format!(
+            "the reference {what} {name} on every draw of the inputs, so a kernel that ignores them would pass; \
+             mend it or the inputs' contents, or state `exact = true` under `[check.{name}]` if that is meant"
+        ))
     }
 }
 
-fn wide_bound(outcome: &Outcome) -> Option<String> {
+/// Whether the reference gives something other than one constant, or than the tensor's earlier contents.
+fn depends_on_inputs(outcome: &Outcome) -> bool {
+    let Tally { survey, expects_special, .. } = outcome.tally;
+    let is_unchanged = outcome.output.role == Role::InOut && survey.changes == 0;
+    expects_special != 0 || (survey.varies() && !is_unchanged)
+}
+
+fn why_bound_is_too_wide(outcome: &Outcome) -> Option<String> {
     let Tally { expects_nonzero, expects_special, decisive, survey, .. } = outcome.tally;
     let name = &outcome.output.name;
     if outcome.is_too_coarse {

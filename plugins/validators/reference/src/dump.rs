@@ -1,10 +1,10 @@
-//! Giving the user the tensors of a launch: as `.npy` files, or through the reporters.
+//! Gives the user the tensors of a launch, as `.npy` files or through the reporters.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::path::PathBuf;
 
-use kernmark_inspect::{Walk, in_logical_order, outputs, read_span};
+use kernmark_inspect::{Walk, in_logical_order, in_place_operands, outputs, read_span};
 use kernmark_plugin_api::{
     DataType, Device, Draw, Error, Fault, Inputs, Level, Log, Operand, Result, Role, Setup, Trial,
 };
@@ -12,7 +12,7 @@ use kernmark_report::RunFolder;
 use npyz::half::{bf16, f16};
 use npyz::{AutoSerialize, WriteOptions, WriterBuilder};
 
-/// Well below any file system's limit.
+/// The longest file name, well below any file system's limit.
 const MAX_NAME: usize = 120;
 
 pub struct Dump {
@@ -30,84 +30,107 @@ impl Dump {
 
     /// Keeps the inputs that the coming launch overwrites.
     pub fn keep_inputs(&mut self, trial: &Trial) -> Result<()> {
-        let overwritten = trial.operands().iter().filter(|operand| operand.role == Role::InOut);
-        let keep = |operand: &Operand| Ok((operand.clone(), read_span(&self.device, operand)?));
-        self.before = overwritten.map(keep).collect::<Result<_>>()?;
+        self.before.clear();
+        for operand in in_place_operands(trial) {
+            self.before.push((operand.clone(), read_span(&self.device, operand)?));
+        }
         Ok(())
     }
 
-    /// Writes the tensors of the launch that has just ended, and gives their folder.
+    /// Writes the tensors of the launch that has just ended, and returns their folder.
     pub fn write(&mut self, trial: &mut Trial) -> Result<PathBuf> {
-        let inputs = match trial.batch().inputs {
-            inputs if let Some(draw) = Draw::of(inputs) => draw.name().into(),
-            Inputs::Drawn(draw) => format!("draw-{draw}"),
-            Inputs::Sparse(terms) => format!("sparse-{terms}"),
-            Inputs::SmallIntegers => "small-integers".into(),
-        };
-        let folder = format!("dump/{}/{}/{inputs}", file_name(&trial.problem().key), file_name(&trial.solution().name));
-        let mut save = |operand: &Operand, suffix: &str, memory: &[u8]| {
-            let name = format!("{folder}/{}{suffix}.npy", file_name(&operand.name));
-            let contents = npy(operand, memory).map_err(|error| Error::environment(error).at(&name))?;
-            match self.folder.write(&name, &contents) {
-                // The user's file stays, and the verdict doesn't depend on it.
-                Err(error) if error.fault == Fault::Input => self.log.warn(format_args!("not dumped: {error}")),
-                written => written?,
-            }
-            Ok::<_, Error>(())
-        };
+        let folder = folder_name(trial);
+        let mut writer = NpyWriter { run_folder: &mut self.folder, folder: &folder, log: &self.log };
         for operand in tensors(trial) {
-            save(operand, "", &read_span(&self.device, operand)?)?;
+            writer.write(operand, "", &read_span(&self.device, operand)?)?;
         }
         for (operand, memory) in &self.before {
-            save(operand, ".before", memory)?;
+            writer.write(operand, ".before", memory)?;
         }
         for output in outputs(trial) {
             let widened = Operand { data_type: output.data_type.widened(), ..output.clone() };
-            if let Some(memory) = Self::expected(&self.device, trial, &widened)? {
-                save(&widened, ".expected", &memory)?;
+            if let Some(memory) = read_expected(&self.device, trial, &widened)? {
+                writer.write(&widened, ".expected", &memory)?;
             }
         }
         Ok(self.folder.path().join(folder))
     }
+}
 
-    /// The reference for one output, put together from its pieces.
-    fn expected(device: &Device, trial: &mut Trial, whole: &Operand) -> Result<Option<Vec<u8>>> {
-        let (mut memory, size) = (None, whole.data_type.bytes() as usize);
-        for piece in 0..trial.reference_pieces()? {
-            for part in trial.reference(piece)?.iter().filter(|part| part.got.name == whole.name) {
-                let (walk, bytes) = (Walk::of(&part.expected.layout), read_span(device, &part.expected)?);
-                let memory = memory.get_or_insert_with(|| vec![0; whole.span().bytes as usize]);
-                for start in (0..walk.count).map(|index| walk.offset(index) as usize * size) {
-                    memory[part.offset as usize * size + start..][..size].copy_from_slice(&bytes[start..][..size]);
-                }
+/// Writes tensors to one folder within the run's folder.
+struct NpyWriter<'a> {
+    run_folder: &'a mut RunFolder,
+    folder: &'a str,
+    log: &'a Log,
+}
+
+impl NpyWriter<'_> {
+    fn write(&mut self, operand: &Operand, suffix: &str, memory: &[u8]) -> Result<()> {
+        let name = format!("{}/{}{suffix}.npy", self.folder, file_name(&operand.name));
+        let contents = npy(operand, memory).map_err(|error| Error::environment(error).at(&name))?;
+        match self.run_folder.write(&name, &contents) {
+            // A file of the user's is in the way. It is kept, and the verdict doesn't depend on the dump.
+            Err(error) if error.fault == Fault::Input => self.log.warn(format_args!("not dumped: {error}")),
+            written => written?,
+        }
+        Ok(())
+    }
+}
+
+fn folder_name(trial: &Trial) -> String {
+    let inputs = match trial.batch().inputs {
+        inputs if let Some(draw) = Draw::of(inputs) => draw.name().into(),
+        Inputs::Drawn(draw) => format!("draw-{draw}"),
+        Inputs::Sparse(terms) => format!("sparse-{terms}"),
+        Inputs::SmallIntegers => "small-integers".into(),
+    };
+    format!("dump/{}/{}/{inputs}", file_name(&trial.problem().key), file_name(&trial.solution().name))
+}
+
+/// Puts the reference for one output together from its pieces. `None` if the reference doesn't compute that output.
+fn read_expected(device: &Device, trial: &mut Trial, whole: &Operand) -> Result<Option<Vec<u8>>> {
+    let size = whole.data_type.bytes() as usize;
+    let mut memory = None;
+    for piece in 0..trial.reference_pieces()? {
+        for part in trial.reference(piece)?.iter().filter(|part| part.got.name == whole.name) {
+            let walk = Walk::of(&part.expected.layout);
+            let bytes = read_span(device, &part.expected)?;
+            let memory = memory.get_or_insert_with(|| vec![0; whole.span().bytes as usize]);
+            for start in (0..walk.count).map(|index| walk.offset(index) as usize * size) {
+                memory[part.offset as usize * size + start..][..size].copy_from_slice(&bytes[start..][..size]);
             }
         }
-        Ok(memory)
     }
+    Ok(memory)
 }
 
 /// Sends the tensors of the launch that has just ended to the reporters.
 pub fn show(trial: &mut Trial) -> Result<()> {
-    tensors(trial).try_for_each(|operand| trial.show(Level::Normal, operand))?;
+    for operand in tensors(trial) {
+        trial.show(Level::Normal, operand)?;
+    }
     if trial.reference_pieces()? == 1 {
         for part in trial.reference(0)? {
-            trial.show(
-                Level::Normal,
-                &Operand { name: format!("{}.expected", part.got.name).into(), ..part.expected },
-            )?;
+            let expected = Operand { name: format!("{}.expected", part.got.name).into(), ..part.expected };
+            trial.show(Level::Normal, &expected)?;
         }
     }
     Ok(())
 }
 
+/// The problem's tensors, without the solution's workspace and private buffers.
 fn tensors<'a>(trial: &Trial<'a>) -> impl Iterator<Item = &'a Operand> + use<'a> {
     trial.operands().iter().filter(|operand| matches!(operand.role, Role::Input | Role::Output | Role::InOut))
 }
 
-/// A name that stays within its folder. One that has to be changed for that gets a hash, so that it stays distinct.
+/// Turns a name into a file name that stays within its folder. A name that has to be changed gets a hash, so that it
+/// stays distinct.
 fn file_name(name: &str) -> String {
-    let is_safe = |&(place, c): &(usize, char)| c.is_ascii_alphanumeric() || c == '_' || place > 0 && "-.".contains(c);
-    let safe: String = name.char_indices().take(MAX_NAME).map(|c| if is_safe(&c) { c.1 } else { '_' }).collect();
+    let mut safe = String::new();
+    for (position, character) in name.chars().take(MAX_NAME).enumerate() {
+        let is_safe = character.is_ascii_alphanumeric() || (position > 0 && "-.".contains(character));
+        safe.push(if is_safe { character } else { '_' });
+    }
     if safe == name && !name.is_empty() {
         return safe;
     }
@@ -117,7 +140,8 @@ fn file_name(name: &str) -> String {
 }
 
 fn npy(operand: &Operand, memory: &[u8]) -> io::Result<Vec<u8>> {
-    let (shape, bytes) = (&operand.layout.sizes, in_logical_order(memory, &operand.layout, operand.data_type.bytes()));
+    let shape = &operand.layout.sizes;
+    let bytes = in_logical_order(memory, &operand.layout, operand.data_type.bytes());
     match operand.data_type {
         DataType::F64 => npy_of(shape, &bytes, f64::from_le_bytes),
         DataType::F32 => npy_of(shape, &bytes, f32::from_le_bytes),

@@ -1,7 +1,7 @@
 //! A coarse picture of where an output's wrong elements lie.
 //!
-//! The output is seen as lines along the axis that is fastest in memory, and cut into cells whose sides are powers of
-//! two, so that a kernel's tiles show.
+//! The output is seen as lines along the axis that is fastest in memory. It is cut into cells whose sides are powers of
+//! two, so that a kernel's tiles become visible.
 
 use bytemuck::{Pod, Zeroable};
 use kernmark_inspect::Walk;
@@ -9,14 +9,16 @@ use kernmark_plugin_api::{Layout, Trial};
 
 /// The most cells along a side.
 const SIDE: u64 = 32;
-/// The same, for an output that is a single line.
+/// The most cells for an output that is a single line.
 const STRIP: u64 = 128;
 pub const CELLS: usize = (SIDE * SIDE) as usize;
 
 #[derive(Clone)]
 pub struct Map {
     walk: Walk,
+    /// The side that runs along the lines.
     along: Side,
+    /// The side that runs across the lines.
     across: Side,
     /// Whether the lines are a matrix's columns, and so are drawn upright.
     is_upright: bool,
@@ -27,11 +29,11 @@ pub struct Map {
 #[derive(Clone, Copy)]
 struct Side {
     elements: u64,
-    /// The elements in a cell, but for the last.
+    /// The number of elements in each cell. The last cell may have fewer.
     step: u64,
 }
 
-/// `Map` of `compare.cu`.
+/// Mirrors `Map` in `compare.cu`.
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub struct DeviceMap {
@@ -66,20 +68,30 @@ impl Map {
         let fastest = axes.min_by_key(|(_, axis)| axis.stride).filter(|_| layout.storage_order().is_some());
         let line = fastest.map_or(walk.count, |(_, axis)| axis.size);
         let lines = walk.count / line;
-        let (along, across) = (Side::new(line, if lines == 1 { STRIP } else { SIDE }), Side::new(lines, SIDE));
+        let along = Side::new(line, if lines == 1 { STRIP } else { SIDE });
+        let across = Side::new(lines, SIDE);
         let is_upright = lines > 1 && matches!(fastest, Some((0, _)));
         Self { walk, along, across, is_upright, counts: vec![0; (along.cells() * across.cells()) as usize] }
     }
 
-    /// For a kernel that counts into this address, and compares the piece at this offset.
+    /// The map for a kernel that counts at the address `counts`, and compares the piece at this offset.
     pub fn on_device(&self, counts: u64, offset: u64) -> DeviceMap {
         let Self { walk, along, across, .. } = *self;
-        let (line, cells_in_line) = (along.elements, along.cells());
-        DeviceMap { counts, offset, line, cell_length: along.step, cell_lines: across.step, cells_in_line, walk }
+        DeviceMap {
+            counts,
+            offset,
+            line: along.elements,
+            cell_length: along.step,
+            cell_lines: across.step,
+            cells_in_line: along.cells(),
+            walk,
+        }
     }
 
     pub fn add(&mut self, counts: &[u64]) {
-        self.counts.iter_mut().zip(counts).for_each(|(all, count)| *all += count);
+        for (total, count) in self.counts.iter_mut().zip(counts) {
+            *total += count;
+        }
     }
 
     pub fn report(&self, output: &str, trial: &mut Trial) {
@@ -88,6 +100,7 @@ impl Map {
         trial.report(&format!("wrong_map_sizes.{output}"), vec![down.elements, right.elements, down.step, right.step]);
     }
 
+    /// The picture's vertical side, then its horizontal side.
     fn sides(&self) -> [Side; 2] {
         if self.is_upright { [self.along, self.across] } else { [self.across, self.along] }
     }
@@ -95,12 +108,19 @@ impl Map {
     /// A character for each cell, with a `/` between rows.
     fn picture(&self) -> String {
         let [down, right] = self.sides();
-        let cell = |row, column| if self.is_upright { self.shade(row, column) } else { self.shade(column, row) };
-        let row = |row| (0..right.cells()).map(|column| cell(row, column)).collect::<String>();
-        (0..down.cells()).map(row).collect::<Vec<_>>().join("/")
+        let mut picture = String::new();
+        for row in 0..down.cells() {
+            if row > 0 {
+                picture.push('/');
+            }
+            for column in 0..right.cells() {
+                picture.push(if self.is_upright { self.shade(row, column) } else { self.shade(column, row) });
+            }
+        }
+        picture
     }
 
-    /// `.` if no element is wrong, `#` if all are, else the tenths that are, from 1 to 9.
+    /// `.` if no element of the cell is wrong, `#` if all are, and otherwise the wrong share in tenths, from 1 to 9.
     fn shade(&self, along: u64, across: u64) -> char {
         let all = self.along.elements_in(along) * self.across.elements_in(across);
         match self.counts[(across * self.along.cells() + along) as usize] {
@@ -130,7 +150,8 @@ mod tests {
     #[test]
     fn a_cell_shows_the_share_of_its_own_elements() {
         let mut counts = [0; 65];
-        (counts[0], counts[1], counts[2], counts[64]) = (1, 16, 31, 1);
+        counts[..3].copy_from_slice(&[1, 16, 31]);
+        counts[64] = 1;
         assert_eq!(picture(&[2049], &[1], &counts), format!("159{}#", ".".repeat(61)));
     }
 

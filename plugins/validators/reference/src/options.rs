@@ -9,7 +9,7 @@ const MAX_MISMATCHES: u64 = 1000;
 
 /// The solutions whose tensors are wanted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Which {
+pub enum Selection {
     None,
     Failed,
     All,
@@ -17,20 +17,20 @@ pub enum Which {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
-    /// In place of the derived bound and the problem's, for floating-point outputs.
+    /// Replaces the derived bound and the problem's tolerance, for floating-point outputs.
     pub tolerance: Option<Bound>,
     pub exact: bool,
     pub tighten: f64,
     pub reduced_precision: bool,
     pub mismatches: usize,
-    pub dump: Which,
-    pub show: Which,
+    pub dump: Selection,
+    pub show: Selection,
 }
 
 impl Options {
     pub fn declare(about: About) -> About {
         use OptionKind::{Flag, Float, Unsigned};
-        let which = || OptionKind::choice(&["none", "failed", "all"]);
+        let selection = || OptionKind::choice(&["none", "failed", "all"]);
         about
             .option("atol", Float, None, "An absolute tolerance, in place of any other bound")
             .option("rtol", Float, None, "A tolerance relative to the expected value, likewise")
@@ -44,8 +44,8 @@ impl Options {
                 "Run solutions that declare less precision than the problem",
             )
             .option("mismatches", Unsigned, Some("10"), "The wrong elements to list for each output")
-            .option("dump", which(), Some("none"), "Write inputs, outputs and expected outputs as .npy files")
-            .option("show", which(), Some("none"), "Send the same tensors to the reporters, if they are small")
+            .option("dump", selection(), Some("none"), "Write inputs, outputs and expected outputs as .npy files")
+            .option("show", selection(), Some("none"), "Send the same tensors to the reporters, if they are small")
     }
 
     pub fn read(values: &Values) -> Result<Self> {
@@ -53,20 +53,25 @@ impl Options {
         let [absolute, relative, ulps] = given.map(|tolerance| tolerance.unwrap_or(0.0));
         let tolerance =
             given.iter().any(Option::is_some).then_some(Bound { absolute, relative, ulps, ..Bound::default() });
-        let (exact, tighten) = (values.flag("exact"), values.float("tighten").unwrap_or(1.0));
+        let exact = values.flag("exact");
+        let tighten = values.float("tighten").unwrap_or(1.0);
         let mismatches = values.unsigned("mismatches").unwrap_or(0);
-        let require = |holds: bool, rule: &str| if holds { Ok(()) } else { Err(Error::input(rule)) };
-        require(absolute.min(relative).min(ulps) >= 0.0, "`atol`, `rtol` and `ulp` can't be negative")?;
-        require(!exact || tolerance.is_none(), "`exact` allows no error; leave out `atol`, `rtol` and `ulp`")?;
-        require(tighten > 0.0, "`tighten` divides the bound, so it must be above 0")?;
-        require(
-            mismatches <= MAX_MISMATCHES,
-            &format!("`mismatches` is {MAX_MISMATCHES} at most; `dump` has them all"),
-        )?;
-        let which = |name| match values.text(name) {
-            Some("all") => Which::All,
-            Some("failed") => Which::Failed,
-            _ => Which::None,
+        if absolute < 0.0 || relative < 0.0 || ulps < 0.0 {
+            return Err(Error::input("`atol`, `rtol` and `ulp` can't be negative"));
+        }
+        if exact && tolerance.is_some() {
+            return Err(Error::input("`exact` allows no error; leave out `atol`, `rtol` and `ulp`"));
+        }
+        if tighten <= 0.0 {
+            return Err(Error::input("`tighten` divides the bound, so it must be above 0"));
+        }
+        if mismatches > MAX_MISMATCHES {
+            return Err(Error::input(format_args!("`mismatches` is {MAX_MISMATCHES} at most; `dump` has them all")));
+        }
+        let selection = |name| match values.text(name) {
+            Some("all") => Selection::All,
+            Some("failed") => Selection::Failed,
+            _ => Selection::None,
         };
         Ok(Self {
             tolerance,
@@ -74,8 +79,8 @@ impl Options {
             tighten,
             reduced_precision: values.flag("reduced_precision"),
             mismatches: mismatches as usize,
-            dump: which("dump"),
-            show: which("show"),
+            dump: selection("dump"),
+            show: selection("show"),
         })
     }
 }

@@ -1,7 +1,7 @@
-//! An output beside the reference, as the kernels read it.
+//! An output and its reference, as the kernels read them.
 
 use bytemuck::{Pod, Zeroable};
-use kernmark_inspect::{Inspector, Walk};
+use kernmark_inspect::{Inspector, Walk, with_header};
 use kernmark_plugin_api::{Device, Operand};
 
 /// `output.h` explains the fields.
@@ -34,6 +34,6 @@ impl Output {
 
 /// The kernels of a source that uses `output.h`.
 pub fn inspector(device: Device, name: &str, source: &str, entries: &[&str]) -> Inspector {
-    let source = format!("{}\n#line 1 \"{name}\"\n{source}", include_str!("output.h"));
+    let source = with_header(include_str!("output.h"), name, source);
     Inspector::new(device, name, &source, entries)
 }

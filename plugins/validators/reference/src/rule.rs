@@ -1,23 +1,26 @@
-//! Which rule judges an output, and the limits that it sets. `docs/reference/validation.md` has the reasons for each.
+//! Chooses the rule that bounds an output's error, and computes its limits. `docs/reference/validation.md` has the
+//! reasons for each rule.
 
-use kernmark_plugin_api::{Access, Contents, DataType, Draw, Inputs, Problem, Tensor};
+use kernmark_inspect::input_tensors;
+use kernmark_plugin_api::{Contents, DataType, Draw, Inputs, Problem, Tensor};
 
 use crate::bias::{Allowance, Drift};
 use crate::bound::{Arithmetic, Bound, DEVIATIONS, Growth, MAX_DRIFT, UNSTATED_ROUNDINGS, underflow};
-use crate::facts::Magnitudes;
-use crate::model::Model;
 use crate::output::Output;
+use crate::output_cache::Magnitudes;
+use crate::rounding_model::RoundingModel;
 use crate::spread::{LOST, Spread};
 
 /// The mean error that a 16-bit kernel's approximations, and the drift of its sums, may have.
 const NARROW_SYSTEMATIC: f64 = 1.0 / 4096.0;
 /// Noise in the working type is about this many times the drift that it can hide.
 const NOISE_OVER_DRIFT: f64 = 6.0;
-/// The roundings of intermediate values that are allowed for where nothing shows how many there are.
+/// The number of roundings of intermediate values that is assumed if no noisy run shows it.
 const NARROW_ROUNDINGS: f64 = 4.0;
-/// Without noise nothing shows how a further draw rounds, so only a gross error counts there.
+/// Without noisy runs, nothing shows how a further draw rounds. So only an error above this share counts there.
 const GROSS: f64 = 1.0 / 64.0;
 
+/// Where an output's bound comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rule {
     /// The user's tolerance, or equality.
@@ -41,7 +44,7 @@ impl Rule {
     }
 }
 
-/// All that the comparison of a piece of an output needs. `compare.cu` explains the fields.
+/// Everything that the comparison of one piece of an output needs. `compare.cu` explains the fields.
 #[derive(Clone, Copy)]
 pub struct Limits {
     pub rule: Rule,
@@ -54,12 +57,12 @@ pub struct Limits {
     pub surveys: bool,
 }
 
-/// One output on one set of inputs.
-pub struct Case<'a> {
+/// Everything that decides the bound of one output on one set of inputs.
+pub struct OutputCheck<'a> {
     pub problem: &'a Problem,
     pub inputs: Inputs,
     pub arithmetic: Arithmetic,
-    pub model: Model,
+    pub model: RoundingModel,
     pub output: Output,
     pub magnitudes: Magnitudes,
     pub spread: Option<&'a Spread>,
@@ -67,13 +70,14 @@ pub struct Case<'a> {
     pub may_round: bool,
 }
 
-impl Case<'_> {
+impl OutputCheck<'_> {
+    /// Whether the inputs are a further [`Draw`].
     fn is_further(&self) -> bool {
         Draw::of(self.inputs).is_some()
     }
 
     pub fn rule(&self) -> Rule {
-        match (self.arithmetic.is_settled, self.spread) {
+        match (self.arithmetic.has_complete_check, self.spread) {
             (false, Some(_)) => Rule::Noise,
             (false, None) if self.arithmetic.output.is_float() => Rule::Magnitude,
             _ if self.arithmetic.stated.is_some() => Rule::Stated,
@@ -82,22 +86,27 @@ impl Case<'_> {
     }
 
     pub fn limits(&self, surveys: bool) -> Limits {
-        let Arithmetic { is_settled, tighten, .. } = self.arithmetic;
-        // A tolerance speaks of the problem's own inputs, so on a further draw the rounding comes on top of it.
-        let needs_rounding = !is_settled || (self.is_further() && !self.stays_exact());
+        let Arithmetic { has_complete_check, tighten, .. } = self.arithmetic;
+        // A stated tolerance is meant for the problem's own inputs, so on a further draw the rounding error is added to
+        // it.
+        let needs_rounding = !has_complete_check || (self.is_further() && !self.stays_exact());
         let spread = self.spread.filter(|_| needs_rounding);
         let rounding = match spread {
-            Some(_) => self.beside_spread(),
-            None if needs_rounding => self.by_magnitude(),
+            Some(_) => self.noise_bound(),
+            None if needs_rounding => self.magnitude_bound(),
             None => Bound::default(),
         };
-        // Where most elements would be free to be grossly wrong, the reference rounds worse than any kernel should.
+        // If the spread would let most elements be grossly wrong, the reference rounds worse than any kernel should.
         let is_capped =
             !self.is_further() && self.arithmetic.output.is_float() && spread.is_some_and(Spread::is_mostly_lost);
         Limits {
             rule: self.rule(),
             output: self.output,
-            bound: rounding.over(tighten).plus(if is_settled { self.of_check() } else { Bound::default() }),
+            bound: rounding.divided_by(tighten).plus(if has_complete_check {
+                self.check_bound()
+            } else {
+                Bound::default()
+            }),
             growth: self.arithmetic.growth().filter(|_| !needs_rounding),
             spread: spread.map_or(0, |spread| spread.distances.address()),
             cap: if is_capped { self.model.gross_error() } else { f64::INFINITY },
@@ -106,21 +115,23 @@ impl Case<'_> {
         }
     }
 
-    /// Equality holds on a further draw too, unless it comes from whole numbers, whose sums grow when they share a sign.
+    /// Whether an exact check stays exact on the current draw. It doesn't if it relies on whole numbers, whose sums
+    /// grow when they share a sign.
     fn stays_exact(&self) -> bool {
         let is_whole = |input: &Tensor| !input.data_type.is_float() || matches!(input.contents, Contents::Integers(..));
         let varies_whole_numbers = Draw::of(self.inputs).is_some_and(|draw| draw.varied(self.problem).any(is_whole));
         self.arithmetic.stated == Some(Bound::default()) && !varies_whole_numbers
     }
 
-    fn of_check(&self) -> Bound {
+    /// The stated or derived bound. On a further draw, its absolute part grows with the output.
+    fn check_bound(&self) -> Bound {
         let bound = self.arithmetic.bound(self.inputs);
         let Magnitudes { own, usual } = self.magnitudes;
         let growth = if self.is_further() && usual.typical > 0.0 { own.typical / usual.typical } else { 1.0 };
         Bound { absolute: bound.absolute * growth.max(1.0), ..bound }
     }
 
-    /// The result's own rounding and underflow, and `share` of the element and of a typical one.
+    /// A bound for the result's own rounding and underflow, plus `share` of the element and of a typical element.
     fn with_share(&self, share: f64, drift: f64) -> Bound {
         let Arithmetic { output, slack, amplified, .. } = self.arithmetic;
         let rms = self.magnitudes.own.rms.max(self.magnitudes.usual.rms);
@@ -131,8 +142,8 @@ impl Case<'_> {
         }
     }
 
-    /// For what a kernel computes in steps that the reference doesn't have.
-    fn beside_spread(&self) -> Bound {
+    /// The spread, plus a margin for steps that a kernel takes and the reference doesn't.
+    fn noise_bound(&self) -> Bound {
         let Arithmetic { output, terms, .. } = self.arithmetic;
         if !output.is_float() {
             return Bound { absolute: f64::from(u8::from(self.may_round)), of_spread: 1.0, ..Bound::default() };
@@ -144,12 +155,13 @@ impl Case<'_> {
         Bound { of_spread: 1.0, ..self.with_share(share, drift) }
     }
 
-    fn by_magnitude(&self) -> Bound {
+    /// The bound without noisy runs, estimated from the size of the output and the length of the inputs.
+    fn magnitude_bound(&self) -> Bound {
         let Arithmetic { output, terms, .. } = self.arithmetic;
         if !output.is_float() {
             return Bound::default();
         }
-        let inputs = self.problem.tensors().filter(|tensor| tensor.access != Access::Write);
+        let inputs = input_tensors(self.problem);
         let longest = inputs.flat_map(|tensor| tensor.layout.sizes.iter().copied()).max();
         let length = terms.or(longest).unwrap_or(0) as f64;
         let of_sums = (DEVIATIONS * (length + 2.0).sqrt()).max(UNSTATED_ROUNDINGS) * self.model.sums.unit_roundoff();
@@ -160,7 +172,7 @@ impl Case<'_> {
         self.with_share(share, drift)
     }
 
-    /// Whether declared sums are so coarse that most elements are free to be grossly wrong.
+    /// Whether the declared precision of the sums is so coarse that most elements could be grossly wrong and pass.
     pub fn is_too_coarse(&self) -> bool {
         self.rule() == Rule::Noise
             && self.model.sums != self.model.working
@@ -171,12 +183,12 @@ impl Case<'_> {
     pub fn gross_gain(&self) -> Option<f64> {
         let Arithmetic { stated, amplified, .. } = self.arithmetic;
         let is_wide = self.model.is_declared || amplified > 0.0 || self.spread.is_some_and(Spread::is_mostly_lost);
-        // A narrow sum may stall when it is long, so its gain is judged where it is short.
+        // A narrow sum may stall when it is long, so its gain is checked on the sparse inputs instead.
         let is_long = self.arithmetic.on(self.inputs).can_be_sparse();
         (is_wide && stated.is_none() && !is_long && !self.is_further()).then(|| self.model.gross_error().min(MAX_DRIFT))
     }
 
-    /// The mean errors that rounding explains, if the noise rule judges on an ordinary draw.
+    /// The mean errors that rounding explains. `None` unless the noise rule applies and the draw is an ordinary one.
     pub fn allowance(&self, is_final: bool) -> Option<Allowance<'_>> {
         let applies = self.rule() == Rule::Noise && matches!(self.inputs, Inputs::Drawn(_));
         let spread = self.spread.filter(|spread| applies && !spread.mean_errors.is_empty())?;

@@ -1,7 +1,7 @@
-//! How far rounding noise moves each element of the reference: the largest distance in a number of noisy runs.
+//! The spread of an element: the furthest that rounding noise moves it in several noisy runs of the reference.
 //!
-//! The runs come in stages. More runs only widen a spread, so a launch that passes at one stage needs no later one. Each
-//! stage is kept apart, so that what one solution has needed changes nothing for the next.
+//! The runs come in stages. More runs only widen a spread, so a launch that passes at one stage needs no later stage.
+//! Each stage is stored separately, so that the stages that one solution needed don't affect the next solution.
 
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -9,8 +9,8 @@ use std::rc::Rc;
 use kernmark_plugin_api::{Buffer, Draw, Fault, Inputs, NoisyOutput, NoisyReference, RString, Result};
 
 use crate::bias::{self, MeanErrors};
-use crate::facts::Facts;
-use crate::model::Model;
+use crate::output_cache::OutputCache;
+use crate::rounding_model::RoundingModel;
 use crate::statistics::Movements;
 
 /// The number of runs at the end of each stage.
@@ -19,7 +19,8 @@ pub const STAGES: [u32; 4] = [1, 3, 8, 32];
 pub const LOST: f64 = 0.5;
 /// An integer output comes from rounding computed values if noise moves this share of its elements.
 const ROUNDED_SHARE: f64 = 0.01;
-/// Noise foresees most of those that a kernel rounds the other way. The rest are at most this share of those it moves.
+/// Noise moves most of the integers that a kernel rounds the other way. The others are at most this share of the moved
+/// ones.
 const UNFORESEEN_SHARE: f64 = 0.25;
 
 /// The spreads of all outputs after a stage.
@@ -28,21 +29,33 @@ pub struct Stage {
     pub is_final: bool,
 }
 
+/// The spreads of one output's elements.
 pub struct Spread {
     pub output: RString,
+    /// Each element's spread, in 16 bits.
     pub distances: Buffer,
+    /// The number of elements.
     pub count: u64,
     pub movements: Movements,
-    /// Of each run so far, on ordinary draws.
+    /// The mean errors of each run so far. Empty on a further draw.
     pub mean_errors: Vec<MeanErrors>,
 }
 
+/// Makes the stages of one problem, and caches them.
 pub struct Spreads {
     reference: Option<NoisyReference>,
-    /// `None` where the host can't make the runs.
-    stages: HashMap<(Inputs, Model, usize), Option<Rc<Stage>>>,
-    /// Whether memory has been too short for a stage of the solution at hand.
+    /// The value is `None` if the host can't make the runs.
+    stages: HashMap<StageKey, Option<Rc<Stage>>>,
+    /// Whether memory has been too short for a stage of the current solution.
     pub lacks_memory: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct StageKey {
+    pub inputs: Inputs,
+    pub model: RoundingModel,
+    /// The index in [`STAGES`].
+    pub index: usize,
 }
 
 impl Spread {
@@ -51,7 +64,7 @@ impl Spread {
         self.movements.lost > self.count / 2
     }
 
-    /// Whether so many wrong integers may each have been rounded the other way, in a step that the reference lacks.
+    /// Whether this many wrong integers may each have been rounded the other way, in a step that the reference lacks.
     pub fn may_have_rounded(&self, wrong: u64) -> bool {
         let moved = self.movements.moved as f64;
         moved > ROUNDED_SHARE * self.count as f64 && wrong as f64 <= UNFORESEEN_SHARE * moved
@@ -64,7 +77,7 @@ impl Stage {
     }
 
     /// Whether the reference keeps its range and some of its precision on a further draw.
-    pub fn is_sound(&self, allows_specials: bool) -> bool {
+    pub fn is_usable(&self, allows_specials: bool) -> bool {
         let overflows = |movements: &Movements| movements.overflows > 0 || (movements.specials > 0 && !allows_specials);
         !self.spreads.iter().any(|spread| overflows(&spread.movements))
             && !self.spreads.iter().all(Spread::is_mostly_lost)
@@ -86,77 +99,80 @@ impl Spreads {
         self.lacks_memory = false;
     }
 
-    /// The stage with this index, or `None` if the reference can't be run with noise.
-    pub fn stage(
-        &mut self,
-        facts: &mut Facts,
-        inputs: Inputs,
-        model: Model,
-        index: usize,
-    ) -> Result<Option<Rc<Stage>>> {
-        if let Some(known) = self.stages.get(&(inputs, model, index)) {
+    /// One stage, or `None` if the reference can't be run with noise.
+    pub fn stage(&mut self, output_cache: &mut OutputCache, key: StageKey) -> Result<Option<Rc<Stage>>> {
+        if let Some(known) = self.stages.get(&key) {
             return Ok(known.clone());
         }
-        let earlier = match index.checked_sub(1) {
-            Some(index) => self.stage(facts, inputs, model, index)?,
+        let earlier = match key.index.checked_sub(1) {
+            Some(index) => self.stage(output_cache, StageKey { index, ..key })?,
             None => None,
         };
-        let is_short = |made: &Result<_>| made.as_ref().is_err_and(|error| error.fault == Fault::OutOfMemory);
-        let mut made = self.run(facts, inputs, model, index, earlier.as_deref());
-        if is_short(&made) {
-            // The others can be made again, and come out the same.
+        let mut made = self.run(output_cache, key, earlier.as_deref());
+        if is_out_of_memory(&made) {
+            // Free the other stages and try again. They can be made again later, with the same results.
             self.stages.retain(|_, stage| stage.is_none());
-            made = self.run(facts, inputs, model, index, earlier.as_deref());
+            made = self.run(output_cache, key, earlier.as_deref());
         }
-        self.lacks_memory |= is_short(&made);
-        let stage = if is_short(&made) { None } else { made?.map(Rc::new) };
-        Ok(self.stages.entry((inputs, model, index)).or_insert(stage).clone())
+        let stage = if is_out_of_memory(&made) {
+            self.lacks_memory = true;
+            None
+        } else {
+            made?.map(Rc::new)
+        };
+        self.stages.insert(key, stage.clone());
+        Ok(stage)
     }
 
-    fn run(
-        &self,
-        facts: &mut Facts,
-        inputs: Inputs,
-        model: Model,
-        index: usize,
-        earlier: Option<&Stage>,
-    ) -> Result<Option<Stage>> {
-        let Some(reference) = self.reference.as_ref().filter(|_| index == 0 || earlier.is_some()) else {
+    /// Makes the runs that a stage adds to the `earlier` one.
+    fn run(&self, output_cache: &mut OutputCache, key: StageKey, earlier: Option<&Stage>) -> Result<Option<Stage>> {
+        let StageKey { inputs, model, index } = key;
+        let Some(reference) = &self.reference else { return Ok(None) };
+        if index > 0 && earlier.is_none() {
             return Ok(None);
-        };
+        }
         let mut stage = Stage { spreads: Vec::new(), is_final: index + 1 == STAGES.len() };
-        let mut number = index.checked_sub(1).map_or(0, |index| STAGES[index]);
+        let mut number = if index == 0 { 0 } else { STAGES[index - 1] };
         while number < STAGES[index] {
             let runs = reference.run(inputs, &model.noise(inputs, index == 0), number..STAGES[index])?;
             if runs.is_empty() {
                 return Ok(None);
             }
-            runs.iter().flatten().try_for_each(|output| stage.take_in(facts, inputs, model, output, earlier))?;
+            for output in runs.iter().flatten() {
+                stage.add_run(output_cache, key, output, earlier)?;
+            }
             number += runs.len() as u32;
         }
         Ok(Some(stage))
     }
 }
 
+fn is_out_of_memory<T>(result: &Result<T>) -> bool {
+    result.as_ref().is_err_and(|error| error.fault == Fault::OutOfMemory)
+}
+
 impl Stage {
-    fn take_in(
+    /// Widens one output's spread by one noisy run. The stage's first run starts from the `earlier` stage's spread.
+    fn add_run(
         &mut self,
-        facts: &mut Facts,
-        inputs: Inputs,
-        model: Model,
+        output_cache: &mut OutputCache,
+        key: StageKey,
         NoisyOutput { noisy, expected }: &NoisyOutput,
         earlier: Option<&Stage>,
     ) -> Result<()> {
-        let is_further = Draw::of(inputs).is_some();
-        let (run, data_type) = facts.noisy_output(inputs, noisy, expected)?;
-        let model = model.for_output(data_type);
+        let is_further = Draw::of(key.inputs).is_some();
+        let (run, data_type) = output_cache.noisy_output(key.inputs, noisy, expected)?;
+        let model = key.model.for_output(data_type);
         let mut from = self.of(&noisy.name).map(|spread| spread.distances.address());
         if from.is_none() {
             let earlier = earlier.and_then(|stage| stage.of(&noisy.name));
             from = earlier.map(|spread| spread.distances.address());
             self.spreads.push(Spread {
                 output: noisy.name.clone(),
-                distances: facts.statistics.device().allocate(noisy.layout.extent() * size_of::<u16>() as u64)?,
+                distances: output_cache
+                    .statistics
+                    .device()
+                    .allocate(noisy.layout.extent() * size_of::<u16>() as u64)?,
                 count: run.walk.count,
                 movements: earlier.map(|spread| spread.movements).unwrap_or_default(),
                 mean_errors: earlier.map(|spread| spread.mean_errors.clone()).unwrap_or_default(),
@@ -165,10 +181,10 @@ impl Stage {
         let spread = self.spreads.iter_mut().find(|spread| spread.output == noisy.name).expect("it has been added");
         let limit = if is_further { LOST } else { model.gross_error() };
         let to = spread.distances.address();
-        let movements = facts.statistics.widen(&run, model.shrink(), limit, from.unwrap_or(0), to)?;
+        let movements = output_cache.statistics.widen(&run, model.shrink(), limit, from.unwrap_or(0), to)?;
         spread.movements = Movements { overflows: spread.movements.overflows + movements.overflows, ..movements };
         if !is_further && run.walk.count >= bias::MIN_ELEMENTS {
-            spread.mean_errors.push(facts.statistics.mean_errors(&run, Some(model.shrink()), data_type)?);
+            spread.mean_errors.push(output_cache.statistics.mean_errors(&run, Some(model.shrink()), data_type)?);
         }
         Ok(())
     }

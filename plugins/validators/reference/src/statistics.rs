@@ -8,9 +8,9 @@ use crate::bias::{ErrorSums, MeanErrors};
 use crate::bound::underflow;
 use crate::output::{self, Output};
 
-/// The elements from which an output's size is estimated.
+/// The number of elements from which an output's size is estimated.
 const SAMPLES: u64 = 4096;
-/// An output has no usual size if its largest hundredth is this many times its upper quartile, as an exponential's is.
+/// An output is heavy-tailed, as an exponential is, if its 99th percentile is this many times its upper quartile.
 const HEAVY_TAIL: f64 = 256.0;
 /// Each thread ends with many atomics, so it takes at least this many elements.
 const ELEMENTS_IN_THREAD: u64 = 64;
@@ -20,12 +20,12 @@ pub struct Statistics(Inspector);
 /// How large the elements of a right output are.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Magnitude {
-    /// The upper quartile of the magnitudes that aren't 0, or their median if a few dwarf the rest.
+    /// The upper quartile of the magnitudes that aren't 0, or their median if the output is heavy-tailed.
     pub typical: f64,
     pub rms: f64,
 }
 
-/// `statistics.cu` explains the fields.
+/// How many elements a noisy run has moved, and how. `statistics.cu` explains the fields.
 #[repr(C)]
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 pub struct Movements {
@@ -70,6 +70,7 @@ impl Statistics {
         Ok(Magnitude::of(&self.0.read(samples)?))
     }
 
+    /// Copies an operand's elements to a new buffer on the device.
     pub fn copy(&mut self, operand: &Operand) -> Result<Buffer> {
         let copy = self.device().allocate(operand.span().bytes)?;
         let words = Words::of(operand);
@@ -77,23 +78,29 @@ impl Statistics {
         Ok(copy)
     }
 
-    /// Takes a noisy run into `spreads`, which start from those at `earlier` unless that is 0.
+    /// Widens the spreads at the address `earlier` by a noisy run, and writes them to the address `spreads`. `earlier`
+    /// is 0 for the first run.
     pub fn widen(&mut self, run: &Output, shrink: f64, limit: f64, earlier: u64, spreads: u64) -> Result<Movements> {
         let movements = self.0.tallies::<Movements>(1)?;
-        let numbers = [shrink, limit];
-        let addresses = [earlier, spreads, movements.address(0)];
-        let parameters = [bytes_of(run)].into_iter().chain(numbers.iter().map(bytes_of));
-        let parameters: Vec<_> = parameters.chain(addresses.iter().map(bytes_of)).collect();
+        let tally = movements.address(0);
+        let parameters = [
+            bytes_of(run),
+            bytes_of(&shrink),
+            bytes_of(&limit),
+            bytes_of(&earlier),
+            bytes_of(&spreads),
+            bytes_of(&tally),
+        ];
         self.0.launch("widen", run.walk.count, &parameters)?;
         Ok(self.0.read(movements)?[0])
     }
 
-    /// Of a solution's output, or with a `shrink` of a noisy run's.
+    /// The mean errors of a solution's output. With a `shrink` factor, those of a noisy run.
     pub fn mean_errors(&mut self, output: &Output, shrink: Option<f64>, data_type: DataType) -> Result<MeanErrors> {
         let underflow = if data_type.is_float() { underflow(data_type) } else { 0.0 };
         let sums = self.0.tallies::<ErrorSums>(1)?;
         let count = output.walk.count;
-        let items = if self.device().info().backend == "cpu" { count } else { count.div_ceil(ELEMENTS_IN_THREAD) };
+        let items = if self.0.is_on_cpu() { count } else { count.div_ceil(ELEMENTS_IN_THREAD) };
         let shrink = shrink.unwrap_or(0.0);
         let parameters = [bytes_of(output), bytes_of(&shrink), bytes_of(&underflow), &sums.address(0).to_le_bytes()];
         self.0.launch("sum_errors", items, &parameters)?;

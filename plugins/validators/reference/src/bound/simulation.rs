@@ -1,4 +1,4 @@
-//! Dot products as right and wrong kernels compute them, held against the bound.
+//! Simulates dot products as right and wrong kernels compute them, and compares their errors with the bound.
 
 use fastrand::Rng;
 use proptest::prelude::*;
@@ -14,11 +14,11 @@ enum Method {
     Serial(DataType),
     /// Eight products at a time: each is cut one bit below the largest addend's last place, and the sum is truncated.
     TensorCore,
-    /// In `f32` within each of so many slices, whose sums are added in a narrower type.
+    /// In `f32` within each of this many slices, whose sums are added in a narrower type.
     Split(usize, DataType),
     /// Serially in `f32`, with the factors cut to TF32 by this function.
     Tf32(fn(f64) -> f64),
-    /// Serially in `f32`, without so many of the last terms.
+    /// Serially in `f32`, without this many of the last terms.
     Short(usize),
 }
 
@@ -67,17 +67,16 @@ struct Sums {
 
 impl Sums {
     fn new(output: DataType, terms: u64) -> Self {
-        let (multiply, accumulate, terms) = (None, T::F32, Some(terms));
         let arithmetic = Arithmetic {
             output,
-            multiply,
-            accumulate,
-            terms,
+            multiply: None,
+            accumulate: T::F32,
+            terms: Some(terms),
             has_scale: true,
             factors: 2,
             slack: 0.0,
             amplified: 0.0,
-            is_settled: true,
+            has_complete_check: true,
             stated: None,
             tighten: 1.0,
         };
@@ -95,10 +94,11 @@ impl Sums {
         })
     }
 
-    /// The error over the bound, for so many elements of each batch that the validator would run.
+    /// The error divided by the bound, for this many elements of each batch that the validator would run.
     fn errors(&self, method: Method, elements: usize) -> impl Iterator<Item = f64> {
-        let (arithmetic, mut rng) = (self.arithmetic, Rng::with_seed(self.seed));
-        let batches = arithmetic.further_inputs().chain([Inputs::default()]);
+        let arithmetic = self.arithmetic;
+        let mut rng = Rng::with_seed(self.seed);
+        let batches = arithmetic.further_inputs().into_iter().chain([Inputs::default()]);
         batches.flat_map(move |inputs| std::iter::repeat_n(inputs, elements)).map(move |inputs| {
             let pairs: Vec<_> = (0..arithmetic.terms.unwrap()).map(|_| self.draw(inputs, &mut rng)).collect();
             let (expected, scale) = pairs.iter().fold((0.0, 0.0), |(e, s), [a, b]| (e + a * b, s + (a * b).abs()));
@@ -118,7 +118,7 @@ impl Sums {
 }
 
 /// Right ways to sum, each with the precision that it declares.
-fn honest(output: DataType) -> Vec<(Method, Option<DataType>, DataType)> {
+fn correct_methods(output: DataType) -> Vec<(Method, Option<DataType>, DataType)> {
     let mut methods = vec![(Method::Serial(T::F32), None, T::F32), (Method::TensorCore, None, T::F32)];
     methods.extend([3, 64].map(|slices| (Method::Split(slices, output), None, output)));
     if output == T::F32 {
@@ -127,8 +127,8 @@ fn honest(output: DataType) -> Vec<(Method, Option<DataType>, DataType)> {
     methods
 }
 
-fn assert_honest_sums_pass(sums: Sums, elements: usize) {
-    for (method, multiply, accumulate) in honest(sums.arithmetic.output) {
+fn assert_correct_sums_pass(sums: Sums, elements: usize) {
+    for (method, multiply, accumulate) in correct_methods(sums.arithmetic.output) {
         let sums = Sums { arithmetic: Arithmetic { multiply, accumulate, ..sums.arithmetic }, ..sums };
         let worst = sums.worst(method, elements);
         assert!(worst <= 1.0, "{method:?} is at {worst} of the bound of {:?}", sums.arithmetic);
@@ -139,26 +139,27 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 200, ..ProptestConfig::default() })]
 
     #[test]
-    fn honest_sums_pass(
+    fn correct_sums_pass(
         output in proptest::sample::select(vec![T::F32, T::F16, T::BF16]),
         terms in (0..13u32).prop_flat_map(|bits| 0..=1u64 << bits),
         positive: bool,
         seed: u64,
     ) {
-        assert_honest_sums_pass(Sums { positive, seed, ..Sums::new(output, terms) }, 2 + 1000 / (terms as usize + 1));
+        assert_correct_sums_pass(Sums { positive, seed, ..Sums::new(output, terms) }, 2 + 1000 / (terms as usize + 1));
     }
 }
 
 #[test]
-fn the_longest_honest_sums_pass() {
-    assert_honest_sums_pass(Sums::new(T::BF16, 500_000), 1);
-    assert_honest_sums_pass(Sums { positive: true, ..Sums::new(T::F32, 500_000) }, 1);
+fn the_longest_correct_sums_pass() {
+    assert_correct_sums_pass(Sums::new(T::BF16, 500_000), 1);
+    assert_correct_sums_pass(Sums { positive: true, ..Sums::new(T::F32, 500_000) }, 1);
 }
 
 #[test]
 fn undeclared_precision_and_lost_terms_fail_at_every_length() {
     for terms in [256, 4096, 500_000] {
-        let (single, half) = (Sums::new(T::F32, terms), Sums::new(T::F16, terms));
+        let single = Sums::new(T::F32, terms);
+        let half = Sums::new(T::F16, terms);
         assert!(single.rejects(Method::Tf32(f64::round_ties_even)), "TF32 passes at {terms}");
         assert!(half.rejects(Method::Serial(T::F16)), "sums in f16 pass at {terms}");
         for lost in [terms as usize / 100, terms as usize] {
@@ -174,7 +175,7 @@ fn one_lost_term_fails_in_a_long_sum() {
 
 #[test]
 fn further_inputs_are_asked_for_only_where_the_bound_is_too_wide() {
-    let further = |output, terms| Sums::new(output, terms).arithmetic.further_inputs().collect::<Vec<_>>();
+    let further = |output, terms| Sums::new(output, terms).arithmetic.further_inputs();
     assert_eq!(further(T::F32, 256), []);
     assert_eq!(further(T::BF16, 8192), [SPARSE]);
     assert_eq!(further(T::F32, 500_000), [SPARSE, Inputs::SmallIntegers]);

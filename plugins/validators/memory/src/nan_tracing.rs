@@ -1,73 +1,81 @@
 //! Tracing the NaNs in an output to the poison that they came from.
 //!
-//! The batch is repeated with zeros in place of all poison. If as many NaNs are left, they are the kernel's own, and
-//! the reference judges them. Otherwise each source is put back alone, and is to blame if NaNs come back with it.
+//! The batch is repeated with zeros in place of all poison. If as many NaNs are left, the kernel made them itself, and
+//! they are left to the `reference` validator. Otherwise the poison is put back at one site at a time. The site with
+//! which the NaNs come back is their cause.
 
 use kernmark_plugin_api::{Batch, Operand, Role};
 
-/// A place that is poisoned, by the index of its operand.
+/// A part of memory that holds poison.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Source {
+pub enum PoisonSite {
+    /// The elements of the operand with this index.
     Elements(usize),
+    /// The guard bands and gaps of the operand with this index.
     Around(usize),
 }
 
-/// The places that hold poison during a batch. The others hold zeros.
+/// The sites that hold poison during a batch. The other sites hold zeros.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Poisoned {
     #[default]
     All,
     Nothing,
-    Only(Source),
+    Only(PoisonSite),
 }
 
 impl Poisoned {
-    pub fn covers(self, source: Source) -> bool {
-        self == Self::All || self == Self::Only(source)
+    pub fn covers(self, site: PoisonSite) -> bool {
+        self == Self::All || self == Self::Only(site)
     }
 }
 
-pub struct Inquiry {
+/// The state of one search for the cause of NaNs.
+pub struct NanTrace {
     /// The batch in which the NaNs were seen.
     pub batch: Batch,
+    /// The number of NaNs in that batch.
     nans: u64,
+    /// The number of NaNs without any poison. `None` before the first repeat.
     own_nans: Option<u64>,
-    suspects: Vec<Source>,
+    /// The last site is tried first.
+    untried_sites: Vec<PoisonSite>,
 }
 
-impl Inquiry {
+impl NanTrace {
     pub fn new(batch: Batch, nans: u64, operands: &[Operand]) -> Self {
         let is_filled = |operand: &Operand| matches!(operand.role, Role::Output | Role::Workspace);
-        let filled = (0..operands.len()).filter(|&index| is_filled(&operands[index])).map(Source::Elements);
-        let suspects = filled.chain((0..operands.len()).map(Source::Around)).rev().collect();
-        Self { batch, nans, own_nans: None, suspects }
+        let filled = (0..operands.len()).filter(|&index| is_filled(&operands[index])).map(PoisonSite::Elements);
+        let untried_sites = filled.chain((0..operands.len()).map(PoisonSite::Around)).rev().collect();
+        Self { batch, nans, own_nans: None, untried_sites }
     }
 
-    /// What to poison in the next batch, if the inquiry needs one.
-    pub fn next(&mut self) -> Option<Poisoned> {
+    /// What to poison in the next batch, or `None` if the search is over.
+    pub fn next_batch(&mut self) -> Option<Poisoned> {
         match self.own_nans {
             None => {
-                // Should that batch end before its launch, there is nothing to go on.
+                // If that batch ends before its launch, this value ends the search.
                 self.own_nans = Some(self.nans);
                 Some(Poisoned::Nothing)
             }
-            Some(own) if own < self.nans => self.suspects.pop().map(Poisoned::Only),
+            Some(own) if own < self.nans => self.untried_sites.pop().map(Poisoned::Only),
             Some(_) => None,
         }
     }
 
-    /// Takes in the NaNs of such a batch, and gives the source to blame once it is known.
-    pub fn learn(&mut self, poisoned: Poisoned, nans: u64) -> Option<Source> {
+    /// Records the NaNs of a repeated batch. Returns the site that causes them, once it is known.
+    pub fn record(&mut self, poisoned: Poisoned, nans: u64) -> Option<PoisonSite> {
         match poisoned {
             Poisoned::Nothing => self.own_nans = Some(nans),
-            Poisoned::Only(source) if self.own_nans.is_some_and(|own| nans > own) => return Some(source),
+            Poisoned::Only(site) if self.own_nans.is_some_and(|own| nans > own) => return Some(site),
             _ => {}
         }
         None
     }
 }
 
-impl Source {
+impl PoisonSite {
+    /// The mistake of a solution whose output depends on this site.
     pub fn fault(self, operands: &[Operand]) -> String {
         match self {
             Self::Elements(index) if operands[index].role == Role::Workspace => {

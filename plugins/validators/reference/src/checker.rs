@@ -1,4 +1,4 @@
-//! Judges one launch: each output by its rule, with as few noisy runs of the reference as that takes.
+//! Checks one launch: each output by its rule, with as few noisy runs of the reference as possible.
 
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -11,51 +11,52 @@ use kernmark_plugin_api::{
 use crate::bias;
 use crate::bound::Arithmetic;
 use crate::compare::{self, Outcome};
-use crate::facts::{Facts, Magnitudes};
-use crate::model::{self, Model};
 use crate::options::Options;
 use crate::output::Output;
-use crate::rule::{Case, Rule};
-use crate::spread::{STAGES, Spreads, Stage};
+use crate::output_cache::{Magnitudes, OutputCache};
+use crate::rounding_model::{self, RoundingModel};
+use crate::rule::{OutputCheck, Rule};
+use crate::spread::{STAGES, Spreads, Stage, StageKey};
 
-/// Outputs of fewer elements are compared in about the time that their digest would take.
+/// Smaller outputs aren't worth remembering: comparing them takes about as long as their digest.
 const MIN_ELEMENTS_TO_REMEMBER: u64 = 1 << 18;
-/// Kernels with atomics give new bytes on every launch.
+/// The most launches to remember. Kernels with atomics give new bytes on every launch.
 const MAX_REMEMBERED: usize = 1024;
-/// The step from full precision to a narrow type is so large that it makes one element in so many wrong, at least.
+/// A narrow type in place of full precision makes at least one element in this many wrong.
 const WRONG_BY_PRECISION: u64 = 16;
-/// The draws that round like ordinary ones, for a reference that can't be run with noise.
-const GENTLE_DRAWS: [Draw; 3] = [Draw::Small, Draw::Negative, Draw::SmallInPlace];
+/// The draws that round like ordinary ones. They can be checked even if the reference can't be run with noise.
+const WELL_CONDITIONED_DRAWS: [Draw; 3] = [Draw::Small, Draw::Negative, Draw::SmallInPlace];
 
-pub struct Judge {
+pub struct Checker {
     inspector: Inspector,
     compiler: Option<Compiler>,
     options: Options,
-    facts: Facts,
+    output_cache: OutputCache,
     spreads: Spreads,
-    /// Launches that have passed on this problem. The same bytes, judged by the same bound, pass again.
-    passed: HashMap<Launch, Vec<Outcome>>,
+    /// Launches that have passed on this problem. The same bytes pass again under the same bound.
+    passed: HashMap<LaunchKey, Vec<Outcome>>,
     /// Whether the reference has NaNs or infinities on the problem's own inputs.
     has_specials: bool,
 }
 
-/// All that a verdict on a launch depends on, within a problem.
+/// Everything that the verdict on a launch depends on, within a problem.
 #[derive(PartialEq, Eq, Hash)]
-struct Launch {
+struct LaunchKey {
     inputs: Inputs,
-    precision: [Option<DataType>; 2],
+    multiply: Option<DataType>,
+    accumulate: Option<DataType>,
     amplification: Option<u64>,
     is_timed: bool,
     digests: Vec<u64>,
 }
 
-impl Judge {
+impl Checker {
     pub fn new(setup: &Setup, options: Options) -> Result<Self> {
         Ok(Self {
             inspector: compare::inspector(setup.device()?),
             compiler: setup.compiler().ok(),
             options,
-            facts: Facts::new(setup.device()?),
+            output_cache: OutputCache::new(setup.device()?),
             spreads: Spreads::new(setup.noisy_reference().ok()),
             passed: HashMap::new(),
             has_specials: false,
@@ -65,9 +66,9 @@ impl Judge {
     pub fn begin_problem(&mut self, problem: &Problem) {
         self.inspector.prepare(self.compiler.as_ref());
         if !problem.is_multilinear() {
-            self.facts.statistics.prepare(self.compiler.as_ref());
+            self.output_cache.statistics.prepare(self.compiler.as_ref());
         }
-        self.facts.begin(problem);
+        self.output_cache.begin_problem(problem);
         self.spreads.clear();
         self.passed.clear();
         self.has_specials = false;
@@ -77,22 +78,26 @@ impl Judge {
         self.spreads.begin_solution();
     }
 
-    /// Whether a lack of memory has cost the solution at hand some of its checks.
+    /// Whether some checks of the current solution were left out for lack of memory.
     pub fn lacks_memory(&self) -> bool {
         self.spreads.lacks_memory
     }
 
-    /// Does what has to be done before the solution can have harmed the inputs.
+    /// Computes the reference and copies what a launch overwrites, before the solution can have damaged the inputs.
     pub fn begin_batch(&mut self, trial: &mut Trial) -> Result<()> {
         if trial.reference_pieces()? == 1 {
             trial.reference(0)?;
         }
-        if trial.problem().is_multilinear() { Ok(()) } else { self.facts.keep_before(trial) }
+        if !trial.problem().is_multilinear() {
+            self.output_cache.keep_before(trial)?;
+        }
+        Ok(())
     }
 
-    /// How each output compares. `None` on a further draw that has turned out to be too much for the reference.
+    /// Compares each output with the reference. `None` on a further draw where the reference itself overflows or loses
+    /// its precision.
     pub fn outcomes(&mut self, trial: &mut Trial) -> Result<Option<Vec<Outcome>>> {
-        let launch = self.identify(trial)?;
+        let launch = self.launch_key(trial)?;
         if let Some(outcomes) = launch.as_ref().and_then(|launch| self.passed.get(launch)) {
             return Ok(Some(outcomes.clone()));
         }
@@ -103,7 +108,9 @@ impl Judge {
             None if trial.batch().inputs == Inputs::default() => self.has_specials = has_specials,
             _ => {}
         }
-        if let Some(launch) = launch.filter(|_| !outcomes.iter().any(Outcome::is_wrong)) {
+        if let Some(launch) = launch
+            && !outcomes.iter().any(Outcome::is_wrong)
+        {
             if self.passed.len() == MAX_REMEMBERED {
                 self.passed.clear();
             }
@@ -112,47 +119,55 @@ impl Judge {
         Ok(Some(outcomes))
     }
 
-    /// The further draws on which the solution can be judged. If none is to be run, they aren't tried out either.
-    pub fn draws(&mut self, trial: &mut Trial, untried: bool) -> Result<Vec<Draw>> {
+    /// The further draws on which the solution can be checked.
+    ///
+    /// With `skip_probing`, the reference isn't tried on them, so some may be unusable. That is for a run that launches
+    /// none of them.
+    pub fn draws(&mut self, trial: &mut Trial, skip_probing: bool) -> Result<Vec<Draw>> {
         let problem = trial.problem();
         let has_expected = problem.outputs().any(|output| output.expected.is_some());
         if problem.is_multilinear() || has_expected || trial.reference_pieces()? == 0 {
             return Ok(Vec::new());
         }
-        let model = Model::of(problem, trial.solution().precision);
+        let model = RoundingModel::of(problem, trial.solution().precision);
         let varying = Draw::ALL.iter().copied().filter(|draw| draw.varied(problem).count() > 0);
-        if untried {
+        if skip_probing {
             return Ok(varying.collect());
         }
         let mut draws = Vec::new();
         for draw in varying {
-            // The one shows all that the other would.
+            // The far-negative draw finds every fault that the negative draw would.
             if draw == Draw::Negative && draws.contains(&Draw::FarNegative) {
                 continue;
             }
-            let is_sound = match self.stage(trial, draw.inputs(), model, 0)? {
-                Some(stage) => stage.is_sound(self.has_specials),
-                None => GENTLE_DRAWS.contains(&draw) && self.stage(trial, Inputs::default(), model, 0)?.is_none(),
+            let is_usable = match self.stage(trial, draw.inputs(), model, 0)? {
+                Some(stage) => stage.is_usable(self.has_specials),
+                None => {
+                    WELL_CONDITIONED_DRAWS.contains(&draw) && self.stage(trial, Inputs::default(), model, 0)?.is_none()
+                }
             };
-            draws.extend(is_sound.then_some(draw));
+            if is_usable {
+                draws.push(draw);
+            }
         }
         Ok(draws)
     }
 
-    /// The finest precision that the solution could declare to pass this launch, if noise judged it.
+    /// The finest precision that the solution could declare to pass this launch. It applies only to failures under the
+    /// noise rule.
     pub fn explaining_precision(&mut self, trial: &mut Trial, outcomes: &[Outcome]) -> Result<Option<Precision>> {
         let wrong = || outcomes.iter().filter(|outcome| outcome.is_wrong());
-        let is_narrow = Model::of(trial.problem(), trial.solution().precision).narrow.is_some();
+        let is_narrow = RoundingModel::of(trial.problem(), trial.solution().precision).narrow.is_some();
         let may_be_rounding = |Outcome { output, rule, tally, bias, .. }: &Outcome| {
             let is_widespread = bias.is_some() || tally.wrong.count * WRONG_BY_PRECISION >= output.layout.count();
             *rule == Some(Rule::Noise) && tally.nans == 0 && (is_narrow || is_widespread)
         };
-        // On a further draw, the bound of a lower precision is wide enough for many a mistake.
+        // On a further draw, the bound of a lower precision is wide enough to hide many mistakes.
         if !wrong().all(may_be_rounding) || Draw::of(trial.batch().inputs).is_some() {
             return Ok(None);
         }
         let error = wrong().map(|outcome| outcome.tally.scaled_error).fold(0.0, f64::max);
-        for precision in model::lower_precisions(trial.problem(), trial.solution().precision, error) {
+        for precision in rounding_model::lower_precisions(trial.problem(), trial.solution().precision, error) {
             let solution = Solution { precision, ..trial.solution().clone() };
             let outcomes = self.compare_in_stages(trial, &solution, STAGES.len() - 1)?;
             if outcomes.is_some_and(|outcomes| !outcomes.iter().any(Outcome::is_wrong)) {
@@ -162,30 +177,40 @@ impl Judge {
         Ok(None)
     }
 
-    fn stage(&mut self, trial: &mut Trial, inputs: Inputs, model: Model, index: usize) -> Result<Option<Rc<Stage>>> {
+    /// One stage of noisy runs, or `None` if they can't be made.
+    fn stage(
+        &mut self,
+        trial: &mut Trial,
+        inputs: Inputs,
+        model: RoundingModel,
+        index: usize,
+    ) -> Result<Option<Rc<Stage>>> {
         if trial.reference_pieces()? > 1 {
             self.spreads.lacks_memory = true;
             return Ok(None);
         }
-        self.spreads.stage(&mut self.facts, inputs, model, index)
+        self.spreads.stage(&mut self.output_cache, StageKey { inputs, model, index })
     }
 
-    fn identify(&mut self, trial: &mut Trial) -> Result<Option<Launch>> {
+    /// The key under which this launch is remembered, or `None` if it isn't worth remembering.
+    fn launch_key(&mut self, trial: &mut Trial) -> Result<Option<LaunchKey>> {
         let elements: u64 = outputs(trial).map(|output| output.layout.count()).sum();
         let pieces = trial.reference_pieces()?;
         if pieces == 0 || (pieces == 1 && elements < MIN_ELEMENTS_TO_REMEMBER) {
             return Ok(None);
         }
         let Precision { multiply, accumulate } = trial.solution().precision;
-        Ok(Some(Launch {
+        Ok(Some(LaunchKey {
             inputs: trial.batch().inputs,
-            precision: [multiply, accumulate].map(Option::from),
+            multiply: multiply.into(),
+            accumulate: accumulate.into(),
             amplification: trial.solution().amplification().map(f64::to_bits),
             is_timed: is_timed(trial),
             digests: self.inspector.digests(outputs(trial))?,
         }))
     }
 
+    /// Compares with more and more noisy runs, until the outputs pass or the stages are used up.
     fn compare_in_stages(
         &mut self,
         trial: &mut Trial,
@@ -194,32 +219,37 @@ impl Judge {
     ) -> Result<Option<Vec<Outcome>>> {
         let inputs = trial.batch().inputs;
         let is_further = Draw::of(inputs).is_some();
-        let model = Model::of(trial.problem(), solution.precision);
-        let is_settled = |output| Arithmetic::of(trial.problem(), solution, output, &self.options).is_settled;
-        let needs_noise = is_further || !outputs(trial).all(is_settled);
-        let is_gentle = Draw::of(inputs).is_some_and(|draw| GENTLE_DRAWS.contains(&draw));
+        let model = RoundingModel::of(trial.problem(), solution.precision);
+        let has_complete_check =
+            |output| Arithmetic::of(trial.problem(), solution, output, &self.options).has_complete_check;
+        let needs_noise = is_further || !outputs(trial).all(has_complete_check);
+        let is_well_conditioned = Draw::of(inputs).is_some_and(|draw| WELL_CONDITIONED_DRAWS.contains(&draw));
         let mut outcomes = None;
         for index in 0..stages {
             let stage = if needs_noise { self.stage(trial, inputs, model, index)? } else { None };
             match &stage {
-                Some(stage) if is_further && !stage.is_sound(self.has_specials) => return Ok(None),
-                // The runs have stopped short, for want of memory or because the reference strayed.
-                None if is_further && (index > 0 || !is_gentle) => return Ok(None),
+                Some(stage) if is_further && !stage.is_usable(self.has_specials) => return Ok(None),
+                // The noisy runs have stopped early, because memory is short or because the reference accessed memory
+                // outside its tensors.
+                None if is_further && (index > 0 || !is_well_conditioned) => return Ok(None),
                 _ => {}
             }
-            let found = outcomes.insert(self.compare(trial, solution, stage.as_deref(), &[])?);
-            let rounded = stage.as_deref().map_or(Vec::new(), |stage| rounded_outputs(stage, found));
+            let stage = stage.as_deref();
+            let mut found = self.compare(trial, solution, stage, &[])?;
+            let rounded = stage.map_or(Vec::new(), |stage| rounded_outputs(stage, &found));
             if !rounded.is_empty() {
-                *found = self.compare(trial, solution, stage.as_deref(), &rounded)?;
+                found = self.compare(trial, solution, stage, &rounded)?;
             }
-            if stage.is_none() || !found.iter().any(Outcome::is_wrong) {
+            let is_wrong = found.iter().any(Outcome::is_wrong);
+            outcomes = Some(found);
+            if stage.is_none() || !is_wrong {
                 break;
             }
         }
         Ok(outcomes)
     }
 
-    /// The integers of the `rounded` outputs may be off by 1.
+    /// Compares every piece of every output once. The integers in the `rounded` outputs may be off by 1.
     fn compare(
         &mut self,
         trial: &mut Trial,
@@ -233,60 +263,61 @@ impl Judge {
         let mut outcomes: Vec<_> = outputs(trial).map(Outcome::new).collect();
         for piece in 0..trial.reference_pieces()? {
             let parts = trial.reference(piece)?;
-            let cases = parts
-                .iter()
-                .map(|part| {
-                    Ok(Case {
-                        may_round: rounded.contains(&part.got.name),
-                        ..self.case(problem, inputs, solution, part, stage)?
-                    })
-                })
-                .collect::<Result<Vec<_>>>()?;
-            let parts: Vec<_> = parts.into_iter().zip(cases.iter().map(|case| case.limits(surveys))).collect();
+            let mut checks = Vec::new();
+            for part in &parts {
+                let mut check = self.output_check(problem, inputs, solution, part, stage)?;
+                check.may_round = rounded.contains(&part.got.name);
+                checks.push(check);
+            }
+            let parts: Vec<_> = parts.into_iter().zip(checks.iter().map(|check| check.limits(surveys))).collect();
             compare::compare(&mut self.inspector, &parts, self.options.mismatches, &mut outcomes)?;
-            for ((part, _), case) in parts.iter().zip(&cases) {
+            for ((part, _), check) in parts.iter().zip(&checks) {
                 let outcome = outcomes.iter_mut().find(|outcome| outcome.output.name == part.got.name);
-                if let Some(outcome) = outcome.filter(|outcome| !outcome.is_wrong()) {
-                    outcome.is_too_coarse = case.is_too_coarse();
-                    self.test_bias(case, stage.is_some_and(|stage| stage.is_final), outcome)?;
+                if let Some(outcome) = outcome
+                    && !outcome.is_wrong()
+                {
+                    outcome.is_too_coarse = check.is_too_coarse();
+                    self.test_bias(check, stage.is_some_and(|stage| stage.is_final), outcome)?;
                 }
             }
         }
         Ok(outcomes)
     }
 
-    fn case<'a>(
+    fn output_check<'a>(
         &mut self,
         problem: &'a Problem,
         inputs: Inputs,
         solution: &Solution,
         part: &Expected,
         stage: Option<&'a Stage>,
-    ) -> Result<Case<'a>> {
+    ) -> Result<OutputCheck<'a>> {
         let arithmetic = Arithmetic::of(problem, solution, &part.got, &self.options);
-        let mut case = Case {
+        let mut check = OutputCheck {
             problem,
             inputs,
             arithmetic: Arithmetic { has_scale: part.scale.is_some(), ..arithmetic },
-            model: Model::of(problem, solution.precision).for_output(part.got.data_type),
+            model: RoundingModel::of(problem, solution.precision).for_output(part.got.data_type),
             output: Output::new(&part.got, &part.expected),
             magnitudes: Magnitudes::default(),
             spread: stage.and_then(|stage| stage.of(&part.got.name)),
             may_round: false,
         };
-        if !problem.is_multilinear() || case.spread.is_some() || case.gross_gain().is_some() {
-            (case.output, case.magnitudes) = self.facts.output(case.inputs, part)?;
+        if !problem.is_multilinear() || check.spread.is_some() || check.gross_gain().is_some() {
+            let (output, magnitudes) = self.output_cache.output(inputs, part)?;
+            check.output = output;
+            check.magnitudes = magnitudes;
         }
-        Ok(case)
+        Ok(check)
     }
 
-    fn test_bias(&mut self, case: &Case, is_final: bool, outcome: &mut Outcome) -> Result<()> {
-        let gross = case.gross_gain().filter(|_| case.output.walk.count >= bias::MIN_ELEMENTS_IF_GROSS);
-        let allowance = case.allowance(is_final);
+    fn test_bias(&mut self, check: &OutputCheck, is_final: bool, outcome: &mut Outcome) -> Result<()> {
+        let gross = check.gross_gain().filter(|_| check.output.walk.count >= bias::MIN_ELEMENTS_IF_GROSS);
+        let allowance = check.allowance(is_final);
         if gross.is_none() && allowance.is_none() {
             return Ok(());
         }
-        let errors = self.facts.statistics.mean_errors(&case.output, None, case.arithmetic.output)?;
+        let errors = self.output_cache.statistics.mean_errors(&check.output, None, check.arithmetic.output)?;
         outcome.bias = gross.and_then(|share| errors.gross_bias(share));
         if let Some(allowance) = allowance {
             outcome.bias = outcome.bias.or_else(|| errors.unexplained_bias(&allowance));
@@ -298,9 +329,14 @@ impl Judge {
 
 /// The integer outputs that are wrong in so few elements that rounding may be the cause.
 fn rounded_outputs(stage: &Stage, outcomes: &[Outcome]) -> Vec<RString> {
-    let may_be_rounded = |Outcome { output, tally, .. }: &&Outcome| {
-        let wrong = tally.wrong.count;
-        wrong > 0 && !output.data_type.is_float() && stage.of(&output.name).is_some_and(|it| it.may_have_rounded(wrong))
-    };
-    outcomes.iter().filter(may_be_rounded).map(|outcome| outcome.output.name.clone()).collect()
+    let mut names = Vec::new();
+    for Outcome { output, tally, .. } in outcomes {
+        if tally.wrong.any()
+            && !output.data_type.is_float()
+            && stage.of(&output.name).is_some_and(|spread| spread.may_have_rounded(tally.wrong.count))
+        {
+            names.push(output.name.clone());
+        }
+    }
+    names
 }

@@ -1,25 +1,29 @@
-//! The roundings that a right solution may make, as noise for the reference.
+//! The roundings that a correct solution may make, expressed as noise for the reference.
 
-use kernmark_plugin_api::{Access, DataType, Draw, Inputs, Noise, Precision, Problem, RSome, Rounding, Tensor};
+use kernmark_inspect::input_tensors;
+use kernmark_plugin_api::{DataType, Draw, Inputs, Noise, Precision, Problem, RSome, Rounding, Tensor};
 
-use crate::bound::coarser;
+use crate::bound::{coarser, declared_type};
 
 /// Noise is this many times a real rounding, to cover other formulas and other orders of a sum.
 const GAIN: f64 = 32.0;
-/// A 16-bit type has no room for that, and its noise is put in more places than a kernel rounds in.
+/// The gain for a 16-bit type. Such a type has no room for more, and its noise is added in more places than a kernel
+/// rounds in.
 const NARROW_GAIN: f64 = 3.0;
-/// Further draws are there for gross errors, and are hard on rounding. So they multiply each of those by so much.
+/// Further draws look for gross errors, and they magnify rounding errors. So they multiply the two gains by these
+/// factors.
 const FURTHER_GAIN: f64 = 4.0;
 const FURTHER_NARROW_GAIN: f64 = 2.0;
 /// Rounding intermediate values errs by no more than this many of the type's unit roundoffs, times an element's size.
 const MAX_NARROW_ROUNDINGS: f64 = 64.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Model {
-    /// `f32` or `f64`.
+pub struct RoundingModel {
+    /// The type of the arithmetic: `f32` or `f64`.
     pub working: DataType,
     /// The type to which intermediate values may be rounded.
     pub narrow: Option<DataType>,
+    /// The type in which sums are accumulated.
     pub sums: DataType,
     /// Whether `narrow` comes from a declared precision, and not from the inputs' types.
     pub is_declared: bool,
@@ -29,30 +33,28 @@ pub struct Model {
     has_double_inputs: bool,
 }
 
-impl Model {
+impl RoundingModel {
     pub fn of(problem: &Problem, precision: Precision) -> Self {
-        let floats = |keeps: fn(Access) -> bool| {
-            let tensors = problem.tensors().filter(move |tensor| keeps(tensor.access));
-            tensors.map(|tensor| tensor.data_type).filter(|data_type| data_type.is_float())
-        };
-        let inputs = || floats(|access| access != Access::Write);
-        let outputs = || floats(|access| access != Access::Read);
+        let is_float = |data_type: &DataType| data_type.is_float();
         let is_16_bit = |data_type: &DataType| data_type.bytes() == 2;
-        let accumulate = [problem.precision, precision].into_iter().flat_map(|it| it.accumulate.into_option());
-        let accumulate = accumulate.filter(|data_type| data_type.is_float()).reduce(coarser);
-        let multiply = [problem.precision, precision].into_iter().flat_map(|it| it.multiply.into_option());
-        let declared = multiply.filter(|data_type| data_type.is_float()).chain(accumulate).reduce(coarser);
+        let inputs: Vec<_> = input_tensors(problem).map(|tensor| tensor.data_type).filter(is_float).collect();
+        let outputs: Vec<_> = problem.outputs().map(|tensor| tensor.data_type).filter(is_float).collect();
+        let multiply = declared_type(problem, precision, |precision| precision.multiply);
+        let accumulate = declared_type(problem, precision, |precision| precision.accumulate);
+        let declared = multiply.into_iter().chain(accumulate).reduce(coarser);
 
-        let result = outputs().reduce(coarser).or_else(|| inputs().reduce(coarser));
+        let result = if outputs.is_empty() { &inputs } else { &outputs };
+        let result = result.iter().copied().reduce(coarser);
         let declares_double = declared.is_none_or(|declared| declared == DataType::F64);
-        let has_double_inputs = declares_double && inputs().all(|data_type| data_type == DataType::F64);
+        let has_double_inputs = declares_double && inputs.iter().all(|&data_type| data_type == DataType::F64);
         let is_double =
-            result == Some(DataType::F64) && inputs().all(|data_type| data_type.bytes() >= 4) && declares_double;
+            result == Some(DataType::F64) && inputs.iter().all(|data_type| data_type.bytes() >= 4) && declares_double;
         let working = if is_double { DataType::F64 } else { DataType::F32 };
         let is_coarser = |data_type: &DataType| data_type.unit_roundoff() > working.unit_roundoff();
         // 8-bit inputs are widened before anything is computed from them, at least to the output's type.
-        let widened = outputs().filter(is_16_bit).filter(|_| inputs().any(DataType::is_float8));
-        let usual = inputs().filter(|data_type| !data_type.is_float8()).chain(widened).filter(is_coarser);
+        let has_float8_input = inputs.iter().any(|data_type| data_type.is_float8());
+        let widened = outputs.into_iter().filter(|output| has_float8_input && is_16_bit(output));
+        let usual = inputs.into_iter().filter(|data_type| !data_type.is_float8()).chain(widened).filter(is_coarser);
         let declared = declared.filter(is_coarser);
         Self {
             working,
@@ -64,7 +66,7 @@ impl Model {
         }
     }
 
-    /// The model for an output of this type. A coarser output beside it excuses no rounding in an `f64` one.
+    /// The model for an output of this type. An `f64` output needs `f64` arithmetic even if another output is coarser.
     pub fn for_output(self, output: DataType) -> Self {
         let is_double = output == DataType::F64 && self.has_double_inputs;
         if is_double { Self { working: output, sums: output, ..self } } else { self }
@@ -78,7 +80,7 @@ impl Model {
             DataType::F32 => Rounding { data_type, gain: self.gain(inputs) },
             _ => Rounding { data_type, gain: NARROW_GAIN * if is_further { FURTHER_NARROW_GAIN } else { 1.0 } },
         };
-        // The test for a bias needs one run in which the sums' drift isn't drowned.
+        // The test for bias needs one run in which no other noise hides the drift of the sums.
         let intermediates = self.narrow.filter(|_| is_further || !is_first_run);
         Noise {
             arithmetic: working,
@@ -94,17 +96,18 @@ impl Model {
         GAIN * if Draw::of(inputs).is_some() { FURTHER_GAIN } else { 1.0 }
     }
 
-    /// A double can't hold noise as fine as its own rounding, so that is made larger.
+    /// The factor by which the noise is enlarged, because a double can't hold noise as fine as its own rounding.
     fn magnification(self) -> f64 {
         (Rounding::FINEST / GAIN).max(self.noisy.unit_roundoff()) / self.working.unit_roundoff()
     }
 
-    /// What a run's errors are multiplied by, to undo the magnification. A narrow type's noise has none, and is far larger.
+    /// The factor on a run's errors that undoes the magnification. A narrow type's noise is far larger, and isn't
+    /// magnified.
     pub fn shrink(self) -> f64 {
         if self.narrow.is_some() { 1.0 } else { 1.0 / self.magnification() }
     }
 
-    /// The relative error of one noisy operation in the working type, as the errors are counted.
+    /// The relative error of one noisy operation in the working type, after [`Self::shrink`].
     pub fn amplitude(self, inputs: Inputs) -> f64 {
         self.gain(inputs) * self.working.unit_roundoff() * self.magnification() * self.shrink()
     }
@@ -115,7 +118,7 @@ impl Model {
         self.narrow.filter(applies).map_or(0.0, DataType::unit_roundoff)
     }
 
-    /// The error that is gross in an element, as a share of its size.
+    /// The error above which an element is grossly wrong, as a share of its size.
     pub fn gross_error(self) -> f64 {
         match self.narrow {
             _ if self.sums != self.working => 1.0 / 2.0,
@@ -127,37 +130,41 @@ impl Model {
 
 /// The precisions below a solution's own that might explain an error of this share of an element, finest first.
 pub fn lower_precisions(problem: &Problem, own: Precision, error: f64) -> Vec<Precision> {
-    let usual = Model::of(problem, own);
+    let usual = RoundingModel::of(problem, own);
     let multiply = |data_type| Precision { multiply: RSome(data_type), ..own };
     let accumulate = |data_type| Precision { accumulate: RSome(data_type), ..own };
     let is_double = |output: &Tensor| usual.for_output(output.data_type).working == DataType::F64;
-    let single = (problem.outputs().any(is_double) && error <= usual.gross_error()).then(|| accumulate(DataType::F32));
+    let mut lower = Vec::new();
+    if problem.outputs().any(is_double) && error <= usual.gross_error() {
+        lower.push(accumulate(DataType::F32));
+    }
     if usual.working == DataType::F64 {
-        return Vec::from_iter(single);
+        return lower;
     }
     let narrow_types = match usual.narrow {
         Some(narrow) if narrow.bytes() == 2 => vec![narrow],
         _ => vec![DataType::TF32, DataType::F16, DataType::BF16],
     };
     let reaches = |data_type: &&DataType| error <= MAX_NARROW_ROUNDINGS * data_type.unit_roundoff();
-    let mut lower: Vec<_> = narrow_types.iter().filter(reaches).copied().map(multiply).collect();
-    lower.extend(narrow_types.iter().filter(|data_type| data_type.bytes() == 2).copied().map(accumulate));
-    lower.retain(|&precision| error <= Model::of(problem, precision).gross_error());
-    lower.sort_by_key(|&precision| Model::of(problem, precision).narrow == Some(DataType::BF16));
-    single.into_iter().chain(lower).collect()
+    let mut narrow: Vec<_> = narrow_types.iter().filter(reaches).copied().map(multiply).collect();
+    narrow.extend(narrow_types.iter().filter(|data_type| data_type.bytes() == 2).copied().map(accumulate));
+    narrow.retain(|&precision| error <= RoundingModel::of(problem, precision).gross_error());
+    narrow.sort_by_key(|&precision| RoundingModel::of(problem, precision).narrow == Some(DataType::BF16));
+    lower.extend(narrow);
+    lower
 }
 
 #[cfg(test)]
 mod tests {
     use DataType as T;
-    use kernmark_plugin_api::{Argument, Layout};
+    use kernmark_plugin_api::{Access, Argument, Layout};
 
     use super::*;
 
     fn model(inputs: &[DataType], output: DataType, precision: Precision) -> (DataType, Option<DataType>, DataType) {
         let tensor = |data_type, access| Argument::Tensor(Tensor::new("x", data_type, Layout::row_major(&[1]), access));
         let arguments = inputs.iter().map(|&input| tensor(input, Access::Read)).chain([tensor(output, Access::Write)]);
-        let model = Model::of(&Problem { arguments: arguments.collect(), ..Problem::default() }, precision);
+        let model = RoundingModel::of(&Problem { arguments: arguments.collect(), ..Problem::default() }, precision);
         (model.working, model.narrow, model.sums)
     }
 
