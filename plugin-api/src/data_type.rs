@@ -9,7 +9,8 @@ use crate::{Error, Value};
 
 /// The type of a tensor's elements or of a scalar.
 ///
-/// It describes itself, so that a plugin can size and judge a type that is newer than the plugin.
+/// A value holds the type's size and format. So a plugin can work with a type that was added after the plugin was
+/// built.
 #[repr(C)]
 #[derive(StableAbi, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
@@ -23,7 +24,7 @@ pub struct DataType {
 const FLOAT: u8 = 0;
 const SIGNED: u8 = 1;
 const UNSIGNED: u8 = 2;
-/// The bits of a class that say which of those three it is.
+/// The bits of a class that tell `FLOAT`, `SIGNED` and `UNSIGNED` apart.
 const KIND: u8 = 0x0f;
 /// A float without infinity, whose highest magnitude is NaN.
 const FINITE: u8 = 0x10 | FLOAT;
@@ -48,7 +49,7 @@ data_types! {
     F64 = FLOAT 8 11 52, ["f64", "Double", "double"];
     /// IEEE single precision.
     F32 = FLOAT 4 8 23, ["f32", "Float", "float"];
-    /// Stored as `f32`, multiplied with 10 bits of fraction. A precision rather than a tensor's type.
+    /// Stored as `f32`, but multiplied with 10 bits of fraction. It names a precision, and is not the type of a tensor.
     TF32 = FLOAT 4 8 10, ["tf32", "XFloat32", "float"];
     /// IEEE half precision.
     F16 = FLOAT 2 5 10, ["f16", "Half", "km::f16"];
@@ -100,12 +101,12 @@ impl DataType {
         self.names()[2]
     }
 
-    /// The number by which a kernel knows this type at run time: a `km::Type` of `kernmark.h`.
+    /// The number that identifies this type to a kernel at run time: a `km::Type` in `kernmark.h`.
     pub fn code(self) -> u32 {
         u32::from_be_bytes([self.class, self.bytes, self.exponent_bits, self.fraction_bits])
     }
 
-    /// The size of one element.
+    /// The size of one element, in bytes.
     pub fn bytes(self) -> u64 {
         self.bytes.into()
     }
@@ -115,12 +116,13 @@ impl DataType {
         self.class & KIND == FLOAT
     }
 
-    /// Whether this is an 8-bit float. Those saturate: a number beyond the range becomes the nearest finite one.
+    /// Whether this is an 8-bit float. These types saturate: a number beyond the range becomes the nearest finite
+    /// number.
     pub fn is_float8(self) -> bool {
         self.is_float() && self.bytes == 1
     }
 
-    /// Whether this is a float whose only NaN has the bits that -0 has in others.
+    /// Whether this is an FNUZ float. Its only NaN has the bits that mean -0 in other types.
     pub fn is_fnuz(self) -> bool {
         self.class == FNUZ
     }
@@ -130,7 +132,7 @@ impl DataType {
         if self.is_float() { 0.5f64.powi(i32::from(self.fraction_bits) + 1) } else { 0.0 }
     }
 
-    /// The smallest positive normal number: 1 for an integer.
+    /// The smallest positive normal number, or 1 for an integer type.
     pub fn min_positive(self) -> f64 {
         if self.is_float() { 2f64.powi(2 - i32::from(self.is_fnuz()) - (1 << (self.exponent_bits - 1))) } else { 1.0 }
     }
@@ -154,7 +156,9 @@ impl DataType {
         if self.is_float() { Self::F64 } else { self }
     }
 
-    /// A number as one element's bytes. `None` if it is no number, or if this is an integer type that can't hold it.
+    /// Converts a number to the bytes of one element, rounding it if this is a float.
+    ///
+    /// `None` if the value isn't a number, or if this is an integer type that can't hold it exactly.
     pub fn encode(self, value: &Value) -> Option<Vec<u8>> {
         let number = value.as_f64()?;
         Some(match self {
@@ -162,7 +166,7 @@ impl DataType {
             Self::F32 | Self::TF32 => (number as f32).to_le_bytes().into(),
             Self::F16 => f16::from_f64(number).to_le_bytes().into(),
             Self::BF16 => bf16::from_f64(number).to_le_bytes().into(),
-            _ if self.is_float8() => vec![self.float8_bits(number)],
+            _ if self.is_float8() => vec![self.encode_float8(number)],
             _ => {
                 let integer = match *value {
                     Value::Unsigned(integer) => i128::from(integer),
@@ -170,28 +174,29 @@ impl DataType {
                     _ => (number.fract() == 0.0).then_some(number as i128)?,
                 };
                 let bytes = integer.to_le_bytes().get(..self.bytes.into())?.to_vec();
-                (self.integer(&bytes) == integer).then_some(bytes)?
+                (self.decode_integer(&bytes) == integer).then_some(bytes)?
             }
         })
     }
 
-    /// The number in one element's bytes. `None` if there are too few or too many.
+    /// Converts the bytes of one element to a number. `None` if there are too few or too many bytes.
     pub fn decode(self, bytes: &[u8]) -> Option<Value> {
         Some(match self {
             Self::F64 => f64::from_le_bytes(bytes.try_into().ok()?).into(),
             Self::F32 | Self::TF32 => f64::from(f32::from_le_bytes(bytes.try_into().ok()?)).into(),
             Self::F16 => f16::from_le_bytes(bytes.try_into().ok()?).to_f64().into(),
             Self::BF16 => bf16::from_le_bytes(bytes.try_into().ok()?).to_f64().into(),
-            _ if self.is_float8() => self.float8(u8::from_le_bytes(bytes.try_into().ok()?)).into(),
+            _ if self.is_float8() => self.decode_float8(u8::from_le_bytes(bytes.try_into().ok()?)).into(),
             _ if self.is_float() || bytes.len() != usize::from(self.bytes) => return None,
-            _ if self.class == SIGNED => Value::Signed(self.integer(bytes) as i64),
-            _ => Value::Unsigned(self.integer(bytes) as u64),
+            _ if self.class == SIGNED => Value::Signed(self.decode_integer(bytes) as i64),
+            _ => Value::Unsigned(self.decode_integer(bytes) as u64),
         })
     }
 
-    fn float8(self, bits: u8) -> f64 {
+    fn decode_float8(self, bits: u8) -> f64 {
         let one = 1 << self.fraction_bits;
-        let (exponent, fraction) = ((bits & 0x7f) / one, bits % one);
+        let exponent = (bits & 0x7f) / one;
+        let fraction = bits % one;
         let places = if exponent == 0 { fraction.into() } else { u64::from(one + fraction) << (exponent - 1) };
         let magnitude = match places as f64 * self.min_positive() / f64::from(one) {
             _ if self.is_fnuz() && bits == 0x80 => f64::NAN,
@@ -202,13 +207,13 @@ impl DataType {
         if bits < 0x80 { magnitude } else { -magnitude }
     }
 
-    /// The nearest of the few magnitudes, and of two the even one.
-    fn float8_bits(self, number: f64) -> u8 {
-        let distance = |bits: u8| match self.float8(bits) {
+    /// Searches all 128 magnitudes for the nearest. A tie goes to the even one.
+    fn encode_float8(self, number: f64) -> u8 {
+        let distance = |bits: u8| match self.decode_float8(bits) {
             same if same == number.abs() => -1.0,
             other => (other - number.abs().min(self.range().1)).abs(),
         };
-        let numbers = (0..0x80).filter(|&bits| !self.float8(bits).is_nan());
+        let numbers = (0..0x80).filter(|&bits| !self.decode_float8(bits).is_nan());
         match numbers.min_by(|&a, &b| distance(a).total_cmp(&distance(b)).then((a % 2).cmp(&(b % 2)))) {
             Some(0) if self.is_fnuz() && !number.is_nan() => 0,
             Some(bits) if !number.is_nan() => bits | u8::from(number.is_sign_negative()) << 7,
@@ -216,7 +221,7 @@ impl DataType {
         }
     }
 
-    fn integer(self, bytes: &[u8]) -> i128 {
+    fn decode_integer(self, bytes: &[u8]) -> i128 {
         let negative = self.class == SIGNED && bytes.last().is_some_and(|byte| byte & 0x80 != 0);
         let mut wide = [if negative { 0xff } else { 0 }; 16];
         wide[..bytes.len()].copy_from_slice(bytes);

@@ -6,26 +6,26 @@ use serde::{Deserialize, Serialize};
 use crate::abi::{CompilerObject, DeviceObject};
 use crate::{DataType, Layout, Result, Values};
 
-/// What is known of a device.
+/// The properties of a device.
 #[repr(C)]
 #[derive(StableAbi, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct DeviceInfo {
-    /// Its name for `--device`, such as `cuda:0`.
+    /// The name for `--device`, such as `cuda:0`.
     pub id: RString,
-    /// Its back end, such as `cuda` or `cpu`.
+    /// The back end, such as `cuda` or `cpu`.
     pub backend: RString,
-    /// Its product name.
+    /// The product name.
     pub name: RString,
-    /// Its architecture, such as `sm_90` or `x86_64`.
+    /// The architecture, such as `sm_90` or `x86_64`.
     pub arch: RString,
-    /// Its multiprocessors, or the CPU's threads.
+    /// The number of multiprocessors, or of the CPU's threads.
     pub compute_units: u64,
-    /// Its memory, in bytes.
+    /// The size of the memory, in bytes.
     pub memory: u64,
-    /// Its limits and versions, such as `max_threads`, `max_shared`, `cache`, `compiler` and `driver`.
+    /// Limits and versions, such as `max_threads`, `max_shared`, `cache`, `compiler` and `driver`.
     ///
-    /// Under `kernmark build` it has the flag `compile_only`, and the device does nothing else. What a validator
-    /// compiles as it is made then goes into the cache.
+    /// Under `kernmark build`, the flag `compile_only` is set, and the device can only compile. A program that a
+    /// validator compiles in [`Plugin::new`](crate::Plugin::new) then goes into the cache.
     pub values: Values,
 }
 
@@ -33,32 +33,33 @@ pub struct DeviceInfo {
 #[repr(C)]
 #[derive(StableAbi, Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Span {
-    /// Its first byte.
+    /// The address of the first byte.
     pub address: u64,
-    /// Its length.
+    /// The length, in bytes.
     pub bytes: u64,
 }
 
 impl Span {
-    /// The address just past it.
+    /// The address just past the last byte.
     pub fn end(self) -> u64 {
         self.address + self.bytes
     }
 }
 
-/// What an operand is to a solution.
+/// How a solution uses an operand.
 #[repr(u8)]
 #[derive(StableAbi, Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
-    /// A tensor that it reads.
+    /// A tensor that the solution only reads.
     Input,
-    /// A tensor that it writes.
+    /// A tensor that the solution only writes.
     Output,
-    /// A tensor that it reads and writes.
+    /// A tensor that the solution reads and writes.
     InOut,
-    /// Scratch bytes, which hold nothing from one launch to the next.
+    /// Scratch memory. Its contents aren't kept from one launch to the next.
     Workspace,
-    /// A buffer of its own, which its set-up fills and which it keeps between launches.
+    /// A buffer that belongs to the solution. The solution's set-up fills it, and its contents are kept between
+    /// launches.
     Private,
 }
 
@@ -68,42 +69,43 @@ pub enum Role {
 pub struct Operand {
     /// The tensor's name.
     pub name: RString,
-    /// What it is to the solution.
+    /// How the solution uses the tensor.
     pub role: Role,
-    /// The type of its elements.
+    /// The type of the elements.
     pub data_type: DataType,
-    /// Its sizes and strides.
+    /// The sizes and strides.
     pub layout: Layout,
-    /// The address of its first element.
+    /// The device address of the first element.
     pub address: u64,
-    /// The memory around and including it. What isn't an element is there for validators to use.
+    /// The whole allocation in which the tensor lies. Validators may use the bytes that aren't elements, for example as
+    /// guard bands.
     pub allocation: Span,
 }
 
 impl Operand {
-    /// The one of `operands` that has this name.
+    /// Finds the operand with this name, or returns an error.
     pub fn named<'a>(operands: &'a [Self], name: &str) -> Result<&'a Self> {
         let found = operands.iter().find(|operand| operand.name == name);
         found.ok_or_else(|| crate::Error::environment(format_args!("no operand `{name}`")))
     }
 
-    /// The memory from its first element to its last.
+    /// The memory from the first element to the last, including any gaps.
     pub fn span(&self) -> Span {
         Span { address: self.address, bytes: self.layout.extent() * self.data_type.bytes() }
     }
 }
 
-/// Portable GPU source for [`Device::compile`]. `kernmark.h` is included before it.
+/// Portable GPU source code for [`Device::compile`]. The header `kernmark.h` is included automatically.
 #[repr(C)]
 #[derive(StableAbi, Clone, Debug)]
 pub struct Program {
     /// A file name for the compiler's messages.
     pub name: RString,
-    /// The source.
+    /// The source code.
     pub source: RString,
-    /// The kernels that will be launched.
+    /// The names of the kernels that will be launched.
     pub entries: RVec<RString>,
-    /// Macros.
+    /// The macros to define.
     pub defines: Values,
 }
 
@@ -115,7 +117,7 @@ impl Program {
     }
 }
 
-/// The threads of a launch.
+/// The grid and block of a launch.
 #[repr(C)]
 #[derive(StableAbi, Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LaunchShape {
@@ -128,39 +130,41 @@ pub struct LaunchShape {
 }
 
 impl LaunchShape {
-    /// So many blocks of so many threads, along x.
+    /// A one-dimensional launch without dynamic shared memory.
     pub fn linear(blocks: u32, threads: u32) -> Self {
         Self { grid: [blocks, 1, 1], block: [threads, 1, 1], shared: 0 }
     }
 }
 
-/// The worker's device. All work is ordered on one stream. Addresses outside its allocations are refused.
+/// The device on which solutions run. Get it from [`Setup::device`](crate::Setup::device).
+///
+/// All work is ordered on one stream. Reads, writes and fills outside the device's allocations return an error.
 #[derive(Clone)]
 pub struct Device(pub(crate) DeviceObject);
 
 impl Device {
-    /// For hosts: the safe view of a device service.
+    /// For hosts: wraps a device service.
     pub fn new(service: DeviceObject) -> Self {
         Self(service)
     }
 
-    /// What is known of it.
+    /// The device's properties.
     pub fn info(&self) -> &DeviceInfo {
         self.0.info()
     }
 
-    /// Allocates memory, aligned to 256 bytes, with unknown contents.
+    /// Allocates uninitialised memory, aligned to 256 bytes.
     pub fn allocate(&self, bytes: u64) -> Result<Buffer> {
         let address = self.0.allocate(bytes).into_result()?;
         Ok(Buffer { device: self.clone(), span: Span { address, bytes } })
     }
 
-    /// Copies to the device.
+    /// Copies `items` to an address on the device.
     pub fn write<T: Pod>(&self, address: u64, items: &[T]) -> Result<()> {
         self.0.write(address, bytemuck::cast_slice(items).into()).into_result()
     }
 
-    /// Waits for the work so far, then copies `count` items from the device.
+    /// Waits for all enqueued work, then copies `count` items from an address on the device.
     pub fn read<T: Pod>(&self, address: u64, count: usize) -> Result<Vec<T>> {
         let mut items = vec![T::zeroed(); count];
         self.0.read(address, bytemuck::cast_slice_mut(&mut items).into()).into_result()?;
@@ -172,31 +176,35 @@ impl Device {
         self.0.fill(span, byte).into_result()
     }
 
-    /// Compiles and loads a program, through the host's cache. It stays loaded as long as the worker lives.
+    /// Compiles and loads a program, using the host's cache. The program stays loaded as long as the worker lives.
     pub fn compile(&self, program: &Program) -> Result<Module> {
         Ok(Module { device: self.clone(), handle: self.0.compile(program).into_result()? })
     }
 
-    /// The stream for a library's launches: a `CUstream` on CUDA, whose context is current, a `hipStream_t` on HIP,
-    /// and 0 on the CPU.
+    /// The stream on which a library has to launch.
+    ///
+    /// It is a `CUstream` on CUDA, a `hipStream_t` on HIP, and 0 on the CPU. On CUDA, the stream's context is current.
     pub fn stream(&self) -> usize {
         self.0.stream()
     }
 
-    /// Finds one of the vendor's libraries, such as `cublasLt`, wherever the host finds its own, and loads it.
-    /// From then on it can be opened by its bare file name. One that isn't numbered as its toolkit is takes its
-    /// version along: `cudnn.so.9`.
+    /// Finds and loads a vendor's library, such as `cublasLt`, in the places where the host finds its own.
+    ///
+    /// Afterwards the library can be opened by its bare file name. If its version number differs from its toolkit's,
+    /// put the version in the name, as in `cudnn.so.9`.
     pub fn load_library(&self, name: &str) -> Result<()> {
         self.0.load_library(name.into()).into_result()
     }
 }
 
-/// Compiles in the background, so that several programs needn't wait for each other.
+/// Compiles in the background, so that several programs compile in parallel. Get it from
+/// [`Setup::compiler`](crate::Setup::compiler).
 #[derive(Clone)]
 pub struct Compiler(pub(crate) CompilerObject);
 
 impl Compiler {
-    /// Starts to compile a program that is about to be given to [`Device::compile`], which reports any error.
+    /// Starts to compile a program, and returns at once. Pass the same program to [`Device::compile`] later, which
+    /// reports any error.
     pub fn start(&self, program: &Program) {
         self.0.start(program);
     }
@@ -209,12 +217,12 @@ pub struct Buffer {
 }
 
 impl Buffer {
-    /// Where it is.
+    /// The buffer's address and length.
     pub fn span(&self) -> Span {
         self.span
     }
 
-    /// The address of its first byte.
+    /// The address of the first byte.
     pub fn address(&self) -> u64 {
         self.span.address
     }
@@ -226,14 +234,15 @@ impl Drop for Buffer {
     }
 }
 
-/// A compiled program.
+/// A loaded program, from [`Device::compile`].
 pub struct Module {
     device: Device,
     handle: u64,
 }
 
 impl Module {
-    /// Enqueues a kernel, with the bytes of each of its parameters. Their number and sizes are checked.
+    /// Enqueues the kernel named `entry`. `parameters` holds the bytes of each parameter, and the host checks their
+    /// number and sizes.
     pub fn launch(&self, entry: &str, shape: LaunchShape, parameters: &[&[u8]]) -> Result<()> {
         let parameters: Vec<RSlice<u8>> = parameters.iter().map(|&bytes| bytes.into()).collect();
         self.device.0.launch(self.handle, entry.into(), shape, parameters.as_slice().into()).into_result()

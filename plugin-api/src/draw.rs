@@ -1,19 +1,19 @@
 use crate::{Access, Contents, DataType, Inputs, Problem, Tensor};
 
-/// The number of the first [`Draw`] among the [drawn](Inputs::Drawn) inputs. Those below it are ordinary draws.
+/// The number of the first [`Draw`] among the [drawn](Inputs::Drawn) inputs. Lower numbers are ordinary draws.
 const FIRST: u32 = 1 << 31;
 /// A normal distribution whose mean is this many deviations from zero is taken to have one sign only.
 const ONE_SIGNED: f64 = 4.0;
-/// No draw's largest magnitude is less than this many times its smallest. Numbers that are closer together cancel in
-/// formulas that are right on ordinary data, such as a variance from the mean of the squares.
+/// In every draw, the largest magnitude is at least this many times the smallest. Numbers that are closer together
+/// cancel in formulas that are right on ordinary data, such as a variance from the mean of the squares.
 const LEAST_RATIO: f64 = 3.0;
-/// An axis has to be this long for its last slice to get lost among the others.
+/// [`Draw::LastRow`] needs an axis of this length. On a shorter axis, ordinary inputs already show a lost last slice.
 const LONG_AXIS: u64 = 64;
 
-/// A way to draw inputs that exposes a kind of mistake.
+/// A *further draw*: random inputs with an unusual distribution, which expose one kind of mistake.
 ///
-/// It varies the random inputs only, and stays inside a declared range. Only validators that have
-/// [subscribed](crate::Setup::subscribe_to_further_draws) see its batches.
+/// A draw changes only the random inputs, and stays inside any declared range. Only validators that have
+/// [subscribed](crate::Setup::subscribe_to_further_draws) are called for its batches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Draw {
@@ -31,7 +31,7 @@ pub enum Draw {
     FarNegative,
     /// Away from zero: the first input is positive, the second negative, and so on.
     Offset,
-    /// Small, but for a few peaks and the two ends of each row.
+    /// Small, except for a few peaks and the two ends of each row.
     Peaked,
     /// Large in the last slice of the longest axis that isn't the fastest, such as attention's last key.
     LastRow,
@@ -39,7 +39,7 @@ pub enum Draw {
     SmallInPlace,
 }
 
-/// What a [`Draw`] puts in one tensor.
+/// The contents that a [`Draw`] gives one tensor.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Variation {
     /// What the elements hold, apart from the peaks.
@@ -49,7 +49,7 @@ pub struct Variation {
 }
 
 impl Draw {
-    /// All of them, in the order in which they are tried.
+    /// All draws, in the order in which they are tried.
     pub const ALL: &[Self] = &[
         Self::Small,
         Self::Large,
@@ -63,17 +63,17 @@ impl Draw {
         Self::SmallInPlace,
     ];
 
-    /// The draw that a set of inputs is, if it is no ordinary one.
+    /// The further draw that these inputs stand for, or `None` for ordinary inputs.
     pub fn of(inputs: Inputs) -> Option<Self> {
         Self::ALL.iter().copied().find(|draw| draw.inputs() == inputs)
     }
 
-    /// The set of inputs to ask for.
+    /// The [`Inputs`] with which a validator requests this draw.
     pub fn inputs(self) -> Inputs {
         Inputs::Drawn(FIRST + self as u32)
     }
 
-    /// Its name in messages and folders, such as `far-negative`.
+    /// The name in messages and folders, such as `far-negative`.
     pub fn name(self) -> &'static str {
         match self {
             Self::Small => "small",
@@ -89,12 +89,12 @@ impl Draw {
         }
     }
 
-    /// The inputs of a problem that it fills in another way than an ordinary draw does.
+    /// The tensors of a problem that this draw fills differently from an ordinary draw.
     pub fn varied(self, problem: &Problem) -> impl Iterator<Item = &Tensor> {
         problem.tensors().filter(move |tensor| self.variation(problem, tensor).is_some())
     }
 
-    /// What it puts in one of a problem's tensors. `None` if that keeps its own contents.
+    /// The contents that this draw gives one of a problem's tensors. `None` if the tensor keeps its own contents.
     pub fn variation(self, problem: &Problem, tensor: &Tensor) -> Option<Variation> {
         let Some(support) = Support::of(tensor) else {
             return self.of_integers(tensor).map(|contents| Variation { contents, peaks: None });
@@ -140,11 +140,11 @@ impl Draw {
     }
 }
 
-/// Where the usual values of a random floating-point input lie.
+/// The range of the usual values of a random floating-point input.
 struct Support {
     low: f64,
     high: f64,
-    /// The mean and the deviation, if it is normally distributed.
+    /// The mean and the standard deviation, if the input is normally distributed.
     normal: Option<(f64, f64)>,
     /// Whether values beyond `low` and `high` are invalid.
     is_bounded: bool,
@@ -172,7 +172,7 @@ impl Support {
         self.low.abs().max(self.high.abs())
     }
 
-    /// The nearest factor with which the values still are normal numbers of the type.
+    /// The factor nearest to this one with which the values are still normal numbers of the type.
     fn within_type(&self, factor: f64) -> f64 {
         let least = 4.0 * self.data_type.min_positive() / self.magnitude();
         let most = self.data_type.range().1 / 4.0 / self.magnitude();
@@ -203,9 +203,10 @@ impl Support {
             _ => reach.signum() * self.within_type(reach.abs()) * self.magnitude(),
         };
         let near = far / LEAST_RATIO;
-        let (low, high) = (far.min(near), far.max(near));
-        (far * reach > 0.0)
-            .then(|| if self.is_bounded { self.clamped(low, high) } else { Contents::Uniform(low, high) })
+        let low = far.min(near);
+        let high = far.max(near);
+        let contents = if self.is_bounded { self.clamped(low, high) } else { Contents::Uniform(low, high) };
+        (far * reach > 0.0).then_some(contents)
     }
 
     fn peaks(&self) -> (f64, f64) {
@@ -232,7 +233,8 @@ mod tests {
     }
 
     fn variations(problem: &Problem) -> Vec<Variation> {
-        let of_draw = |draw: &Draw| problem.tensors().flat_map(|it| draw.variation(problem, it)).collect::<Vec<_>>();
+        let of_draw =
+            |draw: &Draw| problem.tensors().flat_map(|tensor| draw.variation(problem, tensor)).collect::<Vec<_>>();
         Draw::ALL.iter().flat_map(of_draw).collect()
     }
 

@@ -7,47 +7,47 @@ use serde::{Deserialize, Serialize};
 /// The result of any call between the host and a plugin.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Whose fault an error is, which decides the exit status.
+/// The kind of an [`Error`], which decides the exit status.
 #[repr(u8)]
 #[derive(StableAbi, Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Fault {
-    /// Bad usage or input: exit status 2.
+    /// The user's command line or input is wrong. The exit status is 2.
     Input,
-    /// The machine, the device or a plugin: exit status 3.
+    /// The machine, the device or a plugin has failed. The exit status is 3.
     Environment,
-    /// The device's memory is too small: the solution is skipped.
+    /// The device's memory is too small. The solution is skipped.
     OutOfMemory,
 }
 
-/// A message for the user: where, what went wrong, and what to do about it.
+/// An error for the user. A good message says where it happened, what went wrong, and what to do about it.
 ///
-/// `?` turns any standard error into a fault of the environment.
+/// The `?` operator turns any standard error into a [`Fault::Environment`].
 #[repr(C)]
 #[derive(StableAbi, Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Error {
-    /// Whose fault it is.
+    /// The kind of error.
     pub fault: Fault,
-    /// The text shown.
+    /// The text that the user sees.
     pub message: RString,
 }
 
 impl Error {
-    /// An error with the given fault.
+    /// An error of the given kind.
     pub fn new(fault: Fault, message: impl Display) -> Self {
         Self { fault, message: message.to_string().into() }
     }
 
-    /// Bad usage or input.
+    /// An error in the user's command line or input.
     pub fn input(message: impl Display) -> Self {
         Self::new(Fault::Input, message)
     }
 
-    /// A fault of the machine, the device or the plugin.
+    /// A failure of the machine, the device or the plugin.
     pub fn environment(message: impl Display) -> Self {
         Self::new(Fault::Environment, message)
     }
 
-    /// The same error, with the place where it happened in front.
+    /// Puts `place: ` in front of the message. The place is usually a file's name, or `file:line`.
     #[must_use]
     pub fn at(self, place: impl Display) -> Self {
         Self::new(self.fault, format_args!("{place}: {}", self.message))

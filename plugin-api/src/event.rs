@@ -4,10 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::{DeviceInfo, Level, Problem, Row, Solution, Tensor, Value, Values};
 
-/// Something that happens in the loop: run > problem > solution > batch.
+/// An event in the benchmark loop. A run has problems, a problem has solutions, and a solution has batches.
 ///
-/// Events go through the chain from first to last, but `PostSolution`, `PostProblem` and `PostBenchmarkRun` go from
-/// last to first.
+/// The plugins in the chain receive each event from first to last. `PostSolution`, `PostProblem` and `PostBenchmarkRun`
+/// go from last to first.
 #[repr(u8)]
 #[derive(StableAbi, Clone, Copy, Debug)]
 pub enum Event<'a> {
@@ -17,17 +17,18 @@ pub enum Event<'a> {
     PreProblem(&'a Problem),
     /// A solution begins, whether or not it will be launched.
     PreSolution(&'a Solution),
-    /// What the next batch consists of. Its steps follow.
+    /// The numbers of launches in the next batch. The batch's steps follow.
     Counts(Counts),
     /// A step within a batch.
     Step(Step),
-    /// A keyed value: of the solution if one has begun, else of the problem.
+    /// A value with its key. It belongs to the current solution, or to the problem if no solution has begun.
     Value(RStr<'a>, &'a Value),
     /// A message, for the reporters that [log at](crate::Reporter::logs_at) its level.
     Log(Level, RStr<'a>),
-    /// A tensor with its [data](crate::Contents::Data), likewise.
+    /// A tensor with its [data](crate::Contents::Data), for the reporters that log at its level.
     Tensor(Level, &'a Tensor),
-    /// A solution is done. Its row is provisional: close contenders race again, and may still fail.
+    /// A solution is done. Its row is provisional: the fastest solutions still enter the race, and may fail there. Use
+    /// `Ranking` for final results.
     PostSolution(&'a Row),
     /// The final times and verdicts of a problem's solutions.
     Ranking(Ranking<'a>),
@@ -35,7 +36,7 @@ pub enum Event<'a> {
     PostProblem,
     /// The pass over all problems is done.
     PostBenchmarkRun,
-    /// Nothing follows. It is sent after Ctrl-C too.
+    /// The last event. It is also sent after Ctrl-C.
     Finalize,
 }
 
@@ -59,27 +60,27 @@ impl Event<'_> {
         }
     }
 
-    /// Whether it goes through the chain from last to first.
+    /// Whether the event goes through the chain from last to first.
     pub fn is_reversed(&self) -> bool {
         matches!(self, Self::PostSolution(_) | Self::PostProblem | Self::PostBenchmarkRun)
     }
 }
 
-/// A pass over all problems. There is one, unless a reporter asks for more.
+/// A pass over all problems. There is only one pass, unless a reporter asks for more.
 #[repr(C)]
 #[derive(StableAbi, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Run {
-    /// Its number, from 0.
+    /// The number of the pass, from 0.
     pub index: u64,
     /// The number of distinct problems.
     pub problem_count: u64,
-    /// The device on which they run.
+    /// The device on which the problems run.
     pub device: DeviceInfo,
     /// The seed of all random inputs.
     pub seed: u64,
     /// The command line, quoted for a shell.
     pub command: RString,
-    /// Whatever else is known, such as `started` and `version`.
+    /// Further values, such as `started` and `version`.
     pub values: Values,
 }
 
@@ -89,29 +90,30 @@ pub struct Run {
 pub struct Ranking<'a> {
     /// The problem.
     pub problem: &'a Problem,
-    /// A row for each solution: the winner, the other timed ones from fast to slow, then the rest in their order.
+    /// One row for each solution. The winner comes first, then the other timed solutions from fast to slow, then the
+    /// rest in their original order.
     pub rows: RSlice<'a, Row>,
 }
 
 impl<'a> Ranking<'a> {
-    /// The row that won.
+    /// The winner's row, if any solution won.
     pub fn winner(&self) -> Option<&'a Row> {
         self.rows.as_slice().iter().find(|row| row.winner)
     }
 
-    /// The row of a library's default, whatever its status.
+    /// The [baseline](Solution::baseline)'s row, whatever its status.
     pub fn baseline(&self) -> Option<&'a Row> {
         self.rows.as_slice().iter().find(|row| row.solution.baseline)
     }
 }
 
-/// Launches of one solution on one set of inputs, between its set-up and its clean-up.
+/// A series of launches of one solution on one set of inputs, between the solution's set-up and its clean-up.
 #[repr(C)]
 #[derive(StableAbi, Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Batch {
     /// What the inputs hold.
     pub inputs: Inputs,
-    /// Where the tensors lie.
+    /// Where the tensors lie in their allocations.
     pub placement: Placement,
 }
 
@@ -119,11 +121,11 @@ pub struct Batch {
 #[repr(u8)]
 #[derive(StableAbi, Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Inputs {
-    /// The tensors' own contents, in the draw with this number. The first check uses draw 0, and the timer draw 1.
-    /// The numbers from 2³¹ on are kept for each [`Draw`](crate::Draw).
+    /// The tensors' own [contents](crate::Contents), in the random draw with this number. The first check uses draw 0,
+    /// and the timer uses draw 1. The numbers from 2³¹ on are reserved for the further [`Draw`](crate::Draw)s.
     Drawn(u32),
     /// The checks' [factors](crate::Check::factors) are mostly zero, so that on average this many terms of each sum
-    /// are left. The rest have full mantissas.
+    /// remain. The elements that aren't zero have full mantissas.
     Sparse(u32),
     /// The factors are ±1 or ±2, so that sums are exact in any order.
     SmallIntegers,
@@ -148,7 +150,7 @@ pub enum Placement {
     Back,
 }
 
-/// The launches of a batch. Each count is the largest that the timer or a validator asks for.
+/// The numbers of launches in a batch. Each is the largest number that the timer or any validator asks for.
 #[repr(C)]
 #[derive(StableAbi, Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Counts {
@@ -174,8 +176,10 @@ impl Counts {
     /// The steps of a batch with these counts, in order.
     pub fn steps(self) -> impl Iterator<Item = Step> {
         use Step::*;
-        let warmups = (0..self.warmups)
-            .flat_map(|index| [PreWarmup, PostWarmup].into_iter().chain((index == 0).then_some(ValidateWarmups)));
+        let warmup = |index| -> &[Step] {
+            if index == 0 { &[PreWarmup, PostWarmup, ValidateWarmups] } else { &[PreWarmup, PostWarmup] }
+        };
+        let warmups = (0..self.warmups).flat_map(warmup).copied();
         let syncs = (0..self.syncs).flat_map(|_| [PreEnqueues, PostEnqueues, ValidateEnqueues]);
         let timed = |step| (self.syncs > 0).then_some(step);
         [PreBatch]
@@ -188,7 +192,17 @@ impl Counts {
     }
 }
 
-/// A step within a batch.
+/// A step within a batch. The steps come in this order:
+///
+/// ```text
+/// PreBatch
+///     PreWarmup, PostWarmup, ValidateWarmups             the first untimed launch
+///     PreWarmup, PostWarmup                              each further untimed launch
+///     PreSyncs                                           only in a timed batch
+///         PreEnqueues, PostEnqueues, ValidateEnqueues    each sample
+///     PostSyncs                                          only in a timed batch
+/// PostBatch
+/// ```
 #[repr(u8)]
 #[derive(StableAbi, Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Step {
@@ -196,17 +210,17 @@ pub enum Step {
     PreBatch,
     /// An untimed launch is next. Read-write tensors have been restored.
     PreWarmup,
-    /// It has finished.
+    /// The untimed launch has finished.
     PostWarmup,
-    /// Follows the batch's first `PostWarmup`.
+    /// Follows the batch's first `PostWarmup`. This is the place to check the outputs once in each batch.
     ValidateWarmups,
     /// The timed samples begin.
     PreSyncs,
     /// A sample's launches are next. Read-write tensors have been restored.
     PreEnqueues,
-    /// They have finished.
+    /// The sample's launches have finished.
     PostEnqueues,
-    /// Follows each `PostEnqueues`.
+    /// Follows each `PostEnqueues`. This is the place to check the outputs of timed launches.
     ValidateEnqueues,
     /// The timed samples are done.
     PostSyncs,

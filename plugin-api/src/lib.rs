@@ -32,11 +32,35 @@
 //! export!(reporter: Winners);
 //! ```
 //!
+//! # The kinds of plugin
+//!
+//! | trait | what it does | process |
+//! |---|---|---|
+//! | [`Source`] | reads problems from an input of the command line | supervisor |
+//! | [`Library`] | offers solutions and launches them | worker |
+//! | [`Validator`] | passes or fails a solution | worker |
+//! | [`Reporter`] | receives [`Event`]s, and prints or stores results | supervisor |
+//! | [`Database`] | reads stored results | supervisor |
+//!
+//! # Terms
+//!
+//! - The *host* is kernmark itself. Its *supervisor* process never touches the device. Its *worker* process holds the
+//!   device, and is restarted after a crash.
+//! - The *chain* is the ordered list of the plugins in a run.
+//! - A [`Problem`] is an operation at given sizes and types, and a [`Solution`] is one way to run it. A [`Row`] is the
+//!   result of one solution on one problem.
+//! - A [`Batch`] is a series of launches of one solution on one set of inputs. A *draw* is one set of random inputs.
+//! - The *reference* computes the right outputs. The *baseline* is the solution that speed-ups refer to.
+//! - In the *race*, the fastest solutions of a problem are timed again, in turns, to decide the winner.
+//! - The *journal* is the run's `run.jsonl`, from which a run is resumed or reported again.
+//!
+//! # Rules
+//!
 //! Every call into a plugin comes from one thread. A panic is caught and becomes an [`Error`].
 //!
-//! The data types here cross the library boundary as they are, so they hold [`RString`], [`RVec`] and [`ROption`]
-//! in place of the standard types (`.into()` converts), and they never change. What is new travels in their
-//! [`Values`], or through a new interface: see [`abi`].
+//! The data types in this crate cross the library boundary unchanged. So they hold [`RString`], [`RVec`] and
+//! [`ROption`] in place of the standard types, and `.into()` converts between the two. These types never get new
+//! fields. New information is added to their [`Values`], and new abilities get a new interface: see [`abi`].
 
 #![deny(missing_docs)]
 

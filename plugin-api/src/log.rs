@@ -14,15 +14,17 @@ pub enum Level {
     Error,
     /// A warning.
     Terse,
-    /// Worth knowing.
+    /// Ordinary information.
     Normal,
     /// Detail.
     Verbose,
-    /// For whoever works on a plugin.
+    /// Information for the author of a plugin.
     Debug,
 }
 
-/// The host's log. Messages reach the reporters after the call in which they were written.
+/// The host's log. Get it from [`Setup::log`](crate::Setup::log).
+///
+/// A message reaches the reporters after the plugin's current call has returned.
 #[derive(Clone)]
 pub struct Log(pub(crate) LogObject);
 

@@ -1,11 +1,11 @@
 use crate::{Contents, DataType, Pattern};
 
-/// A way to fill an input of any type, by the name that `--init` takes.
+/// A way to fill an input of any type, as chosen with `--init`.
 #[derive(Clone, Copy, Debug)]
 pub struct Mode(&'static str, fn(DataType) -> Contents);
 
 impl Mode {
-    /// All of them. The names and their order are Tensile's.
+    /// All modes. The names and their order are those of Tensile.
     pub const ALL: [Self; 22] = [
         Self("Zero", |_| constant(0.0)),
         Self("One", |_| constant(1.0)),
@@ -45,12 +45,12 @@ impl Mode {
         Self::ALL.into_iter().find(|mode| mode.0.eq_ignore_ascii_case(name))
     }
 
-    /// Its name, such as `TrigSin`.
+    /// The mode's name, such as `TrigSin`.
     pub fn name(self) -> &'static str {
         self.0
     }
 
-    /// What it puts in a tensor of this type.
+    /// The contents that this mode gives a tensor of this type.
     pub fn contents(self, data_type: DataType) -> Contents {
         self.1(data_type)
     }

@@ -6,13 +6,13 @@ use abi_stable::std_types::{ROption, RVec};
 use crate::abi::NoiseObject;
 use crate::{DataType, Inputs, Operand, Result};
 
-/// Errors like those of rounding to a type, but `gain` times as large.
+/// Random errors like those of rounding to a type, but `gain` times as large.
 #[repr(C)]
 #[derive(StableAbi, Clone, Copy, Debug, PartialEq)]
 pub struct Rounding {
-    /// The type.
+    /// The type whose rounding is imitated.
     pub data_type: DataType,
-    /// The factor on its unit roundoff.
+    /// The factor on the type's [unit roundoff](DataType::unit_roundoff).
     pub gain: f64,
 }
 
@@ -30,11 +30,12 @@ impl Rounding {
 #[repr(C)]
 #[derive(StableAbi, Clone, Copy, Debug, PartialEq)]
 pub struct Noise {
-    /// Of products, quotients and functions.
+    /// The errors of products, quotients and functions.
     pub arithmetic: Rounding,
-    /// Of additions. A sum errs as if its terms were added one after another, in whatever order the reference adds them.
+    /// The errors of additions. A sum errs as if its terms were added one after another, in whatever order the
+    /// reference adds them.
     pub sums: Rounding,
-    /// Of the values that are computed from narrow inputs, other than running sums and the state of a recurrence.
+    /// The errors of values that are computed from narrow inputs, except running sums and the state of a recurrence.
     pub intermediates: ROption<Rounding>,
     /// Whether every floating-point input counts as narrow, and not only those of 16 bits or fewer.
     pub narrows_every_input: bool,
@@ -42,27 +43,33 @@ pub struct Noise {
     pub limits_range: bool,
 }
 
-/// One output of a noisy run. Its operands have the same layout, and the [widened](DataType::widened) type.
+/// One output of a noisy run. Both operands have the same layout and the [widened](DataType::widened) type.
 #[repr(C)]
 #[derive(StableAbi, Clone, Debug)]
 pub struct NoisyOutput {
     /// What the reference wrote with noise.
     pub noisy: Operand,
-    /// What it wrote without.
+    /// What the reference wrote without noise.
     pub expected: Operand,
 }
 
-/// Runs the reference of the problem at hand again, with rounding noise. How far an element moves shows how far that
-/// of a right solution may be off.
+/// Runs the current problem's reference again, with rounding noise. Get it from
+/// [`Setup::noisy_reference`](crate::Setup::noisy_reference).
+///
+/// The distance by which noise moves an element shows how far a correct solution may be off in that element.
 #[derive(Clone)]
 pub struct NoisyReference(pub(crate) NoiseObject);
 
 impl NoisyReference {
-    /// Makes the runs with these numbers, on any set of inputs, or as many of the first as the host makes at once. The
-    /// solution's tensors stay as they are. The outputs are valid until the next call, or until the reference is asked for.
+    /// Makes the runs with these numbers on any set of inputs, and returns the outputs of each run.
     ///
-    /// It is empty if there can be no such run: the reference is a binary or a file, its source doesn't compile with
-    /// noise, it strays from its tensors on these inputs, or it comes in pieces. A lack of memory is an error.
+    /// The host may make only the first few of the runs; call again for the rest. The solution's tensors aren't
+    /// changed. The outputs are valid until the next call of this method or of
+    /// [`Trial::reference`](crate::Trial::reference).
+    ///
+    /// The result is empty if no noisy run is possible: the reference is a binary or a data file, doesn't compile with
+    /// noise, accesses memory outside its tensors on these inputs, or is computed in pieces. A lack of memory is an
+    /// error.
     pub fn run(&self, inputs: Inputs, noise: &Noise, numbers: Range<u32>) -> Result<Vec<Vec<NoisyOutput>>> {
         let runs = self.0.run(inputs, noise, numbers.start, numbers.len() as u32).into_result()?;
         Ok(runs.into_iter().map(RVec::into_vec).collect())

@@ -9,36 +9,37 @@ use crate::abi::{
 };
 use crate::{Compiler, Device, Error, Log, NoisyReference, Result, Value, Values};
 
-/// What every kind of plugin has.
+/// The trait that every kind of plugin implements.
 pub trait Plugin: Sized + 'static {
-    /// Its name, version and options. Called without creating it.
+    /// The plugin's name, version and options. The host calls this without creating the plugin.
     fn about() -> About;
 
-    /// Creates it, before anything is measured: the place to refuse options and to open files.
+    /// Creates the plugin, before anything is measured. Reject bad options and open files here, so that mistakes are
+    /// reported early.
     fn new(setup: &Setup) -> Result<Self>;
 }
 
-/// How a plugin presents itself.
+/// A plugin's name, version and options.
 #[repr(C)]
 #[derive(StableAbi, Clone, Debug)]
 pub struct About {
-    /// The name for `-p` and `--without`. Plugins of different kinds that share a name come and go together.
+    /// The name for `-p` and `--without`. Plugins of different kinds that share a name are added and removed together.
     pub name: RString,
-    /// Its version. A new version of a validator or library outdates a journal's results.
+    /// The version. When that of a validator or a library changes, the results in a journal are measured again.
     pub version: RString,
-    /// One line on what it does.
+    /// One line that says what the plugin does.
     pub summary: RString,
-    /// The options that it takes. The host refuses any other.
+    /// The plugin's options. The host rejects any other option.
     pub options: RVec<OptionSpec>,
 }
 
 impl About {
-    /// A plugin without options.
+    /// Describes a plugin without options. Add them with [`option`](Self::option).
     pub fn new(name: &str, version: &str, summary: &str) -> Self {
         Self { name: name.into(), version: version.into(), summary: summary.into(), options: RVec::new() }
     }
 
-    /// Adds an option. Its default is written as a user would write it.
+    /// Adds an option. Write `default` as a user would write the value, such as `Some("10")`.
     #[must_use]
     pub fn option(mut self, name: &str, kind: OptionKind, default: Option<&str>, help: &str) -> Self {
         let default = default.map_or(RNone, |text| RSome(text.into()));
@@ -51,13 +52,13 @@ impl About {
 #[repr(C)]
 #[derive(StableAbi, Clone, Debug)]
 pub struct OptionSpec {
-    /// Its key.
+    /// The option's name, which is also its key in [`Setup::options`].
     pub name: RString,
-    /// The values that it takes.
+    /// The option's type.
     pub kind: OptionKind,
-    /// Its value where the user gives none.
+    /// The value if the user gives none.
     pub default: ROption<RString>,
-    /// One line on what it does.
+    /// One line that says what the option does.
     pub help: RString,
 }
 
@@ -83,7 +84,7 @@ impl OptionKind {
         Self::Choice(words.iter().map(|&word| word.into()).collect())
     }
 
-    /// For hosts: the value that a user's text stands for.
+    /// For hosts: converts a user's text to a value of this type.
     pub fn parse(&self, text: &str) -> Result<Value> {
         let word = text.trim().to_lowercase();
         let value = match self {
@@ -115,23 +116,23 @@ impl Display for OptionKind {
     }
 }
 
-/// What a plugin is given when it is created.
+/// A plugin's options and the host's services, as passed to [`Plugin::new`].
 #[repr(C)]
 #[derive(StableAbi)]
 pub struct Setup {
-    /// Its options, checked against its [`About`], with the defaults filled in.
+    /// The options, checked against the plugin's [`About`] and with the defaults filled in.
     pub options: Values,
     out_dir: RString,
     host: HostObject,
 }
 
 impl Setup {
-    /// For hosts: the set-up of one plugin.
+    /// For hosts: creates the set-up for one plugin.
     pub fn new(options: Values, out_dir: &str, host: HostObject) -> Self {
         Self { options, out_dir: out_dir.into(), host }
     }
 
-    /// The run's folder, which exists. Empty for a source.
+    /// The run's output folder, which already exists. The path is empty for a source.
     pub fn out_dir(&self) -> &Path {
         Path::new(self.out_dir.as_str())
     }
@@ -141,32 +142,36 @@ impl Setup {
         self.service::<LogObject>().map(Log)
     }
 
-    /// The device. Only validators and libraries have one.
+    /// The device. This is an error unless the plugin is a validator or a library.
     pub fn device(&self) -> Result<Device> {
         self.service::<DeviceObject>().map(Device)
     }
 
-    /// The device's compiler. Only validators and libraries have it, and only in a run.
+    /// The background compiler. This is an error unless the plugin is a validator or a library in a run.
     pub fn compiler(&self) -> Result<Compiler> {
         self.service::<CompilerObject>().map(Compiler)
     }
 
-    /// The reference with rounding noise, likewise.
+    /// The reference with rounding noise. This is an error unless the plugin is a validator or a library in a run.
     pub fn noisy_reference(&self) -> Result<NoisyReference> {
         self.service::<NoiseObject>().map(NoisyReference)
     }
 
-    /// Lets a validator take part in the batches on each [`Draw`](crate::Draw). Otherwise it isn't called for them,
-    /// since a rule that holds on the problem's own inputs, such as a limit on the outputs, may not hold there.
+    /// Makes the host call this validator for the batches on each further [`Draw`](crate::Draw) too.
+    ///
+    /// By default it doesn't, because a rule that holds on the problem's own inputs may not hold on those. An example
+    /// is a limit on the outputs.
     pub fn subscribe_to_further_draws(&self) {
         if let Ok(draws) = self.service::<DrawsObject>() {
             draws.subscribe();
         }
     }
 
-    /// Says that a source reads only some lines of a file, as in a log to which several libraries write. Every source
-    /// that says so and recognises the file then reads it, and the host orders their problems by the lines in their
-    /// [origins](crate::Problem::origin). It is no error for one of them to find nothing that can run.
+    /// Declares that this source reads only some lines of a file, such as a log to which several libraries write.
+    ///
+    /// Every source that declares this and recognises the file then reads it. The host orders their problems by the
+    /// line numbers in their [origins](crate::Problem::origin). It is not an error if one of these sources finds no
+    /// problem.
     pub fn share_files(&self) {
         if let Ok(sharing) = self.service::<SharingObject>() {
             sharing.share();

@@ -12,36 +12,37 @@ const FEATURES: &str = "op_features";
 #[repr(C)]
 #[derive(StableAbi, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Problem {
-    /// The operation's name, by which kernels and libraries know it.
+    /// The operation's name, such as `gemm`. Kernels and libraries select problems by this name.
     pub op: RString,
-    /// Stable text that covers everything that changes the work. It has no [reserved](is_reserved) character.
+    /// The problem's identifier in journals and databases. It must stay the same from run to run, cover everything that
+    /// changes the work, and have no [reserved](is_reserved) character.
     pub key: RString,
-    /// Named sizes.
+    /// The sizes by name, such as `m` or `rows`.
     pub dims: Values,
     /// Enumerated choices, such as `type` or a transpose.
     pub labels: Values,
-    /// What a solution is given, in the order of the argument block.
+    /// The arguments of a solution, in the order of the argument block.
     pub arguments: RVec<Argument>,
     /// How closely each output must match. An output without an entry gets the default bound.
     pub checks: RVec<Check>,
-    /// The precision that every solution may use, where that is below the tensors'.
+    /// The precision that every solution may use, if it is lower than that of the tensors.
     pub precision: Precision,
-    /// The arithmetic of one call.
+    /// The number of floating-point operations in one call.
     pub flops: u64,
-    /// The fewest bytes that one call moves.
+    /// The fewest bytes that one call has to read and write.
     pub bytes: u64,
-    /// How often the application calls it.
+    /// How often the application makes this call.
     pub calls: u64,
-    /// Where it was read, as `file:line`.
+    /// Where the problem was read, as `file:line`.
     pub origin: RString,
-    /// A kernel file that brings this problem's own reference and kernels.
+    /// The path of a kernel file with this problem's own reference and kernels.
     pub kernel_file: ROption<RString>,
-    /// Whatever else its source has to say.
+    /// Further values from the problem's source.
     pub values: Values,
 }
 
 impl Problem {
-    /// Its tensors, in order.
+    /// The tensors among the arguments, in order.
     pub fn tensors(&self) -> impl Iterator<Item = &Tensor> {
         self.arguments.iter().filter_map(|argument| match argument {
             Argument::Tensor(tensor) => Some(tensor),
@@ -72,62 +73,70 @@ impl Problem {
         self.checks.iter().find(|check| check.output == output)
     }
 
-    /// Whether the check of each output names its [factors](Check::factors). Such a problem is checked on sparse and
-    /// summable inputs, and no other [draw](crate::Draw) would show more.
+    /// Whether the check of every output names its [factors](Check::factors), as for a GEMM.
+    ///
+    /// Such a problem is checked on sparse and exactly summable inputs. Further [draws](crate::Draw) would find nothing
+    /// more.
     pub fn is_multilinear(&self) -> bool {
         self.outputs().all(|output| self.check(&output.name).is_some_and(|check| !check.factors.is_empty()))
     }
 
-    /// Asks for every solution to be timed with exactly these counts. They hold for the whole run, unless the command
-    /// line gives counts of its own; of several problems' counts, the largest hold.
+    /// Asks for every solution to be timed with exactly these counts.
+    ///
+    /// The counts apply to the whole run, unless the command line gives its own. If several problems ask, the largest
+    /// counts apply.
     pub fn ask_for_counts(&mut self, counts: Counts) {
         let Counts { warmups, syncs, enqueues } = counts;
         self.values.set(ASKED_COUNTS, [warmups, syncs, enqueues].map(u64::from).to_vec());
     }
 
-    /// The counts that its source [asks for](Self::ask_for_counts).
+    /// The counts that the source [has asked for](Self::ask_for_counts).
     pub fn asked_counts(&self) -> Option<Counts> {
         let Value::Sizes(counts) = self.values.get(ASKED_COUNTS)? else { return None };
         let count = |index: usize| u32::try_from(*counts.get(index)?).ok();
         Some(Counts { warmups: count(0)?, syncs: count(1)?, enqueues: count(2)? })
     }
 
-    /// Asks for an option of a validator, on this problem only. It holds if that validator is in the chain, and
-    /// neither the configuration nor the command line sets the option.
+    /// Sets an option of a validator, for this problem only.
+    ///
+    /// It applies if that validator is in the chain, and neither the configuration nor the command line sets the
+    /// option.
     pub fn ask_for_option(&mut self, validator: &str, option: &str, value: &str) {
         self.values.set(&format!("{ASKED_OPTION}{validator}.{option}"), value);
     }
 
-    /// The value that its source [asks for](Self::ask_for_option).
+    /// The value of an option that the source [has asked for](Self::ask_for_option).
     pub fn asked_option(&self, validator: &str, option: &str) -> Option<&str> {
         self.values.text(&format!("{ASKED_OPTION}{validator}.{option}"))
     }
 
-    /// What it asks beyond the operation's plain form, such as `relu`. A kernel is tried only if it declares that it
-    /// supports each, and a library must offer nothing for one that it doesn't know.
+    /// The features that the problem adds to the operation's plain form, such as `relu`.
+    ///
+    /// A kernel is tried only if it declares support for each feature. A library must offer no solution for a problem
+    /// with a feature that it doesn't know.
     pub fn features(&self) -> impl Iterator<Item = &str> {
         self.labels.text(FEATURES).into_iter().flat_map(|names| names.split('+'))
     }
 
-    /// Adds to its [features](Self::features), which are kept in the label `op_features`.
+    /// Adds one of the [features](Self::features). They are stored in the label `op_features`.
     pub fn add_feature(&mut self, name: &str) {
         let names = self.features().chain([name]).collect::<Vec<_>>().join("+");
         self.labels.set(FEATURES, names);
     }
 
-    /// The absolute error that an output may have on top of a derived bound, for a function that hardware only
-    /// approximates.
+    /// The absolute error that an output may have in addition to a derived bound. It allows for a function that
+    /// hardware only approximates.
     pub fn slack(&self, output: &str) -> f64 {
         self.values.float(&format!("slack.{output}")).unwrap_or(0.0)
     }
 
-    /// Sets an output's [slack](Self::slack), which is kept in the value `slack.OUTPUT`.
+    /// Sets an output's [slack](Self::slack). It is stored in the value `slack.OUTPUT`.
     pub fn set_slack(&mut self, output: &str, slack: f64) {
         self.values.set(&format!("slack.{output}"), slack);
     }
 }
 
-/// One thing that a solution is given.
+/// One argument of a solution.
 #[repr(u8)]
 #[derive(StableAbi, Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -141,7 +150,7 @@ pub enum Argument {
 }
 
 impl Argument {
-    /// Its name in kernel files.
+    /// The argument's name in kernel files.
     pub fn name(&self) -> &str {
         match self {
             Self::Tensor(tensor) => &tensor.name,
@@ -155,9 +164,9 @@ impl Argument {
 #[repr(C)]
 #[derive(StableAbi, Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Scalar {
-    /// Its name in kernel files: a C identifier.
+    /// The name in kernel files. It must be a C identifier.
     pub name: RString,
-    /// The type in which it is passed.
+    /// The type in which the number is passed.
     pub data_type: DataType,
     /// The number.
     pub value: Value,
@@ -169,7 +178,7 @@ pub struct Scalar {
 pub struct Literal {
     /// The macro's name.
     pub name: RString,
-    /// Its value.
+    /// The macro's value.
     pub value: Value,
 }
 
@@ -179,28 +188,29 @@ pub struct Literal {
 pub struct Check {
     /// The output's name.
     pub output: RString,
-    /// The length of the reduction behind each element, or of the longest.
+    /// The number of terms that are summed for each element. If the sums differ in length, give the longest.
     pub terms: ROption<u64>,
-    /// The name of an `f64` tensor, laid out like the output, into which the reference writes each element's sum of
-    /// the magnitudes of its terms.
+    /// The name of an extra `f64` tensor that the reference writes, laid out like the output. Each element is the sum
+    /// of the magnitudes of its terms.
     pub scale: ROption<RString>,
-    /// The name of another such tensor, for reductions that differ in length: each element's number of terms. It needs
-    /// `terms` and `scale`.
+    /// The name of another such tensor, for sums that differ in length. Each element is its number of terms. This needs
+    /// `terms` and `scale` too.
     #[serde(default)]
     pub counts: ROption<RString>,
-    /// The inputs of which each term is a product, if any values are valid for them. A validator may then ask for
-    /// [sparse or exactly summable](crate::Inputs) ones.
+    /// The names of the inputs that are multiplied in each term, such as `a` and `b` in a GEMM. Name them only if any
+    /// values are valid for them, because a validator may then ask for [sparse or exactly summable](crate::Inputs)
+    /// values.
     pub factors: RVec<RString>,
-    /// An absolute tolerance, in place of a derived bound.
+    /// An absolute tolerance, which replaces the derived bound.
     pub atol: ROption<f64>,
-    /// A tolerance relative to the expected value, in place of a derived bound.
+    /// A tolerance relative to the expected value, which replaces the derived bound.
     pub rtol: ROption<f64>,
-    /// Whether the output must equal the reference, rounded to its type.
+    /// Whether the output must equal the reference, rounded to the output's type.
     pub exact: bool,
 }
 
 impl Check {
-    /// The names of the tensors that the reference writes for this check, beside the output.
+    /// The names of the extra tensors that the reference writes for this check.
     pub fn extra_outputs(&self) -> impl Iterator<Item = &str> {
         [&self.scale, &self.counts].into_iter().filter_map(|name| Some(name.as_ref().into_option()?.as_str()))
     }
@@ -208,7 +218,7 @@ impl Check {
 
 /// Arithmetic that is less precise than the tensors suggest.
 ///
-/// Unless stated, inputs are multiplied as they are, and summed in `f32` (in `f64` for an `f64` output).
+/// By default, inputs are multiplied without rounding, and summed in `f32`, or in `f64` for an `f64` output.
 #[repr(C)]
 #[derive(StableAbi, Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -221,12 +231,14 @@ pub struct Precision {
     pub accumulate: ROption<DataType>,
 }
 
-/// Whether a character is barred from keys and solution names: white space, controls, and the find-db's `=;:,`.
+/// Whether a character is forbidden in keys and solution names: white space, control characters, and `=;:,`, which the
+/// find-db format uses.
 pub fn is_reserved(character: char) -> bool {
     character.is_whitespace() || character.is_control() || "=;:,".contains(character)
 }
 
-/// Makes any text fit for a key or a solution's name, by writing reserved characters as `%3D` and the like.
+/// Makes any text valid in a key or a solution's name, by percent-encoding the reserved characters. For example, `=`
+/// becomes `%3D`.
 pub fn escape_name(text: &str) -> String {
     let mut escaped = String::new();
     for character in text.chars() {

@@ -1,31 +1,42 @@
 use crate::{Event, Level, Plugin, Result};
 
-/// A plugin that hears events. It lives in the supervisor, and hears each batch after it has run.
+/// A plugin that receives [`Event`]s, usually to print or store results.
 ///
-/// A reporter that returns an error is named and dropped; the run goes on, and exits with 3.
+/// It runs in the supervisor, and receives the events of a batch after the batch has finished.
+///
+/// If a reporter returns an error, the host prints its name and removes it from the chain. The run goes on, and exits
+/// with status 3.
 pub trait Reporter: Plugin {
-    /// Hears one event.
+    /// Receives one event.
     fn event(&mut self, event: Event) -> Result<()>;
 
-    /// Whether it wants messages and tensors of this level.
+    /// Whether the reporter wants [`Event::Log`] and [`Event::Tensor`] events of this level.
     fn logs_at(&self, _level: Level) -> bool {
         false
     }
 
-    /// Asked after a solution's first two samples (one, if it is hopeless) and after each further one, until one
-    /// reporter says yes: whether to take another. Under `--syncs` it is asked after each batch of that many.
+    /// Whether the reporter wants another sample of the current solution.
     ///
-    /// It isn't asked during the race, whose samples replace these, nor of a result that comes from the journal.
+    /// The host asks after the first two samples (after one if the solution is far too slow to win), and after each
+    /// further sample. Under `--syncs`, it asks after each batch of that many samples. It stops at the first reporter
+    /// that says yes.
+    ///
+    /// The host doesn't ask during the race, whose samples replace these, or about a result that comes from the
+    /// journal.
     fn needs_more_runs_in_solution(&mut self) -> bool {
         false
     }
 
-    /// Asked after each pass over all problems, until one reporter says yes: whether to make another.
+    /// Whether the reporter wants another pass over all problems.
+    ///
+    /// The host asks after each pass, and stops at the first reporter that says yes.
     fn needs_more_benchmark_runs(&mut self) -> bool {
         false
     }
 
-    /// Asked after `Finalize`: an exit status from 0 to 3. The first in the chain that isn't 0 counts.
+    /// The exit status that the reporter wants, from 0 to 3.
+    ///
+    /// The host asks after [`Event::Finalize`], and takes the first status in the chain that isn't 0.
     fn error(&self) -> u8 {
         0
     }

@@ -7,60 +7,64 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Precision, Values};
 
-/// The key among a solution's values for its [amplification](Solution::amplification).
+/// The key of the [amplification](Solution::amplification) in a solution's values.
 pub const AMPLIFICATION: &str = "amplification";
 
 /// One way to run a problem: a kernel with its tunables fixed, or one algorithm of a library.
 #[repr(C)]
 #[derive(StableAbi, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Solution {
-    /// Stable, unique within a problem, and without [reserved](crate::is_reserved) characters.
+    /// The name. It must stay the same from run to run, be unique within a problem, and have no
+    /// [reserved](crate::is_reserved) character.
     pub name: RString,
-    /// The kernel or library of which it is a variant, as its author wrote it.
+    /// The name of the kernel or library of which this is a variant, as its author wrote it.
     pub family: RString,
     /// The tunables' values, or the algorithm's settings.
     pub tunables: Values,
-    /// Whether this is what a library's users get by default.
+    /// Whether this is the baseline: the solution that a library's users get by default.
     pub baseline: bool,
-    /// Whether it is GPU source that runs on the CPU, so that its time says nothing about a GPU.
+    /// Whether this is GPU source that runs on the CPU. Its time then says nothing about a GPU.
     pub emulated: bool,
-    /// The precision that it declares, where that is below the problem's. It is judged by it.
+    /// The declared precision, if it is lower than the problem's. The solution is checked at this precision.
     pub precision: Precision,
-    /// The bytes of scratch memory that it needs.
+    /// The bytes of scratch memory that the solution needs.
     pub workspace: u64,
-    /// The alignment that it needs of each tensor, in bytes: a power of two up to 4096.
+    /// The alignment that the solution needs for each tensor, in bytes. It is a power of two, up to 4096.
     pub alignment: u64,
-    /// Whatever else identifies it, such as its library's version. A change here outdates a journal's result.
+    /// Further values that identify the solution, such as its library's version. When they change, its result in a
+    /// journal is measured again.
     pub values: Values,
 }
 
 impl Solution {
-    /// What it declares if it works on transforms of its inputs, as Winograd's algorithm and FFTs do. Such a solution's
-    /// roundings spread from one element to the others, and each may err by this many of them, measured against a
-    /// typical element. It is judged by that.
+    /// The error amplification of a solution that works on transforms of its inputs, such as Winograd's algorithm or an
+    /// FFT.
+    ///
+    /// Such a solution spreads rounding errors from one element to the others. Each element may err by this many
+    /// roundings of a typical element, and the check allows for that.
     pub fn amplification(&self) -> Option<f64> {
         self.values.float(AMPLIFICATION).filter(|factor| factor.is_finite() && *factor > 0.0)
     }
 }
 
-/// How a solution fared.
+/// The outcome of a solution on a problem.
 #[repr(u8)]
 #[derive(StableAbi, Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Status {
-    /// A validator vouches for its outputs, and none objects.
+    /// At least one validator has passed the solution, and none has failed it.
     Passed,
-    /// Nothing vouches for it or objects to it. It is timed and ranked.
+    /// No validator has passed or failed the solution. It is still timed and ranked.
     Unchecked,
-    /// It is wrong, or couldn't be launched or judged.
+    /// The solution is wrong, or couldn't be launched or checked.
     Failed,
-    /// It faulted, or took its process down.
+    /// The solution caused a fault on the device, or crashed the worker.
     Crashed,
     /// A launch didn't end in time.
     TimedOut,
-    /// It didn't compile.
+    /// The solution didn't compile.
     BuildError,
-    /// It doesn't fit this problem or device, and was never launched.
+    /// The solution doesn't fit this problem or device, and was never launched.
     Skipped,
 }
 
@@ -83,7 +87,7 @@ impl Status {
         matches!(self, Self::Passed | Self::Unchecked)
     }
 
-    /// Whether this status makes the run exit with 1.
+    /// Whether this status makes the run exit with status 1.
     pub fn is_failure(self) -> bool {
         !self.can_win() && self != Self::Skipped
     }
@@ -95,7 +99,7 @@ impl Display for Status {
     }
 }
 
-/// What one validator said of a solution.
+/// One validator's verdict on a solution.
 #[repr(C)]
 #[derive(StableAbi, Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Verdict {
@@ -103,7 +107,7 @@ pub struct Verdict {
     pub validator: RString,
     /// `Passed`, `Failed`, `Skipped` or `Unchecked`.
     pub status: Status,
-    /// Why, unless it passed.
+    /// The reason for any status other than `Passed`.
     pub reason: RString,
 }
 
@@ -113,26 +117,27 @@ pub struct Verdict {
 pub struct Row {
     /// The solution.
     pub solution: Solution,
-    /// How it fared.
+    /// The outcome.
     pub status: Status,
-    /// Why, unless it passed; or why it isn't ranked. It may have several lines, of which the first stands alone.
+    /// Why the solution didn't pass, or why it isn't ranked. If there are several lines, the first is a complete
+    /// summary.
     pub reason: RString,
-    /// What each validator said, in the chain's order.
+    /// Each validator's verdict, in the order of the chain.
     pub verdicts: RVec<Verdict>,
     /// The time of one call, in microseconds. Only a ranked solution has one.
     pub time_us: ROption<f64>,
-    /// The samples behind that time, in the order taken.
+    /// The samples from which the time was computed, in the order in which they were taken.
     pub samples_us: RVec<f64>,
-    /// True for one row of a ranking, unless no row has a time.
+    /// Whether this is the winner. A ranking has exactly one, unless no row has a time.
     pub winner: bool,
-    /// Whether it couldn't be told apart from the winner. False for the winner itself.
+    /// Whether the time couldn't be told apart from the winner's. This is false for the winner itself.
     pub tied: bool,
-    /// Whatever else the host and the validators reported, such as `gflops`.
+    /// Further values from the host and the validators, such as `gflops`.
     pub values: Values,
 }
 
 impl Row {
-    /// A row with a status and its reason, and nothing measured.
+    /// A row with a status and a reason, but no measurements.
     pub fn new(solution: Solution, status: Status, reason: &str) -> Self {
         Self {
             solution,
@@ -147,7 +152,7 @@ impl Row {
         }
     }
 
-    /// The order of a [`Ranking`](crate::Ranking), for a stable sort.
+    /// Compares rows in the order of a [`Ranking`](crate::Ranking). Use it with a stable sort.
     pub fn ranking_order(&self, other: &Self) -> Ordering {
         let time = |row: &Self| row.time_us.unwrap_or(f64::INFINITY);
         other.winner.cmp(&self.winner).then(time(self).total_cmp(&time(other)))

@@ -6,43 +6,47 @@ use abi_stable::std_types::{ROption, RString};
 use crate::abi::ProblemsObject;
 use crate::{Plugin, Problem, Result};
 
-/// A plugin that yields problems. It lives in the supervisor.
+/// A plugin that reads problems from an input of the command line. It runs in the supervisor.
 pub trait Source: Plugin {
-    /// Whether this input is in its format. The first source in the chain to say so reads it, alone unless it
-    /// [shares files](crate::Setup::share_files).
+    /// Whether the input is in this source's format.
+    ///
+    /// The first source in the chain that recognises an input reads it. No other source does, unless they [share
+    /// files](crate::Setup::share_files).
     fn recognises(&mut self, input: &Input) -> Result<bool>;
 
-    /// Reads the input's problems, in order and with repeats.
+    /// Reads the input, and pushes its problems to `problems`, in order and including repeats.
     fn read(&mut self, input: &Input, problems: &mut Problems) -> Result<()>;
 }
 
-/// One input of the command line.
+/// One input of the command line: a file, standard input, or an inline problem.
 #[repr(C)]
 #[derive(StableAbi, Clone, Debug)]
 pub struct Input {
-    /// As the user wrote it: the name for messages, and all there is of an inline problem.
+    /// The input as the user wrote it. Use this name in messages. For an inline problem, it is the problem's whole
+    /// text.
     pub name: RString,
-    /// A regular file with its contents, unless it is inline. Standard input is copied into one.
+    /// The path of a regular file with the input's contents, or `RNone` for an inline problem. Standard input is first
+    /// copied to a file.
     pub file: ROption<RString>,
 }
 
 impl Input {
-    /// The file to read, unless the input is inline.
+    /// The file to read, or `None` for an inline problem.
     pub fn path(&self) -> Option<&Path> {
         self.file.as_ref().into_option().map(|file| Path::new(file.as_str()))
     }
 }
 
-/// Where a source puts what it reads.
+/// Receives the problems that a [`Source`] reads.
 pub struct Problems<'a>(pub(crate) ProblemsObject<'a>);
 
 impl<'a> Problems<'a> {
-    /// For hosts: the safe view of what takes the problems.
+    /// For hosts: wraps the object that receives the problems.
     pub fn new(host: ProblemsObject<'a>) -> Self {
         Self(host)
     }
 
-    /// Hands over a problem. The host refuses one that is inconsistent: pass that error on.
+    /// Passes a problem to the host. The host rejects an inconsistent problem; return that error from [`Source::read`].
     pub fn push(&mut self, problem: Problem) -> Result<()> {
         self.0.push(problem).into_result()
     }

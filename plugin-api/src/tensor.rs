@@ -15,22 +15,22 @@ pub const MAX_RANK: usize = 8;
 #[derive(StableAbi, Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Access {
-    /// An input, which must stay as it is.
+    /// An input, which must not be changed.
     #[default]
     Read,
-    /// An output, whose earlier contents mean nothing.
+    /// An output. Its contents before a launch are undefined.
     Write,
-    /// Both. Its contents are restored before each checked or timed launch.
+    /// An input that is updated in place. Its contents are restored before each checked or timed launch.
     ReadWrite,
 }
 
-/// Where a tensor's elements lie.
+/// The sizes and strides of a tensor.
 #[repr(C)]
 #[derive(StableAbi, Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Layout {
     /// The length of each axis.
     pub sizes: RVec<u64>,
-    /// The step along each axis, in elements. 0 repeats one slice.
+    /// The stride of each axis, in elements. A stride of 0 repeats one slice along that axis.
     pub strides: RVec<u64>,
 }
 
@@ -39,7 +39,7 @@ pub struct Layout {
 pub struct Axis {
     /// The axis's length.
     pub size: u64,
-    /// Its step, in elements.
+    /// The axis's stride, in elements.
     pub stride: u64,
 }
 
@@ -51,8 +51,11 @@ impl Layout {
 
     /// A layout without gaps, whose last axis varies fastest.
     pub fn row_major(sizes: &[u64]) -> Self {
-        let stride = |axis: usize| sizes[axis + 1..].iter().fold(1u64, |all, size| all.saturating_mul(*size.max(&1)));
-        Self { sizes: sizes.into(), strides: (0..sizes.len()).map(stride).collect() }
+        let mut strides = vec![1u64; sizes.len()];
+        for axis in (1..sizes.len()).rev() {
+            strides[axis - 1] = strides[axis].saturating_mul(sizes[axis].max(1));
+        }
+        Self { sizes: sizes.into(), strides: strides.into() }
     }
 
     /// The axes, in their given order.
@@ -73,16 +76,17 @@ impl Layout {
         self.axes().fold(1, |extent, axis| extent.saturating_add(axis.stride.saturating_mul(axis.size - 1)))
     }
 
-    /// The fewest axes that visit each stored element once, in rising order of address, fastest axis first.
+    /// The fewest axes that visit each stored element once, in rising order of address. The fastest axis comes first.
     ///
-    /// `None` if the axes overlap or interleave. A repeating axis (stride 0) is left out.
+    /// `None` if the axes overlap or interleave. An axis with a stride of 0 is left out.
     pub fn storage_order(&self) -> Option<Vec<Axis>> {
         if self.count() == 0 {
             return Some(vec![Axis { size: 0, stride: 1 }]);
         }
         let mut axes: Vec<_> = self.axes().filter(|axis| axis.size > 1 && axis.stride > 0).collect();
         axes.sort_by_key(|axis| axis.stride);
-        let (mut merged, mut extent) = (Vec::<Axis>::new(), 1u64);
+        let mut merged: Vec<Axis> = Vec::new();
+        let mut extent = 1u64;
         for axis in axes {
             if axis.stride < extent {
                 return None;
@@ -99,13 +103,14 @@ impl Layout {
         Some(merged)
     }
 
-    /// The coordinates of the element at an offset. Meaningful where [`Self::storage_order`] is.
+    /// The coordinates of the element at an offset. The result is meaningful only if [`Self::storage_order`] is `Some`.
     pub fn coordinates(&self, mut offset: u64) -> Vec<u64> {
         let mut axes: Vec<_> = self.axes().enumerate().filter(|(_, axis)| axis.size > 1 && axis.stride > 0).collect();
         axes.sort_by_key(|(_, axis)| std::cmp::Reverse(axis.stride));
         let mut coordinates = vec![0; self.sizes.len()];
         for (index, axis) in axes {
-            (coordinates[index], offset) = (offset / axis.stride, offset % axis.stride);
+            coordinates[index] = offset / axis.stride;
+            offset %= axis.stride;
         }
         coordinates
     }
@@ -113,11 +118,12 @@ impl Layout {
     /// Each element's offset, with the last axis varying fastest.
     pub fn offsets(&self) -> impl Iterator<Item = u64> {
         (0..self.count()).map(|mut rest| {
-            self.sizes.iter().zip(&self.strides).rev().fold(0, |offset, (size, stride)| {
-                let coordinate = rest % size;
+            let mut offset = 0;
+            for (size, stride) in self.sizes.iter().zip(&self.strides).rev() {
+                offset += rest % size * stride;
                 rest /= size;
-                offset + coordinate * stride
-            })
+            }
+            offset
         })
     }
 }
@@ -159,26 +165,27 @@ impl<'de> Deserialize<'de> for Bytes {
     }
 }
 
-/// Contents that follow from an element's place. Places count in storage order: axis 0 is the fastest in memory.
+/// Contents that are computed from each element's position. Positions count in storage order, so axis 0 is the fastest
+/// in memory.
 #[repr(u8)]
 #[derive(StableAbi, Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Pattern {
-    /// The element's number.
+    /// The element's index.
     Index,
-    /// Its coordinate on axis 0.
+    /// The coordinate on axis 0.
     Axis0,
-    /// Its coordinate on axis 1.
+    /// The coordinate on axis 1.
     Axis1,
-    /// 1 where those two are equal, else 0.
+    /// 1 where the coordinates on axes 0 and 1 are equal, and 0 elsewhere.
     Identity,
-    /// The sine of its number.
+    /// The sine of the index.
     Sin,
-    /// The cosine of its number.
+    /// The cosine of the index.
     Cos,
-    /// The magnitude of that sine.
+    /// The magnitude of the sine of the index.
     AbsSin,
-    /// The magnitude of that cosine.
+    /// The magnitude of the cosine of the index.
     AbsCos,
 }
 
@@ -187,10 +194,12 @@ pub enum Pattern {
 #[derive(StableAbi, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Contents {
-    /// Left to the run. By default: random, signed and with full mantissas, of magnitude below 1 (integers: 128).
+    /// Chosen by the run. The default is random numbers of both signs with full mantissas, and a magnitude below 1. For
+    /// integers, the magnitude is up to 128.
     #[default]
     Any,
-    /// Random, from the first number up to but without the second. Whole numbers in an integer tensor.
+    /// Uniformly random, from the first number up to the second, which is excluded. An integer tensor gets whole
+    /// numbers.
     Uniform(f64, f64),
     /// Random whole numbers from the first to the second, both included.
     Integers(i64, i64),
@@ -200,9 +209,10 @@ pub enum Contents {
     Exponents(i32, i32),
     /// One number everywhere.
     Constant(Value),
-    /// A function of the place.
+    /// A function of the element's position.
     Pattern(Pattern),
-    /// The tensor's whole extent as it lies in memory, little-endian. Empty when replayed from a journal.
+    /// The tensor's whole [extent](Layout::extent) as it lies in memory, little-endian. The bytes are empty in a
+    /// problem that is replayed from a journal.
     Data(Bytes),
 }
 
@@ -210,21 +220,22 @@ pub enum Contents {
 #[repr(C)]
 #[derive(StableAbi, Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Tensor {
-    /// Its name in kernel files: a C identifier.
+    /// The name in kernel files. It must be a C identifier.
     pub name: RString,
-    /// The type of its elements.
+    /// The type of the elements.
     pub data_type: DataType,
-    /// Its sizes and strides.
+    /// The sizes and strides.
     pub layout: Layout,
-    /// Whether it is read, written or both.
+    /// Whether the tensor is read, written or both.
     pub access: Access,
-    /// What it holds before a launch, unless it is only written.
+    /// The contents before a launch. They are ignored if the tensor is only written.
     pub contents: Contents,
-    /// The right output, in place of a reference: the whole extent, in the [widened](DataType::widened) type.
+    /// The correct output, for a problem without a reference. It covers the whole extent, in the
+    /// [widened](DataType::widened) type.
     pub expected: ROption<Bytes>,
-    /// The sizes of its first axes, where kernels get them at compile time. No more than it has axes.
+    /// The sizes of the first axes, if kernels get them at compile time. There may be at most one for each axis.
     pub literal_sizes: RVec<u64>,
-    /// Likewise its first strides.
+    /// The strides of the first axes, if kernels get them at compile time.
     pub literal_strides: RVec<u64>,
 }
 
@@ -243,7 +254,7 @@ impl Tensor {
         }
     }
 
-    /// The bytes from its first element to just past its last, or `u64::MAX` if there are more.
+    /// The number of bytes from the first element to just past the last, or `u64::MAX` if there are more.
     pub fn bytes(&self) -> u64 {
         self.layout.extent().saturating_mul(self.data_type.bytes())
     }

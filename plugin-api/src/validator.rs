@@ -6,48 +6,57 @@ use abi_stable::std_types::{ROption, RVec};
 use crate::abi::{Scene, TrialObject};
 use crate::{Batch, Counts, Event, Level, Operand, Plugin, Problem, Result, Solution, Status, Step, Value};
 
-/// A plugin that gives verdicts. It lives in the worker, is called around the launches, and is made anew with it.
+/// A plugin that passes or fails solutions.
 ///
-/// A solution first gets one batch on the first draw of inputs, then the batches that validators ask for, and then,
-/// unless it has failed, timed batches. Contenders get more timed batches after their `PostSolution`, interleaved.
-/// The winner then gets two more untimed batches, with its tensors against unmapped pages.
+/// It runs in the worker, is called before and after the launches, and is created again whenever the worker is
+/// restarted. A solution goes through these batches:
 ///
-/// A validator that returns an error fails the solution at hand, and the run exits with 3.
+/// 1. One untimed batch on the first draw of inputs.
+/// 2. The untimed batches that validators [ask for](Self::needs_more_runs_in_solution).
+/// 3. Timed batches, unless the solution has failed.
+/// 4. If the solution enters the race, more timed batches. These come after its [`Event::PostSolution`], and are
+///    interleaved with those of the other solutions.
+/// 5. If the solution wins, two more untimed batches, with its tensors next to unmapped pages.
+///
+/// Report a wrong solution with [`Trial::fail`]. Return an error only if the validator itself can't work: the current
+/// solution then fails, and the run exits with status 3.
 pub trait Validator: Plugin {
-    /// Acts at one step of a batch.
+    /// Called at each [`Step`] of each batch. A simple validator acts only at [`Step::ValidateWarmups`].
     fn step(&mut self, step: Step, trial: &mut Trial) -> Result<()>;
 
-    /// Hears the `Pre` and `Post` events of runs, problems and solutions, and `Finalize`.
+    /// Receives the `Pre` and `Post` events of runs, problems and solutions, and [`Event::Finalize`].
     fn event(&mut self, _event: Event) -> Result<()> {
         Ok(())
     }
 
-    /// A reason to skip this solution without launching it.
+    /// Returns a reason to skip this solution without launching it, or `None` to let it run.
     fn refusal(&mut self, _problem: &Problem, _solution: &Solution) -> Option<String> {
         None
     }
 
-    /// Asked after each untimed batch, until one validator says yes: whether it needs another, and of what kind.
-    /// It is asked after a failure too, so that it can look for the cause. It isn't asked at all in a run whose
-    /// values have the flag `once`, where the first launch is the only one.
+    /// Returns another untimed batch that the validator needs for the current solution, if any.
+    ///
+    /// The host asks after each untimed batch, and stops at the first validator that returns one. It also asks after a
+    /// failure, so that a validator can look for the cause. It never asks if the [run's values](crate::Run::values)
+    /// have the flag `once`, because each solution then gets only one launch.
     fn needs_more_runs_in_solution(&mut self) -> Option<Batch> {
         None
     }
 
-    /// The fewest launches that it needs in the coming batch.
+    /// The fewest launches that the validator needs in the next batch.
     fn counts(&mut self, _batch: Batch, _timed: bool) -> Counts {
         Counts::default()
     }
 }
 
-/// A validator's view of the batch at hand, and the way to give its verdict.
+/// A validator's view of the current batch. The validator also gives its verdict here.
 pub struct Trial<'a> {
     pub(crate) scene: Scene<'a>,
     pub(crate) host: TrialObject<'a>,
 }
 
 impl<'a> Trial<'a> {
-    /// For hosts: the safe view of a batch, and of what takes the verdicts.
+    /// For hosts: wraps a batch and the object that receives the verdicts.
     pub fn new(scene: Scene<'a>, host: TrialObject<'a>) -> Self {
         Self { scene, host }
     }
@@ -67,27 +76,30 @@ impl<'a> Trial<'a> {
         self.scene.batch
     }
 
-    /// The batch's launches.
+    /// The numbers of launches in the batch.
     pub fn counts(&self) -> Counts {
         self.scene.counts
     }
 
-    /// The problem's tensors on the device, in order, then the solution's workspace and own buffers.
+    /// The problem's tensors on the device, in order, followed by the solution's workspace and private buffers.
     pub fn operands(&self) -> &'a [Operand] {
         self.scene.operands.as_slice()
     }
 
-    /// Vouches for the outputs. A solution passes if one validator does so and none fails it.
+    /// Declares that the outputs are correct. A solution passes if one validator calls this and none fails it.
+    ///
+    /// Don't call this in a validator that checks only one property, such as a range.
     pub fn pass(&mut self) {
         self.host.judge(Status::Passed, "".into());
     }
 
-    /// Fails the solution. A validator's first reason is kept, and its first line should name the fault.
+    /// Fails the solution. Only a validator's first reason is kept. Its first line should name the fault.
     pub fn fail(&mut self, reason: impl Display) {
         self.host.judge(Status::Failed, reason.to_string().as_str().into());
     }
 
-    /// Says why it can't vouch for the outputs. A `pass` or `fail`, earlier or later, overrides this.
+    /// Records why the validator can't tell whether the outputs are correct. An earlier or later [`pass`](Self::pass)
+    /// or [`fail`](Self::fail) overrides this.
     pub fn abstain(&mut self, reason: impl Display) {
         self.host.judge(Status::Unchecked, reason.to_string().as_str().into());
     }
@@ -97,17 +109,20 @@ impl<'a> Trial<'a> {
         self.host.report(key.into(), value.into());
     }
 
-    /// Sends a tensor as it now is to the reporters that log at this level, if it spans 65,536 elements at most.
+    /// Sends a tensor's current contents to the reporters that log at this level. A tensor that spans more than 65,536
+    /// elements isn't sent.
     pub fn show(&mut self, level: Level, operand: &Operand) -> Result<()> {
         self.host.show(level, operand).into_result()
     }
 
-    /// The number of pieces in which the reference comes: 1 unless memory is short, and 0 if there is none.
+    /// The number of pieces in which the reference is computed. It is 1 unless memory is short, and 0 if the problem
+    /// has no reference.
     pub fn reference_pieces(&mut self) -> Result<u64> {
         self.host.reference_pieces().into_result()
     }
 
-    /// One piece of each output, as it should be after one launch on this batch's inputs. Valid until the next call.
+    /// One piece of each output, with the values that it should hold after one launch on this batch's inputs. The
+    /// result is valid until the next call.
     ///
     /// A reference in one piece is computed once for each set of inputs, and kept while memory allows.
     pub fn reference(&mut self, piece: u64) -> Result<Vec<Expected>> {
@@ -115,7 +130,7 @@ impl<'a> Trial<'a> {
     }
 }
 
-/// A piece of an output beside what it should hold. All its operands have the same layout.
+/// A piece of an output, with the values that it should hold. All operands here have the same layout.
 #[repr(C)]
 #[derive(StableAbi, Clone, Debug)]
 pub struct Expected {

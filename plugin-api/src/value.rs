@@ -5,7 +5,7 @@ use abi_stable::std_types::{RString, RVec, Tuple2};
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-/// A value of one of five kinds.
+/// A string, a number or a list of sizes.
 #[repr(u8)]
 #[derive(StableAbi, Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(from = "Stored", into = "Stored")]
@@ -23,7 +23,7 @@ pub enum Value {
 }
 
 impl Value {
-    /// The text, if this is one.
+    /// The string, if the value is one.
     pub fn as_str(&self) -> Option<&str> {
         match self {
             Self::Text(text) => Some(text),
@@ -31,7 +31,7 @@ impl Value {
         }
     }
 
-    /// The integer, if this is one and isn't negative.
+    /// The integer, if the value is one and isn't negative.
     pub fn as_u64(&self) -> Option<u64> {
         match *self {
             Self::Unsigned(number) => Some(number),
@@ -40,7 +40,7 @@ impl Value {
         }
     }
 
-    /// The number, of whichever kind.
+    /// The value as a float, if it is any kind of number.
     pub fn as_f64(&self) -> Option<f64> {
         match *self {
             Self::Unsigned(number) => Some(number as f64),
@@ -50,7 +50,8 @@ impl Value {
         }
     }
 
-    /// The value as a bare string, number or list, for output. (The value's own serial form keeps its kind.)
+    /// The value as a bare string, number or list, for output. In contrast, `Value`'s own `Serialize` adds a tag where
+    /// the kind would be lost.
     pub fn plain(&self) -> impl Serialize {
         #[derive(Serialize)]
         #[serde(untagged)]
@@ -91,7 +92,7 @@ macro_rules! value_from {
 value_from!(&str => Text, String => Text, RString => Text, bool => Unsigned, u32 => Unsigned, u64 => Unsigned);
 value_from!(i32 => Signed, i64 => Signed, f64 => Float, Vec<u64> => Sizes);
 
-/// A value's serial form: bare where JSON keeps its kind, and tagged where it wouldn't.
+/// A value's serialized form. It is bare where JSON keeps the kind, and tagged elsewhere.
 #[derive(Serialize, Deserialize)]
 #[serde(untagged)]
 enum Stored {
@@ -129,18 +130,18 @@ impl From<Stored> for Value {
     }
 }
 
-/// Values by key, in the order in which they were first set.
+/// A small map from keys to values. It keeps the order in which the keys were first set.
 #[repr(transparent)]
 #[derive(StableAbi, Clone, Debug, Default, PartialEq)]
 pub struct Values(RVec<Tuple2<RString, Value>>);
 
 impl Values {
-    /// No values.
+    /// An empty map.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Sets a key, in its old place if it has one.
+    /// Sets a key. An existing key keeps its position.
     pub fn set(&mut self, key: &str, value: impl Into<Value>) {
         match self.0.iter_mut().find(|entry| entry.0 == key) {
             Some(entry) => entry.1 = value.into(),
@@ -148,16 +149,18 @@ impl Values {
         }
     }
 
-    /// These values, with one more set.
+    /// Sets a key and returns the map, so that calls can be chained.
     #[must_use]
     pub fn with(mut self, key: &str, value: impl Into<Value>) -> Self {
         self.set(key, value);
         self
     }
 
-    /// Sets every key of `other`.
+    /// Sets every key of `other`, replacing existing values.
     pub fn merge(&mut self, other: &Values) {
-        other.iter().for_each(|(key, value)| self.set(key, value.clone()));
+        for (key, value) in other.iter() {
+            self.set(key, value.clone());
+        }
     }
 
     /// The value of a key.
@@ -165,7 +168,7 @@ impl Values {
         self.iter().find(|(name, _)| *name == key).map(|(_, value)| value)
     }
 
-    /// The value of a key, if it is a text.
+    /// The value of a key, if it is a string.
     pub fn text(&self, key: &str) -> Option<&str> {
         self.get(key)?.as_str()
     }
@@ -180,7 +183,7 @@ impl Values {
         self.get(key)?.as_f64()
     }
 
-    /// Whether a key is set, to something other than 0.
+    /// Whether a key holds a positive integer. A missing key is false.
     pub fn flag(&self, key: &str) -> bool {
         self.unsigned(key).is_some_and(|value| value != 0)
     }

@@ -1,4 +1,4 @@
-//! Made-up problems and rows, and a set-up with exactly the options given.
+//! Made-up problems, rows and set-ups for tests.
 
 use std::path::Path;
 
@@ -6,18 +6,18 @@ use kernmark_plugin_api::{Event, Problem, RSome, Ranking, Row, Run, Setup, Solut
 
 use crate::host::Services;
 
-/// The set-up of a reporter that writes to this folder. Unlike [`Host::create`](crate::Host::create), it neither
-/// checks the options nor fills in their defaults.
+/// A set-up for a reporter that writes to this folder, with exactly these options. Unlike
+/// [`Host::create`](crate::Host::create), this neither checks the options nor fills in their defaults.
 pub fn setup(out_dir: &Path, options: Values) -> Setup {
     Services::default().setup(out_dir, options)
 }
 
-/// The first pass over so many problems.
+/// The first pass of a run with this many problems.
 pub fn run(problem_count: u64) -> Run {
     Run { problem_count, seed: 7, ..Run::default() }
 }
 
-/// A problem that is called so often.
+/// A small problem of the operation `scale`, with this key and this number of calls. It has no tensors.
 pub fn problem(key: &str, calls: u64) -> Problem {
     Problem {
         op: "scale".into(),
@@ -36,7 +36,7 @@ pub fn untimed(name: &str, status: Status, reason: &str) -> Row {
     Row::new(Solution { name: name.into(), family: name.into(), ..Solution::default() }, status, reason)
 }
 
-/// A row that passed.
+/// A row that passed, with this time.
 pub fn timed(name: &str, time_us: f64) -> Row {
     Row { time_us: RSome(time_us), ..untimed(name, Status::Passed, "") }
 }
@@ -46,14 +46,14 @@ pub fn winner(name: &str, time_us: f64) -> Row {
     Row { winner: true, ..timed(name, time_us) }
 }
 
-/// The row of a library's default, which passed.
+/// The baseline's row, which passed.
 pub fn baseline(name: &str, time_us: f64) -> Row {
     let mut row = timed(name, time_us);
     row.solution.baseline = true;
     row
 }
 
-/// The event that carries these rows.
+/// The [`Event::Ranking`] for these rows.
 pub fn ranking<'a>(problem: &'a Problem, rows: &'a [Row]) -> Event<'a> {
     Event::Ranking(Ranking { problem, rows: rows.into() })
 }

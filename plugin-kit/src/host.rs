@@ -1,37 +1,45 @@
+//! The stand-in for kernmark, and the services that it offers to plugins.
+
 use std::cell::RefCell;
 use std::path::Path;
 use std::rc::Rc;
 
 use kernmark_plugin_api::abi::{DeviceObject, HostObject, HostV1, Identified, Interface, LogObject, LogV1, TD_Opaque};
 use kernmark_plugin_api::{
-    Access, Device, Error, Level, Operand, Plugin, Problem, ROption, RStr, Result, Role, Setup, Span, Tensor, Values,
+    Access, Device, Error, Level, Operand, Plugin, Problem, ROption, RSome, RStr, Result, Role, Setup, Span, Tensor,
+    Values,
 };
 use tempfile::TempDir;
 
 use crate::memory::Memory;
 
-/// Stands in for kernmark: a temporary folder for the run, a log, and a device.
+/// A stand-in for kernmark, with a temporary folder for the run, a log and a device.
 ///
-/// The device calls itself `cpu`, and its addresses are this process's. It holds data, but runs no kernels.
+/// The device's back end is `cpu`, and its addresses are those of this process. It holds data, but can't run kernels.
 pub struct Host {
     folder: TempDir,
     services: Services,
 }
 
 impl Host {
-    /// A host with an empty folder, which is removed with it.
+    /// Creates a host with an empty folder. The folder is removed when the host is dropped.
     pub fn new() -> Result<Self> {
         Ok(Self { folder: TempDir::new()?, services: Services::default() })
     }
 
-    /// Creates a plugin. The options are written as on the command line, and the others get their defaults.
+    /// Creates a plugin. `options` has names and values as on the command line, such as `[("limit", "10")]`. Other
+    /// options get their defaults.
     pub fn create<P: Plugin>(&self, options: &[(&str, &str)]) -> Result<P> {
         let about = P::about();
-        let specs = || about.options.iter();
-        let defaults = specs().filter_map(|it| Some((it.name.as_str(), it.default.as_ref().into_option()?.as_str())));
+        let mut defaults = Vec::new();
+        for spec in &about.options {
+            if let RSome(default) = &spec.default {
+                defaults.push((spec.name.as_str(), default.as_str()));
+            }
+        }
         let mut values = Values::new();
-        for (name, text) in defaults.chain(options.iter().copied()) {
-            let spec = specs().find(|spec| spec.name == name);
+        for &(name, text) in defaults.iter().chain(options) {
+            let spec = about.options.iter().find(|spec| spec.name == name);
             let spec = spec.ok_or_else(|| Error::input(format_args!("{} has no option `{name}`", about.name)))?;
             values.set(name, spec.kind.parse(text).map_err(|error| error.at(name))?);
         }
@@ -48,24 +56,25 @@ impl Host {
         self.services.messages.0.borrow().clone()
     }
 
-    /// The device, to fill operands and to read them.
+    /// The device, with which a test fills and reads operands.
     pub fn device(&self) -> Device {
         Device::new(self.services.device.clone())
     }
 
-    /// A problem's tensors on the device, in order and full of zeros.
+    /// Allocates a problem's tensors on the device, in order, and fills them with zeros.
     pub fn operands(&self, problem: &Problem) -> Result<Vec<Operand>> {
-        let place = |tensor: &Tensor| {
-            let address = self.services.device.allocate(tensor.bytes()).into_result()?;
-            let role = match tensor.access {
-                Access::Read => Role::Input,
-                Access::Write => Role::Output,
-                Access::ReadWrite => Role::InOut,
-            };
-            let Tensor { name, data_type, layout, .. } = tensor.clone();
-            Ok(Operand { name, role, data_type, layout, address, allocation: Span { address, bytes: tensor.bytes() } })
+        problem.tensors().map(|tensor| self.allocate(tensor)).collect()
+    }
+
+    fn allocate(&self, tensor: &Tensor) -> Result<Operand> {
+        let address = self.services.device.allocate(tensor.bytes()).into_result()?;
+        let role = match tensor.access {
+            Access::Read => Role::Input,
+            Access::Write => Role::Output,
+            Access::ReadWrite => Role::InOut,
         };
-        problem.tensors().map(place).collect()
+        let Tensor { name, data_type, layout, .. } = tensor.clone();
+        Ok(Operand { name, role, data_type, layout, address, allocation: Span { address, bytes: tensor.bytes() } })
     }
 }
 
@@ -101,7 +110,11 @@ impl Services {
 
 impl HostV1 for Services {
     fn interface(&self, id: RStr<'_>) -> ROption<Interface<'_>> {
-        let offered = [(LogObject::ID, Interface::new(&self.log)), (DeviceObject::ID, Interface::new(&self.device))];
-        offered.into_iter().find_map(|(known, interface)| (id == known).then_some(interface)).into()
+        let interface = match id.as_str() {
+            LogObject::ID => Some(Interface::new(&self.log)),
+            DeviceObject::ID => Some(Interface::new(&self.device)),
+            _ => None,
+        };
+        interface.into()
     }
 }

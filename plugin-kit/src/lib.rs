@@ -1,12 +1,12 @@
-//! Drives a plugin in its tests, with no GPU and no `kernmark`.
+//! Runs a plugin in its unit tests, without a GPU and without `kernmark`.
 //!
-//! A [`Host`] creates the plugin, with a folder, a log and a device. Then:
+//! First create the plugin with [`Host::create`], which gives it a folder, a log and a device. Then:
 //!
 //! | to test a | use |
 //! |---|---|
 //! | reporter | [`Recording::play`], with a real run's journal or with [made-up rows](fixtures) |
 //! | validator | [`Host::operands`] and [`judge`] |
-//! | library | [`Host::operands`], and its own methods |
+//! | library | [`Host::operands`], and the library's own methods |
 //! | source | [`read_problems`] |
 //! | database | [`read_records`] |
 

@@ -1,11 +1,11 @@
-//! A device that is only memory.
+//! A device that has memory, but runs no kernels.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use abi_stable::std_types::RSliceMut;
-use kernmark_plugin_api::abi::{DeviceV1, Outcome, RErr};
+use kernmark_plugin_api::abi::{DeviceV1, Outcome, RErr, ROk};
 use kernmark_plugin_api::{DeviceInfo, Error, Fault, LaunchShape, Program, RSlice, RStr, Span};
 
 const ALIGNMENT: usize = 256;
@@ -14,14 +14,21 @@ const CAPACITY: u64 = 1 << 32;
 #[derive(Clone)]
 pub struct Memory {
     info: DeviceInfo,
-    /// By address. Each has spare bytes in front, up to that address.
+    /// The allocations, by their aligned address. Each vector has padding in front, up to that address.
     allocations: Rc<RefCell<BTreeMap<u64, Vec<u8>>>>,
 }
 
 impl Memory {
     pub fn new() -> Self {
-        let [id, backend, name, arch] = ["cpu", "cpu", "test kit", std::env::consts::ARCH].map(Into::into);
-        let info = DeviceInfo { id, backend, name, arch, compute_units: 1, memory: CAPACITY, ..DeviceInfo::default() };
+        let info = DeviceInfo {
+            id: "cpu".into(),
+            backend: "cpu".into(),
+            name: "test kit".into(),
+            arch: std::env::consts::ARCH.into(),
+            compute_units: 1,
+            memory: CAPACITY,
+            ..DeviceInfo::default()
+        };
         Self { info, allocations: Rc::default() }
     }
 
@@ -31,8 +38,13 @@ impl Memory {
             let offset = address as usize - bytes.as_ptr().addr();
             bytes.get_mut(offset..)?.get_mut(..count)
         });
-        let outside = || Error::environment(format_args!("the {count} bytes at {address:#x} aren't in one allocation"));
-        range.map(action).ok_or_else(outside).into()
+        let Some(range) = range else {
+            return RErr(Error::environment(format_args!(
+                "the {count} bytes at {address:#x} aren't in one allocation"
+            )));
+        };
+        action(range);
+        ROk(())
     }
 }
 

@@ -1,4 +1,4 @@
-//! What a source or a database reads, collected.
+//! Collects what a source or a database reads.
 
 use std::path::Path;
 
@@ -14,8 +14,10 @@ impl ProblemsV1 for Collected<Problem> {
     }
 }
 
-/// The problems of an input: a file if there is one of that name, else an inline problem. It is an error if the source
-/// doesn't recognise it.
+/// Has a source read an input, and returns the problems.
+///
+/// The input is a file if one with that name exists, and otherwise an inline problem. It is an error if the source
+/// doesn't recognise the input.
 pub fn read_problems(source: &mut impl Source, input: impl AsRef<Path>) -> Result<Vec<Problem>> {
     let name = input.as_ref().to_string_lossy();
     let input = Input { name: (*name).into(), file: input.as_ref().is_file().then(|| (*name).into()).into() };
@@ -27,7 +29,7 @@ pub fn read_problems(source: &mut impl Source, input: impl AsRef<Path>) -> Resul
     Ok(problems.0)
 }
 
-/// A [`Timing`] with its problem's key.
+/// An owned [`Timing`], with its problem's key.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[expect(missing_docs, reason = "the fields are those of `Timing`")]
 pub struct Stored {
@@ -41,14 +43,19 @@ pub struct Stored {
 impl RecordsV1 for Collected<Stored> {
     fn push(&mut self, key: RStr<'_>, timings: RSlice<'_, Timing<'_>>) -> Outcome<()> {
         for &Timing { solver, algorithm, time_ms, workspace } in timings {
-            let [key, solver, algorithm] = [key.as_str(), &solver, &algorithm].map(String::from);
-            self.0.push(Stored { key, solver, algorithm, time_ms, workspace });
+            self.0.push(Stored {
+                key: key.into(),
+                solver: solver.into(),
+                algorithm: algorithm.into(),
+                time_ms,
+                workspace,
+            });
         }
         ROk(())
     }
 }
 
-/// The timings that a database has of all problems, or of one.
+/// Has a database read the file at `path`, and returns the timings of all problems, or of the one with this key.
 pub fn read_records(database: &mut impl Database, path: &Path, key: Option<&str>) -> Result<Vec<Stored>> {
     let mut stored = Collected::<Stored>(Vec::new());
     database.read(path, key, &mut Records::new(RecordsObject::from_ptr(&mut stored, TD_Opaque)))?;

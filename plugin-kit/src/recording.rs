@@ -1,3 +1,5 @@
+//! The events of a run, made up or read from a journal.
+
 use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::path::Path;
@@ -7,27 +9,29 @@ use serde::Deserialize;
 
 use crate::fixtures::{self, baseline, problem, untimed, winner};
 
-/// The events of one pass over some problems, to be played to a reporter.
+/// The events of one pass over some problems, which can be [played](Self::play) to a reporter.
 #[derive(Default)]
 pub struct Recording {
     run: Run,
-    contests: Vec<Contest>,
+    problems: Vec<ProblemEvents>,
 }
 
-struct Contest {
+struct ProblemEvents {
     problem: Problem,
     solution_count: u64,
-    tried: Vec<Tried>,
+    /// The solutions in the order in which they were tried, with their provisional rows.
+    tried: Vec<SolutionEvents>,
+    /// The final rows.
     ranked: Vec<Row>,
 }
 
 #[derive(Clone)]
-struct Tried {
+struct SolutionEvents {
     row: Row,
     batches: Vec<Counts>,
 }
 
-/// As much of a journal's line as the events need.
+/// The parts of a journal's line that the events need.
 #[derive(Deserialize)]
 #[serde(tag = "record", rename_all = "lowercase")]
 enum Record {
@@ -58,7 +62,7 @@ enum Record {
 }
 
 impl Recording {
-    /// Two made-up problems:
+    /// A recording of two made-up problems:
     ///
     /// | problem | calls | solutions |
     /// |---|---|---|
@@ -72,54 +76,38 @@ impl Recording {
             .with(problem("large", 1), &[broken(Status::Crashed, "a fault")])
     }
 
-    /// Adds a problem with its final rows. Their solutions are tried in that order, and have no batches.
+    /// Adds a problem with its final rows. The solutions are tried in the order of the rows, and have no batches.
     #[must_use]
     pub fn with(mut self, problem: Problem, rows: &[Row]) -> Self {
-        let provisional = |row: &Row| Tried { row: Row { winner: false, tied: false, ..row.clone() }, batches: vec![] };
-        let (solution_count, tried) = (rows.len() as u64, rows.iter().map(provisional).collect());
-        self.contests.push(Contest { problem, solution_count, tried, ranked: rows.into() });
-        self.run.problem_count = self.contests.len() as u64;
+        let provisional =
+            |row: &Row| SolutionEvents { row: Row { winner: false, tied: false, ..row.clone() }, batches: vec![] };
+        let tried = rows.iter().map(provisional).collect();
+        self.problems.push(ProblemEvents { problem, solution_count: rows.len() as u64, tried, ranked: rows.into() });
+        self.run.problem_count = self.problems.len() as u64;
         self
     }
 
-    /// The finished problems of a real run, from its `run.jsonl`, without their messages. A problem that was ranked
-    /// several times has its last ranking.
+    /// Reads the finished problems of a real run from its `run.jsonl`. Log messages are left out. A problem that was
+    /// ranked several times gets its last ranking.
     pub fn of_journal(path: impl AsRef<Path>) -> Result<Self> {
         let place = path.as_ref().display();
         let text = fs::read_to_string(&path).map_err(|error| Error::input(error).at(&place))?;
-        let (mut recording, mut problems, mut measured) = (Self::default(), HashMap::new(), HashMap::new());
+        let mut reader = JournalReader::default();
         for (number, line) in (1..).zip(text.lines()) {
-            let damaged = |why: &dyn std::fmt::Display| Error::input(why).at(format_args!("{place}:{number}"));
-            match serde_json::from_str(line).map_err(|error| damaged(&error))? {
-                Record::Run { run } => recording.run = *run,
-                Record::Problem { problem, solution_count } => {
-                    problems.insert(problem.key.to_string(), (*problem, solution_count));
-                }
-                Record::Result { problem, fingerprint, row, batches } => {
-                    measured.insert((problem, fingerprint), Tried { row: *row, batches });
-                }
-                Record::Ranking { problem: key, results, raced } => {
-                    let tried = results.into_iter().map(|result| measured.get(&(key.clone(), result)).cloned());
-                    let found = problems.get(&key).cloned().zip(tried.collect::<Option<Vec<_>>>());
-                    let ((problem, solution_count), tried) =
-                        found.ok_or_else(|| damaged(&"its results are missing"))?;
-                    recording.contests.retain(|contest| contest.problem.key != problem.key);
-                    recording.contests.push(Contest { problem, solution_count, ranked: rank(&tried, raced), tried });
-                }
-                Record::End { removed } => recording.contests.retain(|it| !removed.contains(it.problem.key.as_str())),
-                Record::Other => {}
-            }
+            reader.read_line(line).map_err(|error| error.at(format_args!("{place}:{number}")))?;
         }
-        Ok(recording)
+        Ok(reader.recording)
     }
 
-    /// Tells a reporter every event, from `PreBenchmarkRun` to `Finalize`, and stops at its first error.
+    /// Sends every event to a reporter, from `PreBenchmarkRun` to `Finalize`. Stops at the reporter's first error.
     pub fn play(&self, reporter: &mut impl Reporter) -> Result<()> {
         reporter.event(Event::PreBenchmarkRun(&self.run))?;
-        for Contest { problem, solution_count, tried, ranked } in &self.contests {
+        for ProblemEvents { problem, solution_count, tried, ranked } in &self.problems {
             reporter.event(Event::PreProblem(problem))?;
             reporter.event(Event::Value("solution_count".into(), &(*solution_count).into()))?;
-            tried.iter().flat_map(Tried::events).try_for_each(|event| reporter.event(event))?;
+            for solution in tried {
+                solution.play(reporter)?;
+            }
             reporter.event(fixtures::ranking(problem, ranked))?;
             reporter.event(Event::PostProblem)?;
         }
@@ -128,20 +116,69 @@ impl Recording {
     }
 }
 
-impl Tried {
-    fn events(&self) -> impl Iterator<Item = Event<'_>> {
-        let batch = |&counts: &Counts| [Event::Counts(counts)].into_iter().chain(counts.steps().map(Event::Step));
-        [Event::PreSolution(&self.row.solution)]
-            .into_iter()
-            .chain(self.batches.iter().flat_map(batch))
-            .chain(self.row.values.iter().map(|(key, value)| Event::Value(key.into(), value)))
-            .chain([Event::PostSolution(&self.row)])
+impl SolutionEvents {
+    fn play(&self, reporter: &mut impl Reporter) -> Result<()> {
+        reporter.event(Event::PreSolution(&self.row.solution))?;
+        for &counts in &self.batches {
+            reporter.event(Event::Counts(counts))?;
+            for step in counts.steps() {
+                reporter.event(Event::Step(step))?;
+            }
+        }
+        for (key, value) in self.row.values.iter() {
+            reporter.event(Event::Value(key.into(), value))?;
+        }
+        reporter.event(Event::PostSolution(&self.row))
     }
 }
 
-fn rank(tried: &[Tried], raced: Vec<(usize, Row)>) -> Vec<Row> {
+#[derive(Default)]
+struct JournalReader {
+    recording: Recording,
+    /// Each problem that has begun and its number of solutions, by the problem's key.
+    problems: HashMap<String, (Problem, u64)>,
+    /// Each result, by its problem's key and its fingerprint.
+    results: HashMap<(String, String), SolutionEvents>,
+}
+
+impl JournalReader {
+    fn read_line(&mut self, line: &str) -> Result<()> {
+        match serde_json::from_str(line).map_err(Error::input)? {
+            Record::Run { run } => self.recording.run = *run,
+            Record::Problem { problem, solution_count } => {
+                self.problems.insert(problem.key.to_string(), (*problem, solution_count));
+            }
+            Record::Result { problem, fingerprint, row, batches } => {
+                self.results.insert((problem, fingerprint), SolutionEvents { row: *row, batches });
+            }
+            Record::Ranking { problem: key, results, raced } => {
+                let events = self.problem_events(&key, results, raced);
+                let events = events.ok_or_else(|| Error::input("its results are missing"))?;
+                self.recording.problems.retain(|earlier| earlier.problem.key != key);
+                self.recording.problems.push(events);
+            }
+            Record::End { removed } => {
+                self.recording.problems.retain(|events| !removed.contains(events.problem.key.as_str()));
+            }
+            Record::Other => {}
+        }
+        Ok(())
+    }
+
+    fn problem_events(&self, key: &str, fingerprints: Vec<String>, raced: Vec<(usize, Row)>) -> Option<ProblemEvents> {
+        let (problem, solution_count) = self.problems.get(key)?.clone();
+        let mut tried = Vec::new();
+        for fingerprint in fingerprints {
+            tried.push(self.results.get(&(key.to_owned(), fingerprint))?.clone());
+        }
+        Some(ProblemEvents { problem, solution_count, ranked: rank(&tried, raced), tried })
+    }
+}
+
+/// The final rows in ranking order. `raced` has the rows that the race has replaced, by their index in `tried`.
+fn rank(tried: &[SolutionEvents], raced: Vec<(usize, Row)>) -> Vec<Row> {
     let mut raced: HashMap<_, _> = raced.into_iter().collect();
-    let last = |(index, tried): (usize, &Tried)| raced.remove(&index).unwrap_or_else(|| tried.row.clone());
+    let last = |(index, tried): (usize, &SolutionEvents)| raced.remove(&index).unwrap_or_else(|| tried.row.clone());
     let mut rows: Vec<_> = tried.iter().enumerate().map(last).collect();
     rows.sort_by(Row::ranking_order);
     rows

@@ -3,11 +3,11 @@ use kernmark_plugin_api::{About, OptionKind, Plugin, Result, Setup, Status, Step
 use super::*;
 
 /// Gives the verdicts that its option lists, in order.
-struct Fickle(Values);
+struct Scripted(Values);
 
-impl Plugin for Fickle {
+impl Plugin for Scripted {
     fn about() -> About {
-        let about = About::new("fickle", "1", "").option("says", OptionKind::Text, Some("pass"), "");
+        let about = About::new("scripted", "1", "").option("says", OptionKind::Text, Some("pass"), "");
         about.option("limit", OptionKind::Unsigned, Some("3"), "")
     }
 
@@ -16,7 +16,7 @@ impl Plugin for Fickle {
     }
 }
 
-impl Validator for Fickle {
+impl Validator for Scripted {
     fn step(&mut self, _: Step, trial: &mut Trial) -> Result<()> {
         for word in self.0.text("says").unwrap().split(' ') {
             match word {
@@ -32,22 +32,22 @@ impl Validator for Fickle {
 #[test]
 fn options_are_checked_and_have_defaults() -> Result<()> {
     let host = Host::new()?;
-    let Fickle(options) = host.create(&[("says", "no")])?;
+    let Scripted(options) = host.create(&[("says", "no")])?;
     assert_eq!(options, Values::new().with("says", "no").with("limit", 3u64));
-    let refusal = |option| host.create::<Fickle>(&[option]).err().unwrap().message;
+    let refusal = |option| host.create::<Scripted>(&[option]).err().unwrap().message;
     assert_eq!(refusal(("limit", "-1")), "limit: `-1` won't do; expected a whole number");
-    assert_eq!(refusal(("limits", "1")), "fickle has no option `limits`");
+    assert_eq!(refusal(("limits", "1")), "scripted has no option `limits`");
     Ok(())
 }
 
 #[test]
-fn the_first_objection_stands_and_an_abstention_yields() -> Result<()> {
+fn the_first_failure_is_kept_and_an_abstention_is_overridden() -> Result<()> {
     for (says, status, reason) in [
         ("pass first second pass", Status::Failed, "first"),
         ("abstain pass abstain", Status::Passed, ""),
         ("abstain", Status::Unchecked, "abstain"),
     ] {
-        let mut validator: Fickle = Host::new()?.create(&[("says", says)])?;
+        let mut validator: Scripted = Host::new()?.create(&[("says", says)])?;
         let row = judge(&mut validator, &fixtures::problem("p", 1), &[], || Ok(()))?;
         assert_eq!((row.status, row.reason.as_str()), (status, reason));
     }

@@ -1,3 +1,5 @@
+//! Runs a validator through one batch.
+
 use kernmark_plugin_api::abi::{Outcome, RErr, ROk, Scene, TD_Opaque, TrialObject, TrialV1};
 use kernmark_plugin_api::{
     Batch, Counts, Error, Event, Expected, Level, Operand, Problem, RStr, RVec, Result, Row, Status, Step, Trial,
@@ -10,9 +12,11 @@ struct Verdicts<'a>(&'a mut Row);
 
 impl TrialV1 for Verdicts<'_> {
     fn judge(&mut self, status: Status, reason: RStr<'_>) {
-        let stands = self.0.status == Status::Failed || (self.0.status, status) == (Status::Passed, Status::Unchecked);
-        if !stands {
-            (self.0.status, self.0.reason) = (status, reason.into());
+        let earlier = self.0.status;
+        let keeps_earlier = earlier == Status::Failed || (earlier == Status::Passed && status == Status::Unchecked);
+        if !keeps_earlier {
+            self.0.status = status;
+            self.0.reason = reason.into();
         }
     }
 
@@ -33,10 +37,11 @@ impl TrialV1 for Verdicts<'_> {
     }
 }
 
-/// Takes a validator through a solution's first, untimed batch, on a problem that has no reference.
+/// Runs a validator through a solution's first, untimed batch, and returns the solution's row. The problem has no
+/// reference.
 ///
-/// `launch` stands for the solution: it writes the outputs. The row has the validator's verdict, reason and values. It
-/// is `Unchecked` unless the validator passes, fails or refuses the solution.
+/// `launch` stands in for the solution, and should write the outputs. The row has the validator's verdict, reason and
+/// values. Its status is `Unchecked` unless the validator passes, fails or refuses the solution.
 pub fn judge(
     validator: &mut impl Validator,
     problem: &Problem,
@@ -44,11 +49,13 @@ pub fn judge(
     mut launch: impl FnMut() -> Result<()>,
 ) -> Result<Row> {
     let mut row = fixtures::untimed("candidate", Status::Unchecked, "");
-    let (solution, batch) = (&row.solution.clone(), Batch::default());
+    let solution = &row.solution.clone();
+    let batch = Batch::default();
     validator.event(Event::PreProblem(problem))?;
     validator.event(Event::PreSolution(solution))?;
     if let Some(reason) = validator.refusal(problem, solution) {
-        (row.status, row.reason) = (Status::Skipped, reason.into());
+        row.status = Status::Skipped;
+        row.reason = reason.into();
     } else {
         let counts = validator.counts(batch, false).max(Counts { warmups: 1, ..Counts::default() });
         for step in counts.steps() {

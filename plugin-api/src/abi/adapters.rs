@@ -1,4 +1,5 @@
-//! The safe traits behind the interfaces, and the one barrier that keeps a panic inside its plugin.
+//! Implements the ABI's interfaces with the safe traits. Every call goes through one barrier, which turns a panic into
+//! an error.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
@@ -30,7 +31,7 @@ impl<T> Guarded<T> {
 
 impl<T> Drop for Guarded<T> {
     fn drop(&mut self) {
-        // The panic hook has shown the message, and there is nobody left to tell.
+        // The panic hook has already printed the message, and `drop` can't return an error.
         let _ = catch_unwind(AssertUnwindSafe(|| self.0 = None));
     }
 }
@@ -41,7 +42,7 @@ extern "C" fn about<P: Plugin>() -> Outcome<About> {
 
 macro_rules! exports {
     ($($kind:ident: $safe:ident as $object:ident),*) => {
-        /// A library's tables, as [`export!`](crate::export) collects them.
+        /// A library's plugins by kind, as [`export!`](crate::export) collects them.
         #[derive(Default)]
         pub struct Exports {
             $($kind: Table<$object>,)*
@@ -60,7 +61,8 @@ macro_rules! exports {
                 }
             )*
 
-            /// The table with this id, unless it is empty. It lives as long as the process, like its library.
+            /// The table with this id, or `None` if the library has no such plugins. The table is never freed, because
+            /// the library is never unloaded.
             pub fn interface(self, id: &str) -> Option<Interface<'static>> {
                 $(if id == Table::<$object>::ID && !self.$kind.is_empty() {
                     return Some(Interface::new(Box::leak(Box::new(self.$kind))));

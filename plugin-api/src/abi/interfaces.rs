@@ -1,6 +1,6 @@
-//! The released interfaces. Nothing in this file may change; see the safe traits for what the methods mean.
+//! The released interfaces. No declaration in this file may change. The safe traits explain the methods in full.
 
-// These come from the code that `sabi_trait` writes.
+// The code that `sabi_trait` generates triggers these lints.
 #![allow(non_local_definitions, unsafe_op_in_unsafe_fn, clippy::undocumented_unsafe_blocks)]
 
 use abi_stable::std_types::{RBox, ROption, RSlice, RSliceMut, RStr, RString, RVec};
@@ -48,31 +48,31 @@ ids!("noise/1" = NoiseObject, "draws/1" = DrawsObject, "sharing/1" = SharingObje
 /// `source/1`: a [`crate::Source`].
 #[sabi_trait]
 pub trait SourceV1 {
-    /// Whether the input is in its format.
+    /// Whether the input is in this source's format.
     fn recognises(&mut self, input: &Input) -> Outcome<bool>;
-    /// Reads the input.
+    /// Reads the input's problems.
     fn read(&mut self, input: &Input, problems: ProblemsObject<'_>) -> Outcome<()>;
 }
 
 /// The host's side of [`crate::Problems`].
 #[sabi_trait]
 pub trait ProblemsV1 {
-    /// Takes a problem.
+    /// Receives a problem from a source.
     fn push(&mut self, problem: Problem) -> Outcome<()>;
 }
 
 /// `reporter/1`: a [`crate::Reporter`].
 #[sabi_trait]
 pub trait ReporterV1 {
-    /// Hears an event.
+    /// Receives an event.
     fn event(&mut self, event: Event<'_>) -> Outcome<()>;
-    /// Whether it wants messages of this level.
+    /// Whether the reporter wants messages of this level.
     fn logs_at(&mut self, level: Level) -> Outcome<bool>;
-    /// Whether it wants another timed batch.
+    /// Whether the reporter wants another timed batch.
     fn needs_more_runs_in_solution(&mut self) -> Outcome<bool>;
-    /// Whether it wants another pass over all problems.
+    /// Whether the reporter wants another pass over all problems.
     fn needs_more_benchmark_runs(&mut self) -> Outcome<bool>;
-    /// Its exit status.
+    /// The exit status that the reporter asks for.
     fn error(&mut self) -> Outcome<u8>;
 }
 
@@ -81,13 +81,13 @@ pub trait ReporterV1 {
 pub trait ValidatorV1 {
     /// Acts at a step of a batch.
     fn step<'a>(&mut self, step: Step, scene: Scene<'a>, host: TrialObject<'a>) -> Outcome<()>;
-    /// Hears an event outside the batches.
+    /// Receives an event outside the batches.
     fn event(&mut self, event: Event<'_>) -> Outcome<()>;
     /// A reason to skip the solution.
     fn refusal(&mut self, problem: &Problem, solution: &Solution) -> Outcome<ROption<RString>>;
-    /// Another batch that it needs.
+    /// Another batch that the validator needs.
     fn needs_more_runs_in_solution(&mut self) -> Outcome<ROption<Batch>>;
-    /// The fewest launches that it needs.
+    /// The fewest launches that the validator needs.
     fn counts(&mut self, batch: Batch, timed: bool) -> Outcome<Counts>;
 }
 
@@ -101,7 +101,7 @@ pub struct Scene<'a> {
     pub solution: &'a Solution,
     /// The inputs and their placement.
     pub batch: Batch,
-    /// The launches.
+    /// The numbers of launches.
     pub counts: Counts,
     /// The tensors on the device.
     pub operands: RSlice<'a, Operand>,
@@ -110,9 +110,9 @@ pub struct Scene<'a> {
 /// The host's side of a [`crate::Trial`].
 #[sabi_trait]
 pub trait TrialV1 {
-    /// Takes a verdict.
+    /// Records a verdict.
     fn judge(&mut self, status: Status, reason: RStr<'_>);
-    /// Takes a value for the row.
+    /// Sets a value in the row.
     fn report(&mut self, key: RStr<'_>, value: Value);
     /// Sends a tensor to the reporters.
     fn show(&mut self, level: Level, operand: &Operand) -> Outcome<()>;
@@ -125,9 +125,9 @@ pub trait TrialV1 {
 /// `library/1`: a [`crate::Library`].
 #[sabi_trait]
 pub trait LibraryV1 {
-    /// Its solutions for a problem.
+    /// The library's solutions for a problem.
     fn solutions(&mut self, problem: &Problem) -> Outcome<RVec<Solution>>;
-    /// Readies one of them.
+    /// Prepares one of the solutions for launching.
     fn set_up(&mut self, problem: &Problem, solution: &Solution, operands: RSlice<'_, Operand>) -> Outcome<PlanObject>;
 }
 
@@ -143,16 +143,16 @@ pub trait PlanV1 {
 pub trait DatabaseV1 {
     /// Where a device's results are kept.
     fn locate(&mut self, device: &DeviceInfo) -> Outcome<RString>;
-    /// Reads all records, or one.
+    /// Reads all records, or the record with one key.
     fn read(&mut self, path: RStr<'_>, key: ROption<RStr<'_>>, records: RecordsObject<'_>) -> Outcome<()>;
-    /// Adds databases to another.
+    /// Merges several databases into another.
     fn merge(&mut self, sources: RSlice<'_, RStr<'_>>, target: RStr<'_>) -> Outcome<()>;
 }
 
 /// The host's side of [`crate::Records`].
 #[sabi_trait]
 pub trait RecordsV1 {
-    /// Takes a record.
+    /// Receives a record from a database.
     fn push(&mut self, key: RStr<'_>, timings: RSlice<'_, Timing<'_>>) -> Outcome<()>;
 }
 
@@ -161,7 +161,7 @@ pub trait RecordsV1 {
 pub trait ProvenanceV1: Clone {
     /// Says that this database keeps the provenance of what it stores.
     fn announce(&self);
-    /// Takes a record's provenance.
+    /// Receives a record's provenance.
     fn push(&self, provenance: &crate::provenance::Provenance);
 }
 
@@ -175,14 +175,14 @@ pub trait HostV1 {
 /// `log/1`: the host's side of a [`crate::Log`].
 #[sabi_trait]
 pub trait LogV1: Clone {
-    /// Takes a message.
+    /// Writes a message.
     fn write(&self, level: Level, message: RStr<'_>);
 }
 
 /// `device/1`: the host's side of a [`crate::Device`].
 #[sabi_trait]
 pub trait DeviceV1: Clone {
-    /// What is known of it.
+    /// The device's properties.
     fn info(&self) -> &DeviceInfo;
     /// Allocates memory.
     fn allocate(&self, bytes: u64) -> Outcome<u64>;
@@ -196,7 +196,7 @@ pub trait DeviceV1: Clone {
     fn fill(&self, span: Span, byte: u8) -> Outcome<()>;
     /// Compiles and loads a program, and returns its handle.
     fn compile(&self, program: &Program) -> Outcome<u64>;
-    /// Enqueues a kernel of such a program.
+    /// Enqueues a kernel of a loaded program.
     fn launch(&self, module: u64, entry: RStr<'_>, shape: LaunchShape, args: RSlice<'_, RSlice<'_, u8>>)
     -> Outcome<()>;
     /// The vendor's handle of the stream.
@@ -222,7 +222,7 @@ pub trait NoiseV1: Clone {
 /// `draws/1`: the host's side of [`crate::Setup::subscribe_to_further_draws`].
 #[sabi_trait]
 pub trait DrawsV1: Clone {
-    /// Shows this validator the batches on further draws too.
+    /// Makes the host call this validator for the batches on further draws too.
     fn subscribe(&self);
 }
 

@@ -1,10 +1,10 @@
-//! What crosses the library boundary. Hosts need this module; authors of plugins don't.
+//! The types that cross the library boundary. Hosts need this module, but authors of plugins don't.
 //!
-//! A library exports one static [`Entry`]: an ABI number, and a function from an interface id such as `reporter/1` to
-//! a table with its layout. The host offers its services the same way, through [`HostV1`].
+//! A library exports one static [`Entry`]. It holds an ABI number, and a function that maps an interface id such as
+//! `reporter/1` to a table and its layout. The host offers its services in the same way, through [`HostV1`].
 //!
-//! **A released table or type never changes**, not even by a method with a default body, since the layout check would
-//! then refuse every older plugin. New ability is a new id.
+//! **A released table or type never changes**, not even by a method with a default body, because the layout check would
+//! then refuse every older plugin. A new ability gets a new id.
 
 mod adapters;
 mod interfaces;
@@ -23,10 +23,11 @@ pub use interfaces::*;
 
 use crate::{About, Error, Result, Setup};
 
-/// The number of this ABI. It changes only if [`Entry`] or [`Interface`] does, which is to say never.
+/// The number of this ABI. It would change only if [`Entry`] or [`Interface`] did, and they are frozen.
 pub const ABI: u32 = 1;
 
-/// How the name of a library's [`Entry`] begins. The crate's name follows, so that several can be linked together.
+/// The start of the symbol name of a library's [`Entry`]. The crate's name follows, so that several libraries can be
+/// linked into one binary.
 pub const ENTRY_PREFIX: &str = "kernmark_entry_";
 
 /// A result as it crosses the boundary.
@@ -70,12 +71,12 @@ pub struct Interface<'a> {
 }
 
 impl<'a> Interface<'a> {
-    /// Offers a table.
+    /// Wraps a table with its layout.
     pub fn new<T: StableAbi>(table: &'a T) -> Self {
         Self { table: ptr::from_ref(table).cast(), layout: T::LAYOUT, lifetime: PhantomData }
     }
 
-    /// The table, if its layout is that of `T`.
+    /// The table, or an error if its layout isn't that of `T`.
     pub fn table<T: Identified>(&self) -> Result<&'a T> {
         check_layout_compatibility(T::LAYOUT, self.layout).map_err(|_| {
             Error::environment(format_args!(
@@ -88,22 +89,23 @@ impl<'a> Interface<'a> {
     }
 }
 
-/// The table of a kind of plugin: all that the library has of it.
+/// All of a library's plugins of one kind.
 pub type Table<T> = RVec<Factory<T>>;
 
 /// Describes and creates one plugin.
 #[repr(C)]
 #[derive(StableAbi)]
 pub struct Factory<T> {
-    /// Describes it.
+    /// Returns the plugin's name, version and options.
     pub about: extern "C" fn() -> Outcome<About>,
-    /// Creates it.
+    /// Creates the plugin.
     pub create: extern "C" fn(&Setup) -> Outcome<T>,
 }
 
-/// Exports a library's plugins. Use it once, at the crate's root, with each plugin's kind and type:
-/// `export!(validator: Hasher, reporter: HashReport);`. The kinds are `source`, `validator`, `reporter`, `library`
-/// and `database`.
+/// Exports a library's plugins, so that kernmark can load them.
+///
+/// Use it once, at the crate's root, with each plugin's kind and type: `export!(validator: Hasher, reporter:
+/// HashReport);`. The kinds are `source`, `validator`, `reporter`, `library` and `database`.
 #[macro_export]
 macro_rules! export {
     ($($kind:ident: $plugin:ty),+ $(,)?) => {

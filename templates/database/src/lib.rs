@@ -1,6 +1,6 @@
-//! Keeps winners in a text file, a line each: `KEY SOLUTION MILLISECONDS WORKSPACE`. A key's last line counts.
+//! Keeps winners in a text file, one per line: `KEY SOLUTION MILLISECONDS WORKSPACE`. The last line for a key wins.
 //!
-//! The reporter writes it and the database reads it. They share a name, so one `-p` adds both.
+//! The reporter writes the file, and the database reads it. They share a name, so one `-p` adds both.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -16,7 +16,9 @@ export!(reporter: Ledger, database: Ledger);
 
 const NAME: &str = "my-project";
 
-struct Ledger(PathBuf);
+struct Ledger {
+    path: PathBuf,
+}
 
 impl Plugin for Ledger {
     fn about() -> About {
@@ -25,7 +27,7 @@ impl Plugin for Ledger {
     }
 
     fn new(setup: &Setup) -> Result<Self> {
-        Ok(Self(setup.options.text("path").unwrap_or_default().into()))
+        Ok(Self { path: setup.options.text("path").unwrap_or_default().into() })
     }
 }
 
@@ -33,7 +35,8 @@ fn append(path: &Path, text: &str) -> Result<()> {
     if path.exists() && load(path)?.lines().next().is_some_and(|line| parse(line).is_none()) {
         return Err(Error::input("it is no ledger, so nothing is added to it").at(path.display()));
     }
-    let written = File::options().create(true).append(true).open(path).and_then(|mut it| it.write_all(text.as_bytes()));
+    let file = File::options().create(true).append(true).open(path);
+    let written = file.and_then(|mut file| file.write_all(text.as_bytes()));
     written.map_err(|error| Error::from(error).at(path.display()))
 }
 
@@ -43,7 +46,8 @@ fn load(path: &Path) -> Result<String> {
 
 fn parse(line: &str) -> Option<(&str, Timing<'_>)> {
     let [key, solver, time_ms, workspace] = line.split(' ').collect::<Vec<_>>().try_into().ok()?;
-    let (time_ms, workspace) = (time_ms.parse().ok()?, workspace.parse().ok()?);
+    let time_ms = time_ms.parse().ok()?;
+    let workspace = workspace.parse().ok()?;
     Some((key, Timing { solver: solver.into(), algorithm: NAME.into(), time_ms, workspace }))
 }
 
@@ -53,8 +57,9 @@ impl Reporter for Ledger {
             && let Some(row) = ranking.winner().filter(|row| row.status == Status::Passed)
             && let RSome(time_us) = row.time_us
         {
-            let (key, solution) = (&ranking.problem.key, &row.solution);
-            append(&self.0, &format!("{key} {} {} {}\n", solution.name, time_us / 1000.0, solution.workspace))?;
+            let key = &ranking.problem.key;
+            let solution = &row.solution;
+            append(&self.path, &format!("{key} {} {} {}\n", solution.name, time_us / 1000.0, solution.workspace))?;
         }
         Ok(())
     }
@@ -62,19 +67,26 @@ impl Reporter for Ledger {
 
 impl Database for Ledger {
     fn locate(&mut self, _: &DeviceInfo) -> Result<PathBuf> {
-        Ok(self.0.clone())
+        Ok(self.path.clone())
     }
 
     fn read(&mut self, path: &Path, only: Option<&str>, records: &mut Records) -> Result<()> {
         let text = load(path)?;
         let latest: Option<BTreeMap<_, _>> = text.lines().map(parse).collect();
         let latest = latest.ok_or_else(|| Error::input("a line is damaged, or it is no ledger").at(path.display()))?;
-        let mut wanted = latest.into_iter().filter(|(key, _)| only.is_none_or(|only| only == *key));
-        wanted.try_for_each(|(key, timing)| records.push(key, &[timing]))
+        for (key, timing) in latest {
+            if only.is_none_or(|only| only == key) {
+                records.push(key, &[timing])?;
+            }
+        }
+        Ok(())
     }
 
     fn merge(&mut self, sources: &[&Path], target: &Path) -> Result<()> {
-        sources.iter().try_for_each(|source| append(target, &load(source)?))
+        for source in sources {
+            append(target, &load(source)?)?;
+        }
+        Ok(())
     }
 }
 
@@ -93,7 +105,8 @@ mod tests {
         Recording::default().with(fixtures::problem("small", 1), &[fixtures::winner("new", 5.0)]).play(&mut ledger)?;
 
         let stored = read_records(&mut ledger, &path, None)?;
-        assert_eq!(stored.iter().map(|it| (&*it.solver, it.time_ms)).collect::<Vec<_>>(), [("new", 0.005)]);
+        let times: Vec<_> = stored.iter().map(|timing| (timing.solver.as_str(), timing.time_ms)).collect();
+        assert_eq!(times, [("new", 0.005)]);
         assert_eq!(read_records(&mut ledger, &path, Some("large"))?, []);
         Ok(())
     }

@@ -11,7 +11,9 @@ export!(library: Loops);
 
 const NAME: &str = "my-project";
 
-struct Loops(Device);
+struct Loops {
+    device: Device,
+}
 
 impl Plugin for Loops {
     fn about() -> About {
@@ -19,14 +21,15 @@ impl Plugin for Loops {
     }
 
     fn new(setup: &Setup) -> Result<Self> {
-        setup.device().map(Self)
+        Ok(Self { device: setup.device()? })
     }
 }
 
-/// M, N and K of a packed f32 product with no transpose, batch or epilogue. A key covers all of those.
+/// M, N and K, if the problem is a packed f32 product with no transpose, batch or epilogue.
 fn plain_sizes(problem: &Problem) -> Option<[usize; 3]> {
     let Gemm { m, n, k, .. } = Gemm::of(problem)?;
     let plain = Gemm::new(m, n, k, DataType::F32).problem().ok()?;
+    // A key covers everything that changes the work, so equal keys mean equal problems.
     (plain.key == problem.key).then(|| [m, n, k].map(|size| size as usize))
 }
 
@@ -34,7 +37,7 @@ impl Library for Loops {
     type Plan = Product;
 
     fn solutions(&mut self, problem: &Problem) -> Result<Vec<Solution>> {
-        if self.0.info().backend != "cpu" || plain_sizes(problem).is_none() {
+        if self.device.info().backend != "cpu" || plain_sizes(problem).is_none() {
             return Ok(Vec::new());
         }
         let name = format!("{NAME}.loops").into();
@@ -42,29 +45,41 @@ impl Library for Loops {
     }
 
     fn set_up(&mut self, problem: &Problem, _: &Solution, operands: &[Operand]) -> Result<Product> {
-        match (plain_sizes(problem), operands) {
-            (Some(sizes), [a, b, _, d]) => {
-                Ok(Product { device: self.0.clone(), sizes, addresses: [a.address, b.address, d.address] })
-            }
-            _ => Err(Error::environment("the problem is no plain GEMM")),
-        }
+        let sizes = plain_sizes(problem).ok_or_else(|| Error::environment("the problem is no plain GEMM"))?;
+        Ok(Product {
+            device: self.device.clone(),
+            sizes,
+            a: Operand::named(operands, "a")?.address,
+            b: Operand::named(operands, "b")?.address,
+            d: Operand::named(operands, "d")?.address,
+        })
     }
 }
 
+/// D = A · B, with the matrices at these addresses on the device.
 struct Product {
     device: Device,
     sizes: [usize; 3],
-    addresses: [u64; 3],
+    a: u64,
+    b: u64,
+    d: u64,
 }
 
 impl Plan for Product {
     fn launch(&mut self) -> Result<()> {
-        let ([m, n, k], [a, b, d]) = (self.sizes, self.addresses);
-        let (a, b) = (self.device.read::<f32>(a, m * k)?, self.device.read::<f32>(b, k * n)?);
+        let [m, n, k] = self.sizes;
+        let a: Vec<f32> = self.device.read(self.a, m * k)?;
+        let b: Vec<f32> = self.device.read(self.b, k * n)?;
+        let mut d = vec![0f32; m * n];
         // The matrices are column-major.
-        let element = |row: usize, column: usize| (0..k).map(|i| a[row + i * m] * b[i + column * k]).sum();
-        let product: Vec<f32> = (0..m * n).map(|index| element(index % m, index / m)).collect();
-        self.device.write(d, &product)
+        for column in 0..n {
+            for row in 0..m {
+                for i in 0..k {
+                    d[row + column * m] += a[row + i * m] * b[i + column * k];
+                }
+            }
+        }
+        self.device.write(self.d, &d)
     }
 }
 
@@ -76,9 +91,13 @@ mod tests {
 
     #[test]
     fn it_multiplies_what_it_offers_to() -> Result<()> {
-        let (host, gemm) = (Host::new()?, Gemm::new(2, 1, 2, DataType::F32));
-        let (mut library, problem, device) = (host.create::<Loops>(&[])?, gemm.problem()?, host.device());
-        let (solutions, operands) = (library.solutions(&problem)?, host.operands(&problem)?);
+        let host = Host::new()?;
+        let device = host.device();
+        let mut library = host.create::<Loops>(&[])?;
+        let gemm = Gemm::new(2, 1, 2, DataType::F32);
+        let problem = gemm.problem()?;
+        let solutions = library.solutions(&problem)?;
+        let operands = host.operands(&problem)?;
         device.write(operands[0].address, &[1f32, 2.0, 3.0, 4.0])?;
         device.write(operands[1].address, &[10f32, 100.0])?;
 

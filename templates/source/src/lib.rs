@@ -9,7 +9,9 @@ export!(source: Shapes);
 
 const NAME: &str = "my-project";
 
-struct Shapes(Log);
+struct Shapes {
+    log: Log,
+}
 
 impl Plugin for Shapes {
     fn about() -> About {
@@ -17,7 +19,7 @@ impl Plugin for Shapes {
     }
 
     fn new(setup: &Setup) -> Result<Self> {
-        setup.log().map(Self)
+        Ok(Self { log: setup.log()? })
     }
 }
 
@@ -32,7 +34,7 @@ impl Source for Shapes {
         for (number, line) in (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty()) {
             let origin = format!("{}:{number}", input.name);
             if line.starts_with('#') {
-                self.0.write(Level::Normal, format_args!("{origin}: {line}"));
+                self.log.write(Level::Normal, format_args!("{origin}: {line}"));
             } else {
                 let problem = parse(line).map_err(|error| error.at(&origin))?;
                 problems.push(Problem { origin: origin.into(), ..problem })?;
@@ -59,7 +61,8 @@ mod tests {
     #[test]
     fn a_line_is_a_problem_a_comment_or_an_error() -> Result<()> {
         let host = Host::new()?;
-        let (mut source, file) = (host.create::<Shapes>(&[])?, host.out_dir().join("test.shapes"));
+        let mut source = host.create::<Shapes>(&[])?;
+        let file = host.out_dir().join("test.shapes");
 
         std::fs::write(&file, "# small\n2 3 4\n")?;
         let keys: Vec<_> = read_problems(&mut source, &file)?.into_iter().map(|problem| problem.key).collect();

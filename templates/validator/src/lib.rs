@@ -25,7 +25,7 @@ impl Plugin for Range {
 }
 
 impl Validator for Range {
-    // It never calls `trial.pass()`, since a value within the range may still be wrong.
+    // This never calls `trial.pass()`, because a value within the range may still be wrong.
     fn step(&mut self, step: Step, trial: &mut Trial) -> Result<()> {
         if step != Step::ValidateWarmups {
             return Ok(());
@@ -54,16 +54,19 @@ mod tests {
 
     #[test]
     fn only_an_output_beyond_the_limit_fails() -> Result<()> {
-        let (host, problem) = (Host::new()?, Gemm::new(2, 1, 1, DataType::F32).problem()?);
-        let (mut validator, operands) = (host.create::<Range>(&[("limit", "10")])?, host.operands(&problem)?);
+        let host = Host::new()?;
+        let mut validator = host.create::<Range>(&[("limit", "10")])?;
+        let problem = Gemm::new(2, 1, 1, DataType::F32).problem()?;
+        let operands = host.operands(&problem)?;
         let d = operands.iter().find(|operand| operand.name == "d").unwrap().address;
-        let mut judge =
+        let mut check =
             |output: [f32; 2]| judge(&mut validator, &problem, &operands, || host.device().write(d, &output));
 
-        let within = judge([1.0, -10.0])?;
-        assert_eq!((within.status, within.values.float("largest_d")), (Status::Unchecked, Some(10.0)));
-        assert_eq!(judge([1.0, -11.0])?.reason, "d reaches 11, beyond 10");
-        assert_eq!(judge([f32::NAN, 1.0])?.status, Status::Failed);
+        let within = check([1.0, -10.0])?;
+        assert_eq!(within.status, Status::Unchecked);
+        assert_eq!(within.values.float("largest_d"), Some(10.0));
+        assert_eq!(check([1.0, -11.0])?.reason, "d reaches 11, beyond 10");
+        assert_eq!(check([f32::NAN, 1.0])?.status, Status::Failed);
         Ok(())
     }
 }
