@@ -14,7 +14,7 @@ use serde::Deserialize;
 
 pub use parse::{MAX_DEPTH, MAX_LENGTH};
 
-/// An expression, parsed. In TOML it is a string or a number.
+/// A parsed expression. In TOML it is written as a string or a number.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "Written")]
 pub struct Expr {
@@ -22,6 +22,7 @@ pub struct Expr {
     program: Arc<Expression>,
 }
 
+/// An expression as TOML holds it.
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "expected a number, or an expression in quotes")]
 enum Written {
@@ -35,14 +36,15 @@ impl TryFrom<Written> for Expr {
     type Error = Error;
 
     fn try_from(written: Written) -> Result<Self> {
-        Self::parse(&match written {
+        let text = match written {
             Written::Flag(flag) => flag.to_string(),
             // Lists of sizes are long, and parsing is slow.
             Written::Integer(number) => return Ok(Self::integer(number)),
             Written::Float(number) if number.is_finite() => format!("{number:?}"),
             Written::Float(number) => format!("double('{number}')"),
             Written::Text(text) => text,
-        })
+        };
+        Self::parse(&text)
     }
 }
 
@@ -69,14 +71,16 @@ impl Display for Expr {
     }
 }
 
-/// The names that expressions may use.
+/// The variables and functions that expressions may use.
 pub struct Scope<'a>(Context<'a, 'static>);
+
+/// Division that rounds up. `None` on a division by zero or an overflow.
+fn ceil_div(a: i64, b: i64) -> Option<i64> {
+    a.checked_div_euclid(b)?.checked_add(i64::from(a % b != 0 && b > 0))
+}
 
 impl Default for Scope<'_> {
     fn default() -> Self {
-        fn ceil_div(a: i64, b: i64) -> Option<i64> {
-            a.checked_div_euclid(b)?.checked_add(i64::from(a % b != 0 && b > 0))
-        }
         type Function = fn(i64, i64) -> Option<i64>;
         let functions: [(&str, Function); 4] = [
             ("ceil_div", ceil_div),
@@ -96,35 +100,37 @@ impl Default for Scope<'_> {
 }
 
 impl Scope<'_> {
-    /// A scope that adds to this one.
+    /// A nested scope, which sees this scope's variables.
     pub fn child(&self) -> Scope<'_> {
         Scope(self.0.new_inner_scope())
     }
 
-    /// Gives a name a value.
+    /// Sets a variable.
     pub fn set(&mut self, name: &str, value: &Value) {
         self.0.add_variable_from_value(name, to_cel(value));
     }
 
-    /// Gives each key its value.
+    /// Sets a variable for each key.
     pub fn set_all(&mut self, values: &Values) {
-        values.iter().for_each(|(name, value)| self.set(name, value));
+        for (name, value) in values.iter() {
+            self.set(name, value);
+        }
     }
 
-    /// Gives a name fields, as in `device.arch`.
+    /// Sets a variable that has fields, as in `device.arch`.
     pub fn set_record(&mut self, name: &str, fields: &Values) {
         let fields: HashMap<_, _> = fields.iter().map(|(key, value)| (key.to_owned(), to_cel(value))).collect();
         self.0.add_variable_from_value(name, fields);
     }
 
-    /// Gives a name an expression's value, of whatever type.
+    /// Sets a variable to the value of an expression, which may have any type.
     pub fn bind(&mut self, name: &str, expr: &Expr) -> Result<()> {
         let value = self.run(expr)?;
         self.0.add_variable_from_value(name, value);
         Ok(())
     }
 
-    /// An expression's number or text. True is 1.
+    /// Evaluates an expression to a number or a string. `true` becomes 1.
     pub fn value(&self, expr: &Expr) -> Result<Value> {
         match self.run(expr)? {
             cel::Value::Int(number) => Ok(number.into()),
@@ -136,24 +142,24 @@ impl Scope<'_> {
         }
     }
 
-    /// An expression's value as a size or count.
+    /// Evaluates an expression to a size or a count.
     pub fn size(&self, expr: &Expr) -> Result<u64> {
         let value = self.value(expr)?;
         value.as_u64().ok_or_else(|| Error::input(format_args!("`{expr}` is {value}; expected an integer, 0 or more")))
     }
 
-    /// The sizes of a list of expressions.
+    /// Evaluates each expression to a size.
     pub fn sizes(&self, exprs: &[Expr]) -> Result<Vec<u64>> {
         exprs.iter().map(|expr| self.size(expr)).collect()
     }
 
-    /// An expression's value as a number of any kind.
+    /// Evaluates an expression to a number of any kind.
     pub fn number(&self, expr: &Expr) -> Result<f64> {
         let value = self.value(expr)?;
         value.as_f64().ok_or_else(|| Error::input(format_args!("`{expr}` is `{value}`; expected a number")))
     }
 
-    /// Whether a condition holds.
+    /// Evaluates a condition.
     pub fn holds(&self, expr: &Expr) -> Result<bool> {
         match self.run(expr)? {
             cel::Value::Bool(holds) => Ok(holds),
@@ -174,7 +180,7 @@ impl Scope<'_> {
     }
 }
 
-/// CEL's unsigned integers don't mix with its plain ones, so sizes become plain where they can.
+/// CEL's unsigned integers don't mix with its signed ones, so sizes become signed if they fit.
 fn to_cel(value: &Value) -> cel::Value {
     let integer = |number: u64| i64::try_from(number).map_or(cel::Value::UInt(number), cel::Value::Int);
     match value {

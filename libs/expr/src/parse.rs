@@ -1,4 +1,4 @@
-//! Parsing, within limits that keep evaluation on an ordinary stack.
+//! Parses expressions, within limits that let evaluation run on an ordinary stack.
 
 use std::thread;
 
@@ -6,7 +6,7 @@ use cel::common::ast::{EntryExpr, Expr as Node, IdedEntryExpr};
 use cel::parser::{Expression, Parser};
 use kernmark_plugin_api::{Error, Result};
 
-/// The longest expression.
+/// The length of the longest expression, in bytes.
 pub const MAX_LENGTH: usize = 1000;
 /// The deepest nesting of brackets, and of operators and calls. Evaluation recurses, with large frames.
 pub const MAX_DEPTH: u16 = 24;
@@ -37,12 +37,14 @@ fn parse_here(text: &str) -> Result<Expression> {
     }
 }
 
-/// The most operations that lie inside one another.
+/// The depth of the most deeply nested operation.
 fn depth(expression: &Expression) -> u16 {
     let operands: Vec<&Expression> = match &expression.expr {
         Node::Unspecified | Node::Ident(_) | Node::Literal(_) => Vec::new(),
         Node::Call(call) => call.args.iter().chain(call.target.as_deref()).collect(),
-        Node::Comprehension(it) => vec![&it.iter_range, &it.accu_init, &it.loop_cond, &it.loop_step, &it.result],
+        Node::Comprehension(each) => {
+            vec![&each.iter_range, &each.accu_init, &each.loop_cond, &each.loop_step, &each.result]
+        }
         Node::List(list) => list.elements.iter().collect(),
         Node::Map(map) => map.entries.iter().flat_map(entry_operands).collect(),
         Node::Select(select) => vec![&select.operand],

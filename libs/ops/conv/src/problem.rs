@@ -1,4 +1,4 @@
-//! From a convolution to its problem, and back.
+//! Converts a convolution to a problem, and back.
 
 use kernmark_plugin_api::{
     Access, Argument, Check, DataType, Error, Layout, Literal, Problem, RSome, Result, Scalar, Tensor, Values,
@@ -9,9 +9,11 @@ use crate::{AXES, Axis, Conv, Direction, OP, Order};
 /// Kernels use 32-bit offsets unless a tensor has this many elements.
 const LARGE: u64 = 1 << 30;
 
-type Number = fn(&Axis) -> u64;
-const DIMS: [(&str, Number); 3] = [("in", |axis| axis.input), ("filter", |axis| axis.filter), ("out", Axis::output)];
-const SCALARS: [(&str, Number); 3] =
+/// Selects one number of an axis.
+type AxisNumber = fn(&Axis) -> u64;
+const DIMS: [(&str, AxisNumber); 3] =
+    [("in", |axis| axis.input), ("filter", |axis| axis.filter), ("out", Axis::output)];
+const SCALARS: [(&str, AxisNumber); 3] =
     [("pad", |axis| axis.pad), ("stride", |axis| axis.stride), ("dilation", |axis| axis.dilation)];
 
 impl Conv {
@@ -20,13 +22,9 @@ impl Conv {
         if problem.op != OP || problem.kernel_file.is_some() || problem.features().next().is_some() {
             return None;
         }
-        let (dim, label) = (|name: &str| problem.dims.unsigned(name), |name| problem.labels.text(name));
-        let axis = |letter: &&str| {
-            let size = |name| dim(&format!("{name}_{letter}"));
-            let scalar = |name| problem.scalar(&format!("{name}_{letter}"))?.value.as_u64();
-            let (pad, stride, dilation) = (scalar("pad")?, scalar("stride")?, scalar("dilation")?);
-            Some(Axis { input: size("in")?, filter: size("filter")?, pad, stride, dilation })
-        };
+        let dim = |name| problem.dims.unsigned(name);
+        let label = |name| problem.labels.text(name);
+        let letters = if label("x_layout")?.contains('D') { &AXES[..] } else { &AXES[1..] };
         let order = |name| Order::named(label(name)?);
         Some(Self {
             direction: Direction::ALL.into_iter().find(|direction| label("direction") == Some(direction.name()))?,
@@ -35,87 +33,114 @@ impl Conv {
             c: dim("c")?,
             k: dim("k")?,
             groups: dim("groups")?,
-            axes: AXES[usize::from(!label("x_layout")?.contains('D'))..].iter().map(axis).collect::<Option<_>>()?,
+            axes: letters.iter().map(|letter| Axis::of(problem, letter)).collect::<Option<_>>()?,
             orders: [order("x_layout")?, order("w_layout")?, order("y_layout")?],
         })
     }
 
-    /// The problem, called once.
+    /// The convolution as a problem that is called once.
     pub fn problem(&self) -> Result<Problem> {
         self.check()?;
-        let Self { direction, n, c, k, groups, .. } = *self;
+        let flops = self.flops()?;
         let tensors = self.tensors();
-        let flops = [self.volume(|axis| axis.filter), self.volume(Axis::output), n, c / groups, k]
-            .into_iter()
-            .try_fold(2, u64::checked_mul)
-            .ok_or_else(|| Error::input("these sizes make more than 2^64 flops; check them"))?;
-
-        let mut dims = Values::from_iter([("n", n), ("c", c), ("k", k), ("groups", groups)]);
-        self.named(DIMS).for_each(|(name, size)| dims.set(&name, size));
-        dims.merge(&self.as_gemm());
-        let [x, w, y] = self.orders.map(|order| order.name(self.axes.len()));
-        let labels = [("direction", direction.name()), ("type", self.data_type.name())];
-
-        let scalar = |(name, number): (String, u64)| Scalar {
-            name: name.into(),
-            data_type: DataType::I64,
-            value: number.into(),
-        };
-        let image = if direction == Direction::BackwardData { 2 } else { 0 };
-        let literals = [
-            ("DIRECTION", direction as u64),
-            ("SPATIAL_DIMS", self.axes.len() as u64),
-            ("CHANNELS_LAST", self.orders[image] as u64),
-            ("LARGE", tensors.iter().any(|tensor| tensor.layout.count() >= LARGE).into()),
-        ]
-        .map(|(name, value)| Argument::Literal(Literal { name: name.into(), value: value.into() }));
-        let names = |access| tensors.iter().filter(move |it| it.access == access).map(|tensor| tensor.name.clone());
-        let check = |output| Check {
-            output,
-            terms: RSome(self.terms()),
-            scale: RSome("magnitude".into()),
-            factors: names(Access::Read).collect(),
-            ..Check::default()
-        };
         Ok(Problem {
             op: OP.into(),
             key: self.key().into(),
-            dims,
-            labels: labels.into_iter().chain([("x_layout", x), ("w_layout", w), ("y_layout", y)]).collect(),
-            checks: names(Access::Write).map(check).collect(),
+            dims: self.dims(),
+            labels: self.labels(),
+            checks: vec![self.output_check(&tensors)].into(),
             flops,
             bytes: self.bytes(&tensors),
             calls: 1,
-            arguments: (tensors.into_iter().map(Argument::Tensor))
-                .chain(self.named(SCALARS).map(scalar).map(Argument::Scalar))
-                .chain(literals)
-                .collect(),
+            arguments: self.arguments(tensors).into(),
             ..Problem::default()
         })
     }
 
-    /// x, w and y.
+    fn flops(&self) -> Result<u64> {
+        let factors =
+            [self.volume(|axis| axis.filter), self.volume(Axis::output), self.n, self.c / self.groups, self.k];
+        let flops = factors.into_iter().try_fold(2, u64::checked_mul);
+        flops.ok_or_else(|| Error::input("these sizes make more than 2^64 flops; check them"))
+    }
+
+    fn dims(&self) -> Values {
+        let mut dims = Values::from_iter([("n", self.n), ("c", self.c), ("k", self.k), ("groups", self.groups)]);
+        for (name, size) in self.named(DIMS) {
+            dims.set(&name, size);
+        }
+        dims.merge(&self.as_gemm());
+        dims
+    }
+
+    fn labels(&self) -> Values {
+        let [x, w, y] = self.orders.map(|order| order.name(self.axes.len()));
+        Values::new()
+            .with("direction", self.direction.name())
+            .with("type", self.data_type.name())
+            .with("x_layout", x)
+            .with("w_layout", w)
+            .with("y_layout", y)
+    }
+
+    /// The check of the one tensor that is written. The other two are its factors.
+    fn output_check(&self, tensors: &[Tensor; 3]) -> Check {
+        let mut check = Check { terms: RSome(self.terms()), scale: RSome("magnitude".into()), ..Check::default() };
+        for tensor in tensors {
+            if tensor.access == Access::Write {
+                check.output = tensor.name.clone();
+            } else {
+                check.factors.push(tensor.name.clone());
+            }
+        }
+        check
+    }
+
+    fn arguments(&self, tensors: [Tensor; 3]) -> Vec<Argument> {
+        let [x_order, _, y_order] = self.orders;
+        let image_order = if self.direction == Direction::BackwardData { y_order } else { x_order };
+        let literals = [
+            ("DIRECTION", self.direction as u64),
+            ("SPATIAL_DIMS", self.axes.len() as u64),
+            ("CHANNELS_LAST", image_order as u64),
+            ("LARGE", tensors.iter().any(|tensor| tensor.layout.count() >= LARGE).into()),
+        ];
+        let mut arguments = Vec::from(tensors.map(Argument::Tensor));
+        for (name, number) in self.named(SCALARS) {
+            arguments.push(Argument::Scalar(Scalar {
+                name: name.into(),
+                data_type: DataType::I64,
+                value: number.into(),
+            }));
+        }
+        for (name, value) in literals {
+            arguments.push(Argument::Literal(Literal { name: name.into(), value: value.into() }));
+        }
+        arguments
+    }
+
+    /// The tensors x, w and y.
     pub fn tensors(&self) -> [Tensor; 3] {
         let Self { n, c, k, groups, orders: [x, w, y], .. } = *self;
-        let tensor = |name, [outer, channels]: [u64; 2], size: Number, order, writer| {
-            let [depth, height, width] = self.three_axes().map(|axis| size(&axis));
-            let mut layout = Layout::row_major(&[outer, channels, depth, height, width]);
-            if order == Order::ChannelsLast {
-                layout.strides = Layout::row_major(&[outer, depth, height, width, channels]).strides;
-                layout.strides[1..].rotate_right(1);
-            }
-            Tensor::new(
-                name,
-                self.data_type,
-                layout,
-                if self.direction == writer { Access::Write } else { Access::Read },
-            )
+        let tensor = |name, layout, written_in: Direction| {
+            let access = if self.direction == written_in { Access::Write } else { Access::Read };
+            Tensor::new(name, self.data_type, layout, access)
         };
         [
-            tensor("x", [n, c], |axis| axis.input, x, Direction::BackwardData),
-            tensor("w", [k, c / groups], |axis| axis.filter, w, Direction::BackwardWeights),
-            tensor("y", [n, k], Axis::output, y, Direction::Forward),
+            tensor("x", self.layout(n, c, |axis| axis.input, x), Direction::BackwardData),
+            tensor("w", self.layout(k, c / groups, |axis| axis.filter, w), Direction::BackwardWeights),
+            tensor("y", self.layout(n, k, Axis::output, y), Direction::Forward),
         ]
+    }
+
+    fn layout(&self, outer: u64, channels: u64, size: AxisNumber, order: Order) -> Layout {
+        let [depth, height, width] = self.three_axes().map(|axis| size(&axis));
+        let mut layout = Layout::row_major(&[outer, channels, depth, height, width]);
+        if order == Order::ChannelsLast {
+            layout.strides = Layout::row_major(&[outer, depth, height, width, channels]).strides;
+            layout.strides[1..].rotate_right(1);
+        }
+        layout
     }
 
     fn three_axes(&self) -> [Axis; 3] {
@@ -125,19 +150,22 @@ impl Conv {
     }
 
     /// Each number on each of the three axes, under a name such as `pad_h`.
-    fn named(&self, numbers: [(&'static str, Number); 3]) -> impl Iterator<Item = (String, u64)> {
-        numbers.into_iter().flat_map(|(name, number)| {
-            AXES.into_iter()
-                .zip(self.three_axes())
-                .map(move |(letter, axis)| (format!("{name}_{letter}"), number(&axis)))
-        })
+    fn named(&self, numbers: [(&'static str, AxisNumber); 3]) -> Vec<(String, u64)> {
+        let mut named = Vec::new();
+        for (name, number) in numbers {
+            for (letter, axis) in AXES.into_iter().zip(self.three_axes()) {
+                named.push((format!("{name}_{letter}"), number(&axis)));
+            }
+        }
+        named
     }
 
+    /// The product of one number over the spatial axes.
     fn volume(&self, size: impl Fn(&Axis) -> u64) -> u64 {
         self.axes.iter().map(size).fold(1, u64::saturating_mul)
     }
 
-    /// The most terms that an element's sum has, with those that meet the padding.
+    /// The most terms in any element's sum, including those that fall on the padding.
     fn terms(&self) -> u64 {
         match self.direction {
             Direction::Forward => self.c / self.groups * self.volume(|axis| axis.filter),
@@ -146,7 +174,7 @@ impl Conv {
         }
     }
 
-    /// The sizes of the matrix products that it amounts to, and their number. `kernels/conv/conv.h` explains them.
+    /// The sizes and the number of the equivalent matrix products. `kernels/conv/conv.h` explains them.
     fn as_gemm(&self) -> Values {
         let Self { n, c, k, groups, .. } = *self;
         let (rows, channels, phases) = match self.direction {
@@ -166,7 +194,8 @@ impl Conv {
         ])
     }
 
-    /// The tensors' bytes, less those of an x that no tap reads, as where the stride is longer than the filter.
+    /// The tensors' bytes, without the elements of an input x that no tap reads. A stride longer than the filter skips
+    /// some.
     fn bytes(&self, [x, w, y]: &[Tensor; 3]) -> u64 {
         let touched = self.volume(Axis::touched).saturating_mul(self.n * self.c).saturating_mul(self.data_type.bytes());
         let x = if x.access == Access::Write { x.bytes() } else { touched };
@@ -175,17 +204,30 @@ impl Conv {
 }
 
 impl Axis {
-    /// The most taps that take one element of x to an element of y.
-    fn taps_of_a_phase(&self) -> u64 {
-        let (mut divisor, mut rest) = (self.stride, self.dilation);
-        while rest != 0 {
-            (divisor, rest) = (rest, divisor % rest);
-        }
-        self.filter.div_ceil(self.stride / divisor)
+    /// Reads the axis with this letter from a problem's sizes and scalars.
+    fn of(problem: &Problem, letter: &str) -> Option<Self> {
+        let size = |name| problem.dims.unsigned(&format!("{name}_{letter}"));
+        let scalar = |name| problem.scalar(&format!("{name}_{letter}"))?.value.as_u64();
+        Some(Self {
+            input: size("in")?,
+            filter: size("filter")?,
+            pad: scalar("pad")?,
+            stride: scalar("stride")?,
+            dilation: scalar("dilation")?,
+        })
     }
 
-    /// The elements of x that the filter reads, or a few more.
+    /// The most taps that take one element of x to an element of y.
+    fn taps_of_a_phase(&self) -> u64 {
+        self.filter.div_ceil(self.stride / gcd(self.stride, self.dilation))
+    }
+
+    /// The number of elements of x that the filter reads, or a few more.
     fn touched(&self) -> u64 {
         self.input.min(self.output() * self.filter)
     }
+}
+
+fn gcd(a: u64, b: u64) -> u64 {
+    if b == 0 { a } else { gcd(b, a % b) }
 }

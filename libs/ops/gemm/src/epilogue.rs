@@ -1,4 +1,4 @@
-//! What may follow the product.
+//! The epilogue: the scales, bias and activation that may follow the product.
 //!
 //! D = scale_d · activation(scale_a · scale_b · scale_alpha · alpha · op(A) · op(B) + scale_c · beta · C + bias).
 
@@ -9,14 +9,15 @@ use crate::Gemm;
 /// The operands' names, in the order of the argument block.
 const OPERANDS: [&str; 6] = ["scale_a", "scale_b", "scale_alpha", "scale_c", "scale_d", "bias"];
 
-/// Scales stay clear of 1, and on one side of it, so that no product of those that a kernel leaves out comes near 1.
-/// A third too much shows even in an `e5m2`.
+/// The range of the scales. They are all well below 1, so any product of scales that a kernel leaves out is far from 1.
+/// A result that is a third too large is visible even in an `e5m2`.
 const SCALES: Contents = Contents::Uniform(0.25, 0.75);
 
-/// `tanh.approx` and its kin may err by 2⁻¹¹. That is multiplied by x/2, up to the x = 4 at which GELU is flat.
+/// The error of an approximate activation. `tanh.approx` and similar instructions may err by 2⁻¹¹. GELU multiplies that
+/// by x/2, and its tanh is flat beyond x = 4.
 const APPROXIMATION: f64 = 1.0 / 1024.0;
 
-/// How many numbers a scale or a bias has. A batch shares them.
+/// How many numbers a scale or a bias has. All matrices of a batch share them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Length {
     /// One for all of D.
@@ -27,7 +28,7 @@ pub enum Length {
     N,
 }
 
-/// A function of each element.
+/// A function that is applied to each element.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Activation {
     Relu,
@@ -39,7 +40,7 @@ pub enum Activation {
     Gelu,
 }
 
-/// The default is none at all.
+/// The scales, bias and activation of a GEMM. The default has none of them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Epilogue {
     pub scale_a: Option<Length>,
@@ -48,13 +49,18 @@ pub struct Epilogue {
     pub scale_c: Option<Length>,
     pub scale_d: Option<Length>,
     pub bias: Option<Length>,
-    /// `None` is [the usual one](Gemm::bias_type).
+    /// The type of the bias. `None` means [the usual type](Gemm::bias_type).
     pub bias_type: Option<DataType>,
     pub activation: Option<Activation>,
 }
 
 impl Length {
-    /// The feature of having an operand of this length, such as `bias_m`.
+    /// The length of an operand, if `has` is true for one of its features.
+    fn find(operand: &str, has: impl Fn(&str) -> bool) -> Option<Self> {
+        [Self::One, Self::M, Self::N].into_iter().find(|length| has(&length.feature(operand)))
+    }
+
+    /// The name of the feature for an operand of this length, such as `bias_m`.
     fn feature(self, operand: &str) -> String {
         match self {
             Self::One => operand.into(),
@@ -67,6 +73,7 @@ impl Length {
 impl Activation {
     pub const ALL: [Self; 6] = [Self::Relu, Self::Abs, Self::Tanh, Self::Sigmoid, Self::Silu, Self::Gelu];
 
+    /// The name in features and labels, such as `relu`.
     pub fn name(self) -> &'static str {
         match self {
             Self::Relu => "relu",
@@ -80,15 +87,15 @@ impl Activation {
 }
 
 impl Epilogue {
-    /// The one with these features.
+    /// The epilogue with the features for which `has` is true.
     pub(crate) fn with(has: impl Fn(&str) -> bool, bias_type: Option<DataType>) -> Self {
-        let length = |operand| [Length::One, Length::M, Length::N].into_iter().find(|each| has(&each.feature(operand)));
-        let [scale_a, scale_b, scale_alpha, scale_c, scale_d, bias] = OPERANDS.map(length);
+        let [scale_a, scale_b, scale_alpha, scale_c, scale_d, bias] =
+            OPERANDS.map(|operand| Length::find(operand, &has));
         let activation = Activation::ALL.into_iter().find(|activation| has(activation.name()));
         Self { scale_a, scale_b, scale_alpha, scale_c, scale_d, bias, bias_type, activation }
     }
 
-    /// Whether it leaves the product as it is.
+    /// Whether the epilogue leaves the product unchanged.
     pub fn is_empty(&self) -> bool {
         self.features().next().is_none()
     }
@@ -114,7 +121,7 @@ impl Gemm {
         if self.output.is_float8() { DataType::F16 } else { self.output }
     }
 
-    /// Each has the sizes of D, and a stride of 0 wherever it doesn't vary.
+    /// The scales and the bias. Each has the sizes of D, and a stride of 0 along the axes where it doesn't vary.
     pub(crate) fn epilogue_tensors(&self) -> impl Iterator<Item = Tensor> {
         self.epilogue.operands().map(|(name, length)| {
             let strides = [u64::from(length == Length::M), u64::from(length == Length::N), 0];
@@ -126,7 +133,8 @@ impl Gemm {
         })
     }
 
-    /// Where the output has 16 bits or fewer, kernels take the hardware's approximation for a smooth activation.
+    /// The extra error that is allowed because kernels approximate a smooth activation if the output has 16 bits or
+    /// fewer.
     pub(crate) fn slack(&self) -> Option<f64> {
         let is_smooth = !matches!(self.epilogue.activation?, Activation::Relu | Activation::Abs);
         (is_smooth && self.output.bytes() <= 2).then_some(APPROXIMATION)

@@ -1,4 +1,4 @@
-//! A GEMM as a problem: its key, labels, arguments and check.
+//! Converts a GEMM to a problem: its key, labels, arguments and check.
 
 use kernmark_plugin_api::{
     Access, Argument, Check, Contents, DataType, Error, Layout, Literal, Precision, Problem, RSome, Result, Scalar,
@@ -8,7 +8,7 @@ use kernmark_plugin_api::{
 use crate::{Activation, Complex, Gemm, OP, Storage, types};
 
 impl Gemm {
-    /// The problem, called once.
+    /// The GEMM as a problem that is called once.
     pub fn problem(&self) -> Result<Problem> {
         let Self { m, n, k, batch, input, output, compute, .. } = *self;
         if let Some(what) = self.unsupported() {
@@ -31,8 +31,10 @@ impl Gemm {
         let epilogue: Vec<_> = self.epilogue_tensors().collect();
         let moved = [&a, &b, &d].into_iter().chain(self.reads_c().then_some(&c)).chain(&epilogue);
         let bytes = moved.map(stored_bytes).fold(0, u64::saturating_add);
-        let flops = [m, n, k, batch].into_iter().try_fold(2 * self.parts() * self.parts(), u64::checked_mul);
-        let arguments = [a, b, c, d].map(Argument::Tensor).into_iter().chain(self.scalars()?);
+        let mut arguments = Vec::from([a, b, c, d].map(Argument::Tensor));
+        arguments.extend(self.scalars()?);
+        arguments.extend(self.literals());
+        arguments.extend(epilogue.into_iter().map(Argument::Tensor));
         let check = Check {
             output: "d".into(),
             terms: RSome(k.saturating_mul(self.parts())),
@@ -45,82 +47,111 @@ impl Gemm {
             key: key.into(),
             dims: Values::from_iter([("m", m), ("n", n), ("k", k), ("batch", batch)]),
             labels: self.labels(),
-            arguments: arguments.chain(self.literals()).chain(epilogue.into_iter().map(Argument::Tensor)).collect(),
+            arguments: arguments.into(),
             checks: vec![check].into(),
             precision: Precision {
                 multiply: (input == DataType::TF32).then_some(input).into(),
                 accumulate: (compute == DataType::F16).then_some(compute).into(),
             },
-            flops: flops
-                .ok_or_else(|| Error::input("these sizes make more than 2^64 flops; check m, n, k and batch"))?,
+            flops: self.flops()?,
             bytes,
             calls: 1,
             ..Problem::default()
         };
-        self.features().for_each(|feature| problem.add_feature(&feature));
+        for feature in self.features() {
+            problem.add_feature(&feature);
+        }
         if let Some(slack) = self.slack() {
             problem.set_slack("d", slack);
         }
         Ok(problem)
     }
 
-    /// What a kernel for the plain GEMM would get wrong.
-    pub(crate) fn features(&self) -> impl Iterator<Item = String> {
-        let of_types = [("complex", self.complex.is_some()), ("mixed", self.b_type() != self.input)];
-        named(of_types).chain(self.steps())
+    fn flops(&self) -> Result<u64> {
+        let per_term = 2 * self.parts() * self.parts();
+        let flops = [self.m, self.n, self.k, self.batch].into_iter().try_fold(per_term, u64::checked_mul);
+        flops.ok_or_else(|| Error::input("these sizes make more than 2^64 flops; check m, n, k and batch"))
     }
 
-    /// The features that its types don't imply.
-    fn steps(&self) -> impl Iterator<Item = String> {
+    /// Everything that a kernel for the plain GEMM would get wrong.
+    pub(crate) fn features(&self) -> Vec<String> {
+        let mut features = Vec::new();
+        if self.complex.is_some() {
+            features.push("complex".into());
+        }
+        if self.b_type() != self.input {
+            features.push("mixed".into());
+        }
+        features.extend(self.extra_steps());
+        features
+    }
+
+    /// The features that don't follow from the types: conjugates and the epilogue.
+    fn extra_steps(&self) -> Vec<String> {
         let Complex { conj_a, conj_b, .. } = self.complex.unwrap_or_default();
-        named([("conj_a", conj_a), ("conj_b", conj_b)]).chain(self.epilogue.features())
+        let mut steps = Vec::new();
+        if conj_a {
+            steps.push("conj_a".into());
+        }
+        if conj_b {
+            steps.push("conj_b".into());
+        }
+        steps.extend(self.epilogue.features());
+        steps
     }
 
     fn labels(&self) -> Values {
-        let labels = [
-            ("type", Some(self.name_of(self.input))),
-            ("out_type", Some(self.name_of(self.output))),
-            ("compute_type", Some(self.name_of(self.compute))),
-            ("trans_a", Some(letter(self.trans_a).into())),
-            ("trans_b", Some(letter(self.trans_b).into())),
-            ("b_type", (self.b_type() != self.input).then(|| self.name_of(self.b_type()))),
-            ("bias_type", self.bias_type().map(String::from)),
-            ("activation", self.epilogue.activation.map(|activation| activation.name().into())),
-        ];
-        labels.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
+        let mut labels = Values::new()
+            .with("type", self.name_of(self.input))
+            .with("out_type", self.name_of(self.output))
+            .with("compute_type", self.name_of(self.compute))
+            .with("trans_a", letter(self.trans_a))
+            .with("trans_b", letter(self.trans_b));
+        if self.b_type() != self.input {
+            labels.set("b_type", self.name_of(self.b_type()));
+        }
+        if let Some(bias_type) = self.bias_type() {
+            labels.set("bias_type", bias_type.name());
+        }
+        if let Some(activation) = self.epilogue.activation {
+            labels.set("activation", activation.name());
+        }
+        labels
     }
 
     fn scalars(&self) -> Result<Vec<Argument>> {
-        let scalars = [
-            ("alpha", Some(self.alpha)),
-            ("alpha_imag", self.complex.map(|complex| complex.alpha_imag)),
-            ("beta", Some(self.beta)),
-            ("beta_imag", self.complex.map(|complex| complex.beta_imag)),
-        ];
-        scalars.into_iter().filter_map(|(name, number)| Some(self.scalar(name, number?))).collect()
+        let Some(complex) = self.complex else {
+            return Ok(vec![self.scalar("alpha", self.alpha)?, self.scalar("beta", self.beta)?]);
+        };
+        Ok(vec![
+            self.scalar("alpha", self.alpha)?,
+            self.scalar("alpha_imag", complex.alpha_imag)?,
+            self.scalar("beta", self.beta)?,
+            self.scalar("beta_imag", complex.beta_imag)?,
+        ])
     }
 
-    fn literals(&self) -> impl Iterator<Item = Argument> {
-        let activation = self.epilogue.activation.map_or("none", Activation::name);
-        let literals: [(&str, Option<Value>); _] = [
-            ("TRANS_A", Some(self.trans_a.into())),
-            ("TRANS_B", Some(self.trans_b.into())),
-            ("COMPLEX", self.complex.map(|_| true.into())),
-            ("CONJ_A", self.complex.map(|complex| complex.conj_a.into())),
-            ("CONJ_B", self.complex.map(|complex| complex.conj_b.into())),
-            ("ACTIVATION", (!self.epilogue.is_empty()).then(|| activation.into())),
-        ];
+    fn literals(&self) -> Vec<Argument> {
+        let mut literals = vec![literal("TRANS_A", self.trans_a), literal("TRANS_B", self.trans_b)];
+        if let Some(complex) = self.complex {
+            literals.push(literal("COMPLEX", true));
+            literals.push(literal("CONJ_A", complex.conj_a));
+            literals.push(literal("CONJ_B", complex.conj_b));
+        }
+        if !self.epilogue.is_empty() {
+            literals.push(literal("ACTIVATION", self.epilogue.activation.map_or("none", Activation::name)));
+        }
         literals
-            .into_iter()
-            .filter_map(|(name, value)| Some(Argument::Literal(Literal { name: name.into(), value: value? })))
     }
 
-    /// The key without the storage. Whatever has its default is left out.
+    /// The key, without the storage of the matrices. Settings that have their default are left out.
     fn plain_key(&self) -> String {
         let Self { m, n, k, batch, input, output, compute, alpha, beta, .. } = *self;
         let Complex { alpha_imag, beta_imag, .. } = self.complex.unwrap_or_default();
-        let ((usual_output, usual_compute), usual_bias) = (types::usual(input), self.usual_bias_type());
-        let (input_b, bias) = (self.b_type(), self.bias_type().unwrap_or(usual_bias));
+        let (usual_output, usual_compute) = types::usual(input);
+        let usual_bias = self.usual_bias_type();
+        let bias = self.bias_type().unwrap_or(usual_bias);
+        let input_b = self.b_type();
         let mut key =
             format!("gemm-{}-{}{}-{m}x{n}x{k}", self.name_of(input), letter(self.trans_a), letter(self.trans_b));
         let extras = [
@@ -132,14 +163,18 @@ impl Gemm {
             (alpha_imag != 0.0, format!("-alpha_imag{}", short(alpha_imag))),
             (beta != 0.0, format!("-beta{}", short(beta))),
             (beta_imag != 0.0, format!("-beta_imag{}", short(beta_imag))),
-            (true, self.steps().map(|step| format!("-{step}")).collect()),
+            (true, self.extra_steps().iter().map(|step| format!("-{step}")).collect()),
             (bias != usual_bias, format!("-bias_{bias}")),
         ];
-        key.extend(extras.into_iter().filter(|extra| extra.0).map(|extra| extra.1));
+        for (is_shown, text) in extras {
+            if is_shown {
+                key += &text;
+            }
+        }
         key
     }
 
-    /// One matrix as a tensor. Its storage goes into the key unless it is packed.
+    /// One matrix as a tensor. Unless the matrix is packed, its storage is appended to `key`.
     fn matrix(
         &self,
         name: &str,
@@ -181,9 +216,8 @@ impl Gemm {
     }
 }
 
-/// The names of those that hold.
-fn named<const N: usize>(flags: [(&str, bool); N]) -> impl Iterator<Item = String> {
-    flags.into_iter().filter(|flag| flag.1).map(|flag| flag.0.into())
+fn literal(name: &str, value: impl Into<Value>) -> Argument {
+    Argument::Literal(Literal { name: name.into(), value: value.into() })
 }
 
 /// A number in few characters: `2`, `0.5`, `1e-30`.

@@ -1,4 +1,4 @@
-//! The ways in which people and tools write sizes, numbers, types, transposes and epilogues.
+//! Parses the many ways in which people and tools write sizes, numbers, types, transposes and epilogues.
 
 use kernmark_plugin_api::{DataType, Error, Result};
 
@@ -7,7 +7,7 @@ use crate::{Activation, Length};
 /// Above this, a float no longer holds every whole number.
 const MAX_EXACT: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
 
-/// Text from an input, in backticks and short enough for a message.
+/// Puts text from an input in backticks, and shortens it for a message.
 pub fn quoted(text: &str) -> String {
     match text.char_indices().nth(60) {
         Some((end, _)) => format!("`{}...`", text[..end].escape_debug()),
@@ -15,7 +15,7 @@ pub fn quoted(text: &str) -> String {
     }
 }
 
-/// A size or count: `4096`, `4096.0` or `4.096e3`.
+/// Parses a size or a count, such as `4096`, `4096.0` or `4.096e3`.
 pub fn whole(text: &str) -> Result<u64> {
     if let Ok(number) = text.parse() {
         return Ok(number);
@@ -23,19 +23,21 @@ pub fn whole(text: &str) -> Result<u64> {
     if let Some(thousands @ 1..1000) = text.strip_suffix(".000").and_then(|digits| digits.parse::<u64>().ok()) {
         return Err(Error::input(format_args!("`{text}` may mean {thousands} or {thousands}000; write one of those")));
     }
-    let number = text.parse::<f64>().ok().filter(|number| number.fract() == 0.0 && (0.0..MAX_EXACT).contains(number));
-    number.map(|number| number as u64).ok_or_else(|| {
-        Error::input(format_args!("{} is not a whole number below 2^64; write only its digits", quoted(text)))
-    })
+    match text.parse::<f64>() {
+        Ok(number) if number.fract() == 0.0 && (0.0..MAX_EXACT).contains(&number) => Ok(number as u64),
+        _ => {
+            Err(Error::input(format_args!("{} is not a whole number below 2^64; write only its digits", quoted(text))))
+        }
+    }
 }
 
-/// A finite number.
+/// Parses a finite number.
 pub fn number(text: &str) -> Result<f64> {
     let number = text.parse().ok().filter(|number: &f64| number.is_finite());
     number.ok_or_else(|| Error::input(format_args!("{} is not a finite number; write it like -0.5", quoted(text))))
 }
 
-/// Whether something is switched on.
+/// Parses a flag, such as `1`, `true` or `no`.
 pub fn flag(text: &str) -> Result<bool> {
     match text.to_ascii_lowercase().as_str() {
         "0" | "0.0" | "false" | "no" | "none" => Ok(false),
@@ -58,7 +60,7 @@ pub fn transposed(text: &str) -> Result<bool> {
     }
 }
 
-/// A real type of a GEMM, by its own name or by that in BLAS, rocBLAS, NumPy or PyTorch.
+/// Parses a real type of a GEMM, by its name in kernmark, BLAS, rocBLAS, NumPy or PyTorch.
 pub fn data_type(text: &str) -> Result<DataType> {
     let name = text.to_ascii_lowercase();
     Ok(match name.trim_start_matches("torch.").trim_end_matches("_r") {
@@ -81,7 +83,7 @@ pub fn data_type(text: &str) -> Result<DataType> {
     })
 }
 
-/// A real type, or that of a complex type's parts; and whether it is the latter.
+/// Parses a real or a complex type. Returns the real type (of each part, if it is complex), and whether it is complex.
 pub fn number_type(text: &str) -> Result<(DataType, bool)> {
     Ok(match text.to_ascii_lowercase().trim_start_matches("torch.") {
         "cf64" | "f64_c" | "z" | "complex128" | "cdouble" | "complexdouble" => (DataType::F64, true),
@@ -90,7 +92,7 @@ pub fn number_type(text: &str) -> Result<(DataType, bool)> {
     })
 }
 
-/// The length of a scale or a bias, if it is there. `true` is the usual one.
+/// Parses the length of a scale or a bias. `None` means that there is none, and a true flag means the `usual` length.
 pub fn length(text: &str, usual: Length) -> Result<Option<Length>> {
     match text.to_ascii_lowercase().as_str() {
         "scalar" => Ok(Some(Length::One)),
@@ -105,7 +107,7 @@ pub fn length(text: &str, usual: Length) -> Result<Option<Length>> {
     }
 }
 
-/// An activation, or `none`.
+/// Parses an activation, or `none`.
 pub fn activation(text: &str) -> Result<Option<Activation>> {
     let found = Activation::ALL.into_iter().find(|activation| activation.name().eq_ignore_ascii_case(text));
     if found.is_none() && flag(text) != Ok(false) {

@@ -20,7 +20,7 @@ fn any_gemm() -> impl Strategy<Value = Gemm> {
             b,
             c,
             d,
-            ..Gemm::new(m, n, k, TYPES[types].0)
+            ..Gemm::new(m, n, k, TYPES[types].input)
         },
     )
 }
@@ -101,14 +101,16 @@ proptest! {
         let problem = |epilogue| Gemm { epilogue, ..Gemm::new(2, 3, 4, DataType::F16) }.problem().unwrap();
         let Epilogue { scale_d, bias, bias_type, activation, .. } = other;
         for changed in [Epilogue { scale_d, ..one }, Epilogue { bias, bias_type, ..one }, Epilogue { activation, ..one }] {
-            let (first, second) = (problem(one), problem(changed));
+            let first = problem(one);
+            let second = problem(changed);
             prop_assert_eq!(first.key == second.key, first.arguments[4..] == second.arguments[4..]);
         }
     }
 
     #[test]
     fn keys_differ_exactly_when_the_work_does(gemm in any_gemm(), other in any_gemm()) {
-        let (first, second) = (gemm.problem().unwrap(), Gemm { b: other.b, ..gemm }.problem().unwrap());
+        let first = gemm.problem().unwrap();
+        let second = Gemm { b: other.b, ..gemm }.problem().unwrap();
         prop_assert_eq!(first.key == second.key, first.tensor("b") == second.tensor("b"));
     }
 }

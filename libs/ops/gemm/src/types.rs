@@ -1,28 +1,37 @@
-//! Which types go together, and with what else.
+//! Which combinations of types and epilogues are supported.
 
 use kernmark_plugin_api::DataType as T;
 
 use crate::Gemm;
 
-/// Each input type with the output and compute types that go with it. The first of each is the default.
-pub const TYPES: [(T, &[T], &[T]); 10] = [
-    (T::F64, &[T::F64], &[T::F64]),
-    (T::F32, &[T::F32], &[T::F32]),
-    (T::TF32, &[T::F32], &[T::F32]),
-    (T::F16, &[T::F16, T::F32], &[T::F32, T::F16]),
-    (T::BF16, &[T::BF16, T::F32], &[T::F32]),
-    (T::E4M3, FROM_OCP, &[T::F32]),
-    (T::E5M2, FROM_OCP, &[T::F32]),
-    (T::E4M3FNUZ, FROM_FNUZ, &[T::F32]),
-    (T::E5M2FNUZ, FROM_FNUZ, &[T::F32]),
-    (T::I8, &[T::I32], &[T::I32]),
+/// An input type, with the output and compute types that go with it. The first of each list is the default.
+pub struct Combination {
+    pub input: T,
+    outputs: &'static [T],
+    computes: &'static [T],
+}
+
+pub const TYPES: [Combination; 10] = [
+    Combination { input: T::F64, outputs: &[T::F64], computes: &[T::F64] },
+    Combination { input: T::F32, outputs: &[T::F32], computes: &[T::F32] },
+    Combination { input: T::TF32, outputs: &[T::F32], computes: &[T::F32] },
+    Combination { input: T::F16, outputs: &[T::F16, T::F32], computes: &[T::F32, T::F16] },
+    Combination { input: T::BF16, outputs: &[T::BF16, T::F32], computes: &[T::F32] },
+    Combination { input: T::E4M3, outputs: FROM_OCP, computes: &[T::F32] },
+    Combination { input: T::E5M2, outputs: FROM_OCP, computes: &[T::F32] },
+    Combination { input: T::E4M3FNUZ, outputs: FROM_FNUZ, computes: &[T::F32] },
+    Combination { input: T::E5M2FNUZ, outputs: FROM_FNUZ, computes: &[T::F32] },
+    Combination { input: T::I8, outputs: &[T::I32], computes: &[T::I32] },
 ];
 const FROM_OCP: &[T] = &[T::BF16, T::F16, T::F32, T::E4M3, T::E5M2];
 const FROM_FNUZ: &[T] = &[T::BF16, T::F16, T::F32, T::E4M3FNUZ, T::E5M2FNUZ];
 
 /// The default output and compute types.
 pub fn usual(input: T) -> (T, T) {
-    TYPES.iter().find(|types| types.0 == input).map_or((input, input), |types| (types.1[0], types.2[0]))
+    match TYPES.iter().find(|types| types.input == input) {
+        Some(types) => (types.outputs[0], types.computes[0]),
+        None => (input, input),
+    }
 }
 
 impl Gemm {
@@ -31,27 +40,31 @@ impl Gemm {
         self.input_b.unwrap_or(self.input)
     }
 
-    /// The type of alpha, beta and the scales; for complex numbers, of each part.
+    /// The type of alpha, beta and the scales. For complex numbers, it is the type of each part.
     pub fn scalar_type(&self) -> T {
         if self.compute == T::F16 { T::F32 } else { self.compute }
     }
 
-    /// One of its types by name. The complex ones are `cf32` and `cf64`.
+    /// The name of one of this GEMM's types. In a complex GEMM, the names are `cf32` and `cf64`.
     pub fn name_of(&self, data_type: T) -> String {
         format!("{}{data_type}", if self.complex.is_some() { "c" } else { "" })
     }
 
-    /// Whether its types go together, and with its epilogue.
+    /// Whether this combination of types and epilogue is supported.
     pub fn has_supported_types(&self) -> bool {
         self.unsupported().is_none()
     }
 
-    /// What doesn't go together in it, such as `f64 to f16, summed in f64`.
+    /// Describes the unsupported combination in this GEMM, if it has one, such as `f64 to f16, summed in f64`.
     pub fn unsupported(&self) -> Option<String> {
-        let (a, b, is_complex) = (self.input, self.b_type(), self.complex.is_some());
-        let [input, output, compute] = [a, self.output, self.compute].map(|each| self.name_of(each));
-        let is_listed = TYPES.iter().any(|(input, outputs, computes)| {
-            *input == a && outputs.contains(&self.output) && computes.contains(&self.compute)
+        let a = self.input;
+        let b = self.b_type();
+        let is_complex = self.complex.is_some();
+        let input = self.name_of(a);
+        let output = self.name_of(self.output);
+        let compute = self.name_of(self.compute);
+        let is_listed = TYPES.iter().any(|types| {
+            types.input == a && types.outputs.contains(&self.output) && types.computes.contains(&self.compute)
         });
         let is_pair = a.is_float8() && b.is_float8() && a.is_fnuz() == b.is_fnuz();
         let takes_bias = |bias: &T| *bias == self.scalar_type() || (a.bytes() <= 2 && [T::F16, T::BF16].contains(bias));

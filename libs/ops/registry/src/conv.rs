@@ -1,4 +1,4 @@
-//! A convolution as fields.
+//! Builds a convolution from fields.
 
 use kernmark_conv_problem::{AXES, Axis, Conv, Direction, Order};
 use kernmark_gemm_problem::spelling::{self, quoted};
@@ -63,42 +63,54 @@ pub const VOCABULARY: Vocabulary = Vocabulary {
 };
 
 pub fn build(fields: &Fields) -> Result<Problem> {
-    let whole = |name: &str| fields.get(name, spelling::whole);
-    let along = |name: &str, letter: &str| Ok::<_, Error>(whole(&format!("{name}_{letter}"))?.or(whole(name)?));
     let is_flat = fields.text("d").is_none();
-    if is_flat && whole("filter_d")?.is_some_and(|filter| filter != 1) {
+    if is_flat && fields.whole("filter_d")?.is_some_and(|filter| filter != 1) {
         return Err(Error::input("`filter_d` makes this 3D, so `d` needs a value"));
     }
-    let letters = &AXES[usize::from(is_flat)..];
-    let axis = |letter: &&str| {
-        let no_filter = || Error::input(format_args!("`filter` or `filter_{letter}` needs a value"));
-        Ok(Axis {
-            input: fields.size(letter)?,
-            filter: along("filter", letter)?.ok_or_else(no_filter)?,
-            pad: along("pad", letter)?.unwrap_or(0),
-            stride: along("stride", letter)?.unwrap_or(1),
-            dilation: along("dilation", letter)?.unwrap_or(1),
-        })
-    };
-    let layout = |name| Ok::<_, Error>(fields.get(name, order)?.or(fields.get("layout", order)?).unwrap_or_default());
+    let letters = if is_flat { &AXES[1..] } else { &AXES[..] };
     let mut conv = Conv {
         direction: fields.get("direction", direction)?.unwrap_or(Direction::Forward),
         data_type: fields.get("type", spelling::data_type)?.unwrap_or(DataType::F32),
         n: fields.size("n")?,
         c: fields.size("c")?,
         k: fields.size("k")?,
-        groups: whole("groups")?.unwrap_or(1),
-        axes: letters.iter().map(axis).collect::<Result<_>>()?,
-        orders: [layout("x_layout")?, layout("w_layout")?, layout("y_layout")?],
+        groups: fields.whole("groups")?.unwrap_or(1),
+        axes: letters.iter().map(|letter| axis(fields, letter)).collect::<Result<_>>()?,
+        orders: [layout(fields, "x_layout")?, layout(fields, "w_layout")?, layout(fields, "y_layout")?],
     };
-    let output_pad = |letter: &&str| Ok(along("output_pad", letter)?.unwrap_or(0));
-    let output_pads = letters.iter().map(output_pad).collect::<Result<Vec<_>>>()?;
+    let mut output_pads = Vec::new();
+    for letter in letters {
+        output_pads.push(along(fields, "output_pad", letter)?.unwrap_or(0));
+    }
     if fields.get("transposed", spelling::flag)?.unwrap_or(false) {
         conv = conv.transposed(&output_pads)?;
     } else if output_pads.iter().any(|&pad| pad != 0) {
         return Err(Error::input("`output_pad` needs `transposed=true`"));
     }
-    Ok(Problem { calls: whole("calls")?.unwrap_or(1), ..conv.problem()? })
+    Ok(Problem { calls: fields.calls()?, ..conv.problem()? })
+}
+
+fn axis(fields: &Fields, letter: &str) -> Result<Axis> {
+    let no_filter = || Error::input(format_args!("`filter` or `filter_{letter}` needs a value"));
+    Ok(Axis {
+        input: fields.size(letter)?,
+        filter: along(fields, "filter", letter)?.ok_or_else(no_filter)?,
+        pad: along(fields, "pad", letter)?.unwrap_or(0),
+        stride: along(fields, "stride", letter)?.unwrap_or(1),
+        dilation: along(fields, "dilation", letter)?.unwrap_or(1),
+    })
+}
+
+/// The value of a field for one axis, such as `pad_h`, or else that for all axes, such as `pad`.
+fn along(fields: &Fields, name: &str, letter: &str) -> Result<Option<u64>> {
+    let own = fields.whole(&format!("{name}_{letter}"))?;
+    Ok(own.or(fields.whole(name)?))
+}
+
+/// The layout of one tensor, or else that of all tensors.
+fn layout(fields: &Fields, name: &str) -> Result<Order> {
+    let own = fields.get(name, order)?;
+    Ok(own.or(fields.get("layout", order)?).unwrap_or_default())
 }
 
 fn direction(text: &str) -> Result<Direction> {

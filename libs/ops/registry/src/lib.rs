@@ -1,6 +1,6 @@
-//! Problems from named fields, such as an inline problem's keys or a table's columns.
+//! Builds problems from named fields, such as an inline problem's keys or a table's columns.
 //!
-//! The sources that use this know no operation: another one is one more entry in [`OPERATIONS`].
+//! The sources that use this crate know no operation. To add one, add an entry to [`OPERATIONS`].
 
 mod conv;
 mod gemm;
@@ -17,7 +17,7 @@ pub use vocabulary::Vocabulary;
 pub const OPERATIONS: &[Operation] = &[
     Operation::new(kernmark_gemm_problem::OP, gemm::FIELDS, gemm::build).with(gemm::VOCABULARY),
     Operation::new(kernmark_conv_problem::OP, conv::FIELDS, conv::build).with(conv::VOCABULARY),
-    // Before SpMV, whose required fields a table of SpMMs has too.
+    // SpMM comes before SpMV, because a table of SpMMs also has all the required fields of an SpMV.
     Operation::new(kernmark_sparse_problem::SPMM, sparse::SPMM_FIELDS, sparse::spmm).with(sparse::VOCABULARY),
     Operation::new(kernmark_sparse_problem::SPMV, sparse::SPMV_FIELDS, sparse::spmv).with(sparse::VOCABULARY),
 ];
@@ -30,19 +30,19 @@ pub struct Operation {
     build: fn(&Fields) -> Result<Problem>,
 }
 
-/// One thing that can be said of a problem.
+/// One setting of a problem, such as a size or a type.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Field {
     pub name: &'static str,
-    /// Its other names, in lower case and without punctuation.
+    /// The field's other names, in lower case and without punctuation.
     aliases: &'static [&'static str],
-    /// What it is where it is left out, in words. `None` if it is required.
+    /// The default, in words. `None` if the field is required.
     pub default: Option<&'static str>,
-    /// Whether it is a number that needn't be whole.
+    /// Whether the value is a number that needn't be whole.
     pub takes_fractions: bool,
 }
 
-/// The values given for one problem.
+/// The values given for one problem, each with its field's name. The last value of a field wins.
 #[derive(Clone, Default)]
 pub struct Fields<'a>(Vec<(&'static str, &'a str)>);
 
@@ -60,35 +60,32 @@ impl Operation {
         OPERATIONS.iter().chain(small::OPERATIONS).find(|operation| operation.name.eq_ignore_ascii_case(name))
     }
 
-    /// The field with this name or alias. Letter case doesn't matter, and punctuation only tells `d_type` from `dtype`.
+    /// The field with this name or alias. Letter case doesn't matter, and punctuation matters only to tell `d_type`
+    /// from `dtype`.
     pub fn field(&self, name: &str) -> Option<&'static Field> {
         let spelled = name.to_lowercase().replace([' ', '-', '.'], "_");
         let name = bare(name);
         let exact = self.fields.iter().find(|field| field.name == spelled);
-        exact.or_else(|| self.fields.iter().find(|field| field.names().any(|known| known == name)))
+        exact.or_else(|| self.fields.iter().find(|field| field.has_name(&name)))
     }
 
-    /// The field that each of a header's names gives, if any.
+    /// The field of each column in a header, if the column has one.
     pub fn columns(&self, header: &[&str]) -> Vec<Option<&'static Field>> {
         let operands = self.vocabulary.operands;
-        let is_named = |operand: &Field| header.iter().any(|name| name.eq_ignore_ascii_case(operand.name));
-        let operands = if operands.iter().take(2).all(is_named) { operands } else { &[] };
-        let operand = |name: &str| operands.iter().find(|operand| name.eq_ignore_ascii_case(operand.name));
-        header.iter().map(|name| operand(name).or_else(|| self.field(name))).collect()
+        let has_operands = operands.iter().take(2).all(|operand| operand.is_in_header(header));
+        let operands = if has_operands { operands } else { &[] };
+        let mut columns = Vec::new();
+        for name in header {
+            let operand = operands.iter().find(|operand| name.eq_ignore_ascii_case(operand.name));
+            columns.push(operand.or_else(|| self.field(name)));
+        }
+        columns
     }
 
     /// The fields of which this name may be a misspelling.
     pub fn resembling(&self, name: &str) -> impl Iterator<Item = &'static Field> + use<> {
         let name = bare(name);
-        let resembles = move |known: String| {
-            let slips = match known.len().min(name.len()) {
-                ..3 => 0,
-                3..7 => 1,
-                _ => 2,
-            };
-            name.len().abs_diff(known.len()) <= slips && strsim::osa_distance(&name, &known) <= slips
-        };
-        self.fields.iter().filter(move |field| field.names().any(&resembles))
+        self.fields.iter().filter(move |field| field.resembles(&name))
     }
 
     /// The fields that have to be given.
@@ -110,6 +107,28 @@ impl Field {
     fn names(&self) -> impl Iterator<Item = String> {
         std::iter::once(&self.name).chain(self.aliases).map(|name| bare(name))
     }
+
+    fn has_name(&self, bare_name: &str) -> bool {
+        self.names().any(|known| known == bare_name)
+    }
+
+    fn resembles(&self, bare_name: &str) -> bool {
+        self.names().any(|known| is_misspelling(bare_name, &known))
+    }
+
+    fn is_in_header(&self, header: &[&str]) -> bool {
+        header.iter().any(|name| name.eq_ignore_ascii_case(self.name))
+    }
+}
+
+/// Longer names may have more typing mistakes.
+fn is_misspelling(name: &str, known: &str) -> bool {
+    let mistakes = match known.len().min(name.len()) {
+        ..3 => 0,
+        3..7 => 1,
+        _ => 2,
+    };
+    name.len().abs_diff(known.len()) <= mistakes && strsim::osa_distance(name, known) <= mistakes
 }
 
 /// The fields' names, as a list for a message.
@@ -117,6 +136,7 @@ pub fn listed<'a>(fields: impl IntoIterator<Item = &'a Field>) -> String {
     fields.into_iter().map(|field| field.name).collect::<Vec<_>>().join(", ")
 }
 
+/// A name in lower case and without punctuation.
 fn bare(name: &str) -> String {
     name.chars().filter(|character| character.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
@@ -134,7 +154,12 @@ fn words(name: &str) -> Vec<String> {
 }
 
 impl<'a> Fields<'a> {
-    /// Gives a field its value, and returns the one that it had.
+    /// The number of calls, which every operation has as a field.
+    fn calls(&self) -> Result<u64> {
+        Ok(self.whole("calls")?.unwrap_or(1))
+    }
+
+    /// Sets a field, and returns its previous value.
     pub fn set(&mut self, field: &Field, value: &'a str) -> Option<&'a str> {
         let old = self.text(field.name);
         self.0.push((field.name, value));
@@ -142,15 +167,20 @@ impl<'a> Fields<'a> {
     }
 
     fn text(&self, name: &str) -> Option<&'a str> {
-        self.0.iter().rfind(|entry| entry.0 == name).map(|entry| entry.1)
+        self.0.iter().rfind(|(field, _)| *field == name).map(|&(_, value)| value)
     }
 
     fn get<T>(&self, name: &str, parse: impl Fn(&str) -> Result<T>) -> Result<Option<T>> {
         self.text(name).map(parse).transpose().map_err(|error| error.at(name))
     }
 
+    fn whole(&self, name: &str) -> Result<Option<u64>> {
+        self.get(name, spelling::whole)
+    }
+
+    /// A whole number that is required.
     fn size(&self, name: &str) -> Result<u64> {
-        self.get(name, spelling::whole)?.ok_or_else(|| Error::input(format_args!("`{name}` needs a value")))
+        self.whole(name)?.ok_or_else(|| Error::input(format_args!("`{name}` needs a value")))
     }
 }
 
@@ -169,7 +199,7 @@ mod tests {
     }
 
     #[test]
-    fn slips_resemble_a_field_and_other_words_do_not() {
+    fn misspellings_resemble_a_field_and_other_words_do_not() {
         let resembling = |name| listed(Operation::named("gemm").unwrap().resembling(name));
         assert_eq!(["tpye", "Bacth", "batch_sz", "alfha"].map(resembling), ["type", "batch", "batch", "alpha"]);
         for name in ["set", "id", "name", "time", "model", "layer", "gflops", "note", "us", "date", ""] {

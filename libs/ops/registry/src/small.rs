@@ -1,4 +1,4 @@
-//! The small operations, which are bound by memory: a copy, the sum of each row, and the softmax of each row.
+//! The small, memory-bound operations: a copy, the sum of each row, and the softmax of each row.
 
 use kernmark_gemm_problem::spelling;
 use kernmark_plugin_api::{
@@ -7,7 +7,7 @@ use kernmark_plugin_api::{
 
 use crate::{Field, Fields, Operation};
 
-/// Their fields don't tell them apart, so they have to be named, which a table's header doesn't do.
+/// The fields don't tell these operations apart, so they can only be chosen by name, and not by a table's header.
 pub const OPERATIONS: &[Operation] = &[
     Operation::new("copy", &[Field::new("n", &["size"], None), TYPE, CALLS], copy),
     Operation::new("reduce", ROW_FIELDS, reduce),
@@ -21,7 +21,7 @@ const ROW_FIELDS: &[Field] =
 
 /// In a longer sum, the rounding that a derived bound allows for could hide a lost term.
 const LONGEST_ROUNDED_SUM: u64 = 1 << 20;
-/// The bound of so many terms has room for a fast exponential, however short the row.
+/// A bound for this many terms allows for a fast exponential, however short the row is.
 const FEWEST_SOFTMAX_TERMS: u64 = 1024;
 /// The exponentials of most of these overflow `f32`, unless the row's largest is subtracted first.
 const LOGITS: Contents = Contents::Uniform(86.0, 94.0);
@@ -73,7 +73,7 @@ fn input(fields: &Fields, dims: &[(&str, u64)]) -> Result<Tensor> {
         known @ (DataType::F32 | DataType::F16 | DataType::BF16) => Ok(known),
         other => Err(Error::input(format_args!("{other} is not supported here; use f32, f16 or bf16"))),
     })?;
-    let sizes: Vec<_> = dims.iter().map(|dim| dim.1).collect();
+    let sizes: Vec<_> = dims.iter().map(|&(_, size)| size).collect();
     Ok(Tensor::new("x", data_type.unwrap_or(DataType::F32), Layout::row_major(&sizes), Access::Read))
 }
 
@@ -85,7 +85,7 @@ fn problem(
     flops_per_element: u64,
     check: Check,
 ) -> Result<Problem> {
-    let sizes: Vec<_> = dims.iter().map(|dim| dim.1.to_string()).collect();
+    let sizes: Vec<_> = dims.iter().map(|(_, size)| size.to_string()).collect();
     Ok(Problem {
         op: op.into(),
         key: format!("{op}-{}-{}", x.data_type, sizes.join("x")).into(),
@@ -94,7 +94,7 @@ fn problem(
         checks: vec![Check { output: y.name.clone(), ..check }].into(),
         flops: x.layout.count().saturating_mul(flops_per_element),
         bytes: x.bytes().saturating_add(y.bytes()),
-        calls: fields.get("calls", spelling::whole)?.unwrap_or(1),
+        calls: fields.calls()?,
         arguments: [x, y].map(Argument::Tensor).into_iter().collect(),
         ..Problem::default()
     })

@@ -1,4 +1,5 @@
-//! Sparse problems from named fields: a generated matrix's, and those of the product, which a file's matrix takes too.
+//! Builds sparse problems from fields. Some fields describe a generated matrix. The others describe the product, and
+//! also apply to a matrix from a file.
 
 use kernmark_gemm_problem::spelling::{self, quoted};
 use kernmark_plugin_api::{DataType, Error, Problem, Result};
@@ -6,9 +7,9 @@ use kernmark_sparse_problem::{Dense, Laplacian, Matrix, NumberType, Operation, P
 
 use crate::{Field, Fields, Vocabulary};
 
-const OF_POWER_LAWS: [&str; 3] = ["shortest_row", "exponent", "seed"];
+const POWER_LAW_FIELDS: [&str; 3] = ["shortest_row", "exponent", "seed"];
 
-/// A generator's five, the product's, and two that only an SpMM has.
+/// The first five fields are a generator's. The product's follow, of which the last two belong to an SpMM only.
 pub(crate) const SPMM_FIELDS: &[Field] = &[
     Field::new("matrix", &[], None),
     Field::new("size", &[], None),
@@ -40,7 +41,7 @@ pub fn product_fields() -> impl Iterator<Item = &'static Field> {
 
 /// An SpMM if `n` is given, else an SpMV.
 pub fn product(fields: &Fields) -> Result<Product> {
-    let dense = match (fields.get("n", spelling::whole)?, fields.get("order", is_row_major)?) {
+    let dense = match (fields.whole("n")?, fields.get("order", is_row_major)?) {
         (None, Some(_)) => return Err(Error::input("only an SpMM has an `order`; give its `n` too")),
         (n, order) => n.map(|n| Dense { n, is_row_major: order.unwrap_or(true) }),
     };
@@ -55,20 +56,23 @@ pub fn product(fields: &Fields) -> Result<Product> {
 }
 
 pub fn calls(fields: &Fields) -> Result<u64> {
-    Ok(fields.get("calls", spelling::whole)?.unwrap_or(1))
+    fields.calls()
 }
 
 pub(crate) fn spmv(fields: &Fields) -> Result<Problem> {
-    let (product, calls) = (product(fields)?, calls(fields)?);
+    let product = product(fields)?;
+    let calls = fields.calls()?;
     Ok(Problem { calls, ..product.problem(generated(fields, product.number)?)? })
 }
 
 pub(crate) fn spmm(fields: &Fields) -> Result<Problem> {
-    fields.size("n").and_then(|_| spmv(fields))
+    // With `n`, the product is an SpMM.
+    fields.size("n")?;
+    spmv(fields)
 }
 
 fn generated(fields: &Fields, number: NumberType) -> Result<Matrix> {
-    let laplacian = |axes| match OF_POWER_LAWS.into_iter().find(|name| fields.text(name).is_some()) {
+    let laplacian = |axes| match POWER_LAW_FIELDS.into_iter().find(|name| fields.text(name).is_some()) {
         Some(name) => Err(Error::input(format_args!("a Laplacian has no `{name}`; leave it out"))),
         None => Matrix::new(&mut Laplacian::new(axes, fields.size("size")?)?, number),
     };
@@ -76,9 +80,9 @@ fn generated(fields: &Fields, number: NumberType) -> Result<Matrix> {
         "laplace2d" | "laplacian2d" => laplacian(2),
         "laplace3d" | "laplacian3d" => laplacian(3),
         "powerlaw" => {
-            let shortest_row = fields.get("shortest_row", spelling::whole)?.unwrap_or(4);
+            let shortest_row = fields.whole("shortest_row")?.unwrap_or(4);
             let exponent = fields.get("exponent", spelling::number)?.unwrap_or(2.5);
-            let seed = fields.get("seed", spelling::whole)?.unwrap_or(0);
+            let seed = fields.whole("seed")?.unwrap_or(0);
             Matrix::new(&mut PowerLaw::new(fields.size("size")?, shortest_row, exponent, seed)?, number)
         }
         _ => Err(Error::input(

@@ -1,4 +1,4 @@
-//! Telling a table's notes from the unknown columns that would change the work.
+//! Tells which of a table's unknown columns are only notes, and which would change the work.
 
 use kernmark_gemm_problem::spelling;
 
@@ -10,7 +10,7 @@ const FREE_TEXT: &[&str] = &[
     "name", "label", "layer", "model", "id", "tag", "title", "case", "test", "network", "module", "source", "origin",
     "layername", "modelname", "modulename", "testname", "casename", "testcase",
 ];
-/// So do columns whose names end in one of these words, or in its plural.
+/// Columns whose names end in one of these words, or in its plural, also hold free text.
 #[rustfmt::skip]
 const COMMENTS: &[&str] = &[
     "note", "comment", "remark", "description", "desc", "annotation", "memo", "info", "detail", "explanation", "reason",
@@ -24,19 +24,20 @@ const MEASUREMENTS: &[&str] = &[
 /// Names of a weight that isn't called `calls`.
 const WEIGHTS: &[&str] = &["calls", "freq", "frequency", "occurrences", "invocations", "instances", "repeats"];
 
-/// What else than its fields an operation's tables may say.
+/// The words that an operation's tables may contain besides its fields.
 pub struct Vocabulary {
-    /// Fields that only tables have. They count, and go before any alias, where a header names the first two.
+    /// Fields that only tables have. They apply if a header names the first two, and then take precedence over any
+    /// alias.
     pub operands: &'static [Field],
     /// Other tools' columns that are known not to change the work, in lower case and without punctuation.
     pub notes: &'static [&'static str],
-    /// Words in a column's name that tell of something that is off at 0.
+    /// Words in the name of a column that switches something on, unless it is 0.
     pub switches: &'static [&'static str],
-    /// Words in a column's name that tell of something that multiplies the work.
+    /// Words in the name of a column that multiplies the work.
     pub factors: &'static [&'static str],
-    /// Words in a column's name under which any text but `none` chooses another work.
+    /// Words in the name of a column in which any text but `none` changes the work.
     pub choices: &'static [&'static str],
-    /// Whether a cell, in lower case and without punctuation, is a term for another work.
+    /// Whether a cell, in lower case and without punctuation, is a term that changes the work.
     pub is_term: fn(&str) -> bool,
 }
 
@@ -53,7 +54,7 @@ impl Vocabulary {
             || words(name).last().is_some_and(|last| is_among(COMMENTS, last))
     }
 
-    /// The first cell by which an unknown column looks as if it changes the work.
+    /// The first cell that suggests that an unknown column changes the work.
     pub fn telling_cell(&self, name: &str, cells: impl Iterator<Item = String>) -> Option<String> {
         let bare_name = bare(name);
         let words = words(name);
@@ -66,7 +67,7 @@ impl Vocabulary {
         let is_factor = has(self.factors) || has(WEIGHTS);
         let is_choice = has(self.choices);
         let is_about_types = has(&["type", "dtype", "precision"]);
-        // Under another name, a single term among other words is chance.
+        // In any other column, one term among other words is a coincidence.
         let mut first_term = None;
         let mut has_other_words = false;
         for cell in cells.filter(|cell| !is_off(cell)) {

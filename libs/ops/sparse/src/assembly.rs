@@ -1,7 +1,7 @@
-//! From entries in any order to CSR, on all cores.
+//! Assembles a CSR matrix from entries in any order, on all cores.
 //!
-//! The rows are cut into bands, and entries are filed under their band as they come. Each band then becomes its part of
-//! the matrix and is freed. So no two threads write to one place, and the entries are never all held twice.
+//! The rows are cut into bands, and each entry is added to its band as it arrives. Each band is then turned into its
+//! part of the matrix, and freed. So no two threads write to one place, and the entries are never all held twice.
 
 use std::sync::Mutex;
 
@@ -11,7 +11,8 @@ use rayon::prelude::*;
 use crate::matrix::{Index, limited};
 use crate::{Entries, Matrix, Number, NumberType, Shape};
 
-/// Enough to keep the cores busy, and few enough that a large matrix's bands go back to the system when they are freed.
+/// Enough bands to keep the cores busy, and few enough that freeing a large matrix's band returns its memory to the
+/// system.
 const MAX_BANDS: usize = 64;
 /// A row's columns fit in a few vector registers up to this length.
 const SHORT_ROW: usize = 16;
@@ -24,33 +25,39 @@ pub struct Entry<N> {
     pub value: N,
 }
 
-/// The entries of a matrix so far.
+/// The entries of a matrix that is being read, grouped by band.
 pub struct Bands<N> {
-    /// A band has 2 to this power of rows, so that finding it takes no division.
+    /// The base-2 logarithm of a band's rows, so that finding an entry's band needs no division.
     shift: u32,
     entries: [Mutex<Vec<Entry<N>>>; MAX_BANDS],
 }
 
 /// Turns each count into the sum of those before it.
 fn counts_to_starts(counts: &mut [usize]) {
-    counts.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
+    let mut start = 0;
+    for count in counts {
+        start += std::mem::replace(count, start);
+    }
 }
 
 impl<N: Number> Bands<N> {
-    /// Makes room for about so many entries, spread evenly. Growing from nothing would copy them several times.
+    /// Reserves room for about this many entries, spread evenly. Growing from nothing would copy them several times.
     pub fn expect(&self, shape: Shape, entries: u64) {
         let used = shape.rows.div_ceil(1 << self.shift) as usize;
         for band in &self.entries[..used] {
-            // Without the room, the band grows as it must.
+            // If this fails, the band grows as needed.
             _ = band.lock().expect("nothing panics under this lock").try_reserve(entries as usize / used * 9 / 8);
         }
     }
 
-    /// Takes entries that lie within the matrix's shape. Some thousands at a time keep the locks cheap.
+    /// Adds entries that lie within the matrix's shape. Pass some thousands at a time, so that locking stays cheap.
     pub fn add(&self, given: &[Entry<N>]) {
         let band = |entry: &Entry<N>| (entry.row >> self.shift) as usize;
-        let (mut grouped, mut next) = (given.to_vec(), [0; MAX_BANDS]);
-        given.iter().for_each(|entry| next[band(entry)] += 1);
+        let mut grouped = given.to_vec();
+        let mut next = [0; MAX_BANDS];
+        for entry in given {
+            next[band(entry)] += 1;
+        }
         counts_to_starts(&mut next);
         for entry in given {
             grouped[next[band(entry)]] = *entry;
@@ -89,57 +96,95 @@ pub(crate) fn assemble<N: Number>(source: &mut impl Entries, number: NumberType)
 
     let given = limited(bands.iter().map(|entries| entries.len() as u64).sum(), "entries")? as usize;
     let mut offsets = vec![Index::default(); shape.rows as usize + 1];
-    let (mut columns, mut bytes) = (vec![Index::default(); given], vec![0; given * size_of::<N>()]);
+    let mut columns = vec![Index::default(); given];
+    let mut bytes = vec![0; given * size_of::<N>()];
     let values: &mut [N] = bytemuck::cast_slice_mut(&mut bytes);
-    let (mut columns_left, mut values_left) = (&mut columns[..], &mut values[..]);
-    let parts = offsets[1..].chunks_mut(1 << shift).zip(bands).zip(0..).map(|((lengths, entries), band)| {
-        let room = columns_left.split_off_mut(..entries.len()).zip(values_left.split_off_mut(..entries.len()));
-        let (columns, values) = room.expect("the bands' entries add up to all");
-        (Part { first_row: band << shift, lengths, columns, values }, entries)
-    });
-    let parts = parts.collect::<Vec<_>>().into_par_iter().with_max_len(1);
-    let filled: Vec<_> = parts.map(|(part, entries)| (entries.len(), part.fill(entries))).collect();
-
-    // Repeats leave a gap at the end of their band.
-    let (mut start, mut nnz) = (0, 0);
-    for (room, kept) in filled {
-        if start > nnz {
-            columns.copy_within(start..start + kept, nnz);
-            values.copy_within(start..start + kept, nnz);
-        }
-        (start, nnz) = (start + room, nnz + kept);
-    }
+    let filled = fill_bands(bands, shift, &mut offsets[1..], &mut columns, values);
+    let nnz = close_gaps(&filled, &mut columns, values);
     columns.truncate(nnz);
     bytes.truncate(nnz * size_of::<N>());
+    lengths_to_ends(&mut offsets);
+    Ok(Matrix { shape, number, repeats: (given - nnz) as u64, offsets, columns, values: bytes.into() })
+}
+
+/// A band's number of entries before and after repeats are added up.
+struct Filled {
+    given: usize,
+    kept: usize,
+}
+
+/// Writes the bands in parallel, each to its own stretch of the three arrays. `lengths` gets the length of each row.
+fn fill_bands<N: Number>(
+    bands: [Vec<Entry<N>>; MAX_BANDS],
+    shift: u32,
+    lengths: &mut [Index],
+    mut columns: &mut [Index],
+    mut values: &mut [N],
+) -> Vec<Filled> {
+    let mut parts = Vec::new();
+    for ((lengths, entries), band) in lengths.chunks_mut(1 << shift).zip(bands).zip(0..) {
+        let part = Part {
+            first_row: band << shift,
+            lengths,
+            columns: columns.split_off_mut(..entries.len()).expect("there is room for every entry"),
+            values: values.split_off_mut(..entries.len()).expect("there is room for every entry"),
+        };
+        parts.push((part, entries));
+    }
+    let parts = parts.into_par_iter().with_max_len(1);
+    parts.map(|(part, entries)| Filled { given: entries.len(), kept: part.fill(entries) }).collect()
+}
+
+/// Closes the gap that repeats leave at the end of each band, and returns the number of entries that remain.
+fn close_gaps<N: Number>(bands: &[Filled], columns: &mut [Index], values: &mut [N]) -> usize {
+    let mut start = 0;
+    let mut nnz = 0;
+    for band in bands {
+        if start > nnz {
+            columns.copy_within(start..start + band.kept, nnz);
+            values.copy_within(start..start + band.kept, nnz);
+        }
+        start += band.given;
+        nnz += band.kept;
+    }
+    nnz
+}
+
+/// Turns each row's length into the offset at which the row ends.
+fn lengths_to_ends(offsets: &mut [Index]) {
     let mut end = 0;
-    for offset in &mut offsets {
+    for offset in offsets {
         end += u32::from_le_bytes(*offset);
         *offset = end.to_le_bytes();
     }
-    Ok(Matrix { shape, number, repeats: (given - nnz) as u64, offsets, columns, values: bytes.into() })
 }
 
 /// A column and a value.
 type Cell<N> = (u32, N);
 
 impl<N: Number> Part<'_, N> {
-    /// Writes its rows and their lengths, and returns how many entries they have.
+    /// Writes the band's rows and their lengths, and returns how many entries they have.
     fn fill(mut self, entries: Vec<Entry<N>>) -> usize {
         let (mut cells, ends) = self.group_by_row(entries);
-        let (mut start, mut kept) = (0, 0);
+        let mut start = 0;
+        let mut kept = 0;
         for (index, end) in ends.into_iter().enumerate() {
             let row = &mut cells[start..end];
             let length = if self.write_by_rank(row, kept) { row.len() } else { self.write_sorted(row, kept) };
             self.lengths[index] = (length as u32).to_le_bytes();
-            (start, kept) = (end, kept + length);
+            start = end;
+            kept += length;
         }
         kept
     }
 
-    /// The rows one after another, and where each ends.
+    /// Returns the cells of the rows one after another, and the index at which each row ends.
     fn group_by_row(&self, entries: Vec<Entry<N>>) -> (Vec<Cell<N>>, Vec<usize>) {
-        let (mut cells, mut next) = (vec![(0, N::zeroed()); entries.len()], vec![0; self.lengths.len()]);
-        entries.iter().for_each(|entry| next[(entry.row - self.first_row) as usize] += 1);
+        let mut cells = vec![(0, N::zeroed()); entries.len()];
+        let mut next = vec![0; self.lengths.len()];
+        for entry in &entries {
+            next[(entry.row - self.first_row) as usize] += 1;
+        }
         counts_to_starts(&mut next);
         for entry in entries {
             let at = &mut next[(entry.row - self.first_row) as usize];
@@ -150,16 +195,21 @@ impl<N: Number> Part<'_, N> {
     }
 
     fn write(&mut self, at: usize, (column, value): Cell<N>) {
-        (self.columns[at], self.values[at]) = (column.to_le_bytes(), value);
+        self.columns[at] = column.to_le_bytes();
+        self.values[at] = value;
     }
 
-    /// Writes a row if it is short and has no repeats. Unlike sorting, counting has no branch to mispredict.
+    /// Writes a row by counting each column's rank. Unlike sorting, this has no branch to mispredict. Returns false if
+    /// the row is long or has repeats.
     fn write_by_rank(&mut self, row: &[Cell<N>], start: usize) -> bool {
         if row.len() > SHORT_ROW {
             return false;
         }
-        let (mut columns, mut taken) = ([u32::MAX; SHORT_ROW], 0u32);
-        columns.iter_mut().zip(row).for_each(|(column, cell)| *column = cell.0);
+        let mut columns = [u32::MAX; SHORT_ROW];
+        for (column, cell) in columns.iter_mut().zip(row) {
+            *column = cell.0;
+        }
+        let mut taken = 0u32;
         for &cell in row {
             let rank: u32 = columns.iter().map(|&column| u32::from(column < cell.0)).sum();
             self.write(start + rank as usize, cell);
@@ -173,11 +223,13 @@ impl<N: Number> Part<'_, N> {
         row.sort_unstable_by_key(|&(column, _)| column);
         let mut length = 0;
         for repeats in row.chunk_by_mut(|a, b| a.0 == b.0) {
-            // A sum depends on the order of its terms, which mustn't be left to the threads.
+            // A sum depends on the order of its terms, so that order must not depend on the threads.
             repeats.sort_unstable_by_key(|(_, value)| value.parts().map(f64::to_bits));
-            let add =
-                |sum: N, (_, value): &Cell<N>| N::rounded([0, 1].map(|part| sum.parts()[part] + value.parts()[part]));
-            self.write(start + length, (repeats[0].0, repeats[1..].iter().fold(repeats[0].1, add)));
+            let (column, mut sum) = repeats[0];
+            for (_, value) in &repeats[1..] {
+                sum = N::rounded([0, 1].map(|part| sum.parts()[part] + value.parts()[part]));
+            }
+            self.write(start + length, (column, sum));
             length += 1;
         }
         length

@@ -1,4 +1,4 @@
-//! Matrices that are computed: the regular and the irregular extreme.
+//! Generated matrices: one that is very regular, and one that is very irregular.
 
 use fastrand::Rng;
 use kernmark_plugin_api::{Error, Result};
@@ -8,7 +8,7 @@ use crate::{Bands, Entries, Entry, Number, Shape, limited};
 
 const ROWS_AT_A_TIME: u32 = 4096;
 
-/// Adds each row from a function that gives its columns and values to its last argument.
+/// Generates the rows in parallel. `make_row` gets a row's number, and a function to call with each column and value.
 fn add_rows<N: Number>(bands: &Bands<N>, rows: u32, make_row: impl Fn(u32, &mut dyn FnMut(u32, f64)) + Sync) {
     (0..rows).into_par_iter().step_by(ROWS_AT_A_TIME as usize).for_each(|first| {
         let mut entries = Vec::new();
@@ -44,9 +44,17 @@ impl Entries for Laplacian {
         let Self { axes, size } = *self;
         let steps: Vec<_> = (0..axes).map(|axis| size.pow(axis)).collect();
         add_rows(bands, self.shape().rows, |row, add| {
-            steps.iter().rev().filter(|&step| row / step % size > 0).for_each(|step| add(row - step, -1.0));
+            for step in steps.iter().rev() {
+                if row / step % size > 0 {
+                    add(row - step, -1.0);
+                }
+            }
             add(row, f64::from(2 * axes));
-            steps.iter().filter(|&step| row / step % size < size - 1).for_each(|step| add(row + step, -1.0));
+            for step in &steps {
+                if row / step % size < size - 1 {
+                    add(row + step, -1.0);
+                }
+            }
         });
         Ok(())
     }
@@ -66,14 +74,15 @@ impl PowerLaw {
         if exponent <= 1.0 {
             return Err(Error::input(format_args!("`exponent` is {exponent}, but must be above 1")));
         }
-        let (size, shortest_row) = (limited(size, "rows")?, shortest_row.min(size) as u32);
+        let size = limited(size, "rows")?;
+        let shortest_row = shortest_row.min(size.into()) as u32;
         limited(u64::from(size) * u64::from(shortest_row), "entries or more")?;
         let matrix = Self { size, shortest_row, exponent, seed };
         limited((0..size).into_par_iter().map(|row| matrix.draw_length(&mut matrix.random(row))).sum(), "entries")?;
         Ok(matrix)
     }
 
-    /// Each row has its own numbers, so the matrix doesn't depend on the threads.
+    /// Each row has its own random numbers, so the matrix doesn't depend on the threads.
     fn random(&self, row: u32) -> Rng {
         Rng::with_seed(Rng::with_seed(self.seed).u64(..) ^ u64::from(row)).fork()
     }
@@ -92,10 +101,13 @@ impl Entries for PowerLaw {
     fn add_to<N: Number>(&mut self, bands: &Bands<N>) -> Result<()> {
         add_rows(bands, self.shape().rows, |row, add| {
             let mut random = self.random(row);
-            let (length, size) = (self.draw_length(&mut random), u64::from(self.size));
-            // One column from each of as many equal stretches: they are distinct, and in order.
-            let stretch = |index: u64| index * size / length..(index + 1) * size / length;
-            (0..length).for_each(|index| add(random.u64(stretch(index)) as u32, 2.0 * random.f64() - 1.0));
+            let length = self.draw_length(&mut random);
+            let size = u64::from(self.size);
+            // Each column comes from its own stretch of the row, so the columns are distinct and in order.
+            for index in 0..length {
+                let column = random.u64(index * size / length..(index + 1) * size / length);
+                add(column as u32, 2.0 * random.f64() - 1.0);
+            }
         });
         Ok(())
     }

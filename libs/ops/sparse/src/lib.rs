@@ -1,4 +1,4 @@
-//! How SpMV and SpMM are described as problems, for the sources that make one and the libraries that run one.
+//! Describes SpMV and SpMM as problems, for the sources that create one and the libraries that run one.
 //!
 //! y = alpha · op(A) · x + beta · y, with A in CSR form. In an SpMM, x and y have `n` columns.
 
@@ -32,16 +32,20 @@ pub enum Operation {
 impl Operation {
     pub const ALL: [Self; 3] = [Self::None, Self::Transpose, Self::ConjugateTranspose];
 
-    /// Its name among a problem's labels.
+    /// The value of the label `operation`.
     pub fn label(self) -> &'static str {
-        ["none", "transpose", "conjugate_transpose"][self as usize]
+        match self {
+            Self::None => "none",
+            Self::Transpose => "transpose",
+            Self::ConjugateTranspose => "conjugate_transpose",
+        }
     }
 }
 
 /// The dense matrices of an SpMM. Both are packed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Dense {
-    /// Their columns.
+    /// The number of columns.
     pub n: u64,
     pub is_row_major: bool,
 }
@@ -81,7 +85,7 @@ impl Product {
         })
     }
 
-    /// The lengths of x and y, for a matrix with so many rows and columns.
+    /// The lengths of x and y, for a matrix of this size.
     pub fn lengths(&self, rows: u64, cols: u64) -> [u64; 2] {
         if self.operation == Operation::None { [cols, rows] } else { [rows, cols] }
     }

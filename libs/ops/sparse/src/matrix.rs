@@ -5,11 +5,12 @@ use kernmark_plugin_api::{Bytes, DataType, Error, Result};
 use crate::assembly::{self, Bands};
 use crate::{Number, NumberType};
 
-/// The most rows, columns or entries. Kernels can add a tile's size to any 32-bit index without overflow.
+/// The most rows, columns or entries. Kernels can then add a tile's size to any 32-bit index without overflow.
 pub const MAX_SIZE: u64 = 1 << 30;
-/// What a row, a column or an entry takes while the matrix is put together.
+/// The least memory that a row, a column or an entry takes while the matrix is assembled.
 const LEAST_BYTES_EACH: u64 = 12;
-/// Asking for less would also do harm: once glibc has freed such a block, it keeps all smaller ones from the system.
+/// Allocations up to this size aren't probed. A probe would also do harm: once glibc has freed such a block, it no
+/// longer returns smaller ones to the system.
 const SURELY_GRANTED: u64 = 64 << 20;
 
 /// A matrix's rows and columns.
@@ -19,12 +20,12 @@ pub struct Shape {
     pub cols: u32,
 }
 
-/// The size, unless it is over the limit or more than this machine can hold.
+/// Returns the size, or an error if it is over the limit or more than this machine can hold.
 pub fn limited(size: u64, what: &str) -> Result<u32> {
     if size > MAX_SIZE {
         return Err(Error::input(format_args!("{size} {what} are over the limit of {MAX_SIZE}; use a smaller matrix")));
     }
-    // A failed allocation would abort. Asking touches no page, so it is quick.
+    // A failed allocation would abort the process. This probe touches no page, so it is quick.
     let bytes = size * LEAST_BYTES_EACH;
     if bytes > SURELY_GRANTED && std::hint::black_box(&mut Vec::<u8>::new()).try_reserve(bytes as usize).is_err() {
         let mib = bytes >> 20;
@@ -35,15 +36,15 @@ pub fn limited(size: u64, what: &str) -> Result<u32> {
     Ok(size as u32)
 }
 
-/// What a matrix is made of, such as a file or a generator.
+/// A source of a matrix's entries, such as a file or a generator.
 pub trait Entries {
     fn shape(&self) -> Shape;
 
-    /// Hands over all entries, in any order and from any threads. Repeated ones are added up.
+    /// Adds all entries to `bands`, in any order and from any threads. Repeated entries are added up.
     fn add_to<N: Number>(&mut self, bands: &Bands<N>) -> Result<()>;
 }
 
-/// A matrix whose rows have their entries in order of column, each once.
+/// A CSR matrix. Each row's entries are in order of column, and no column is repeated.
 #[derive(Clone, Debug)]
 pub struct Matrix {
     pub shape: Shape,
@@ -78,10 +79,7 @@ impl Matrix {
     /// Each entry's row, column, and real and imaginary parts.
     pub fn entries(&self) -> impl Iterator<Item = (u32, u32, [f64; 2])> {
         let rows = self.row_lengths().zip(0..).flat_map(|(length, row)| std::iter::repeat_n(row, length as usize));
-        let values = self.values.chunks(self.number.bytes() as usize).map(|number| {
-            let mut parts = number.chunks(self.number.real.bytes() as usize);
-            [(); 2].map(|()| parts.next().and_then(|part| self.number.real.decode(part)?.as_f64()).unwrap_or(0.0))
-        });
+        let values = self.values.chunks(self.number.bytes() as usize).map(|bytes| self.number.decode(bytes));
         rows.zip(&self.columns).zip(values).map(|((row, &column), value)| (row, u32::from_le_bytes(column), value))
     }
 
@@ -95,11 +93,13 @@ impl Matrix {
 
     pub fn longest_column(&self) -> u64 {
         let mut lengths = vec![0u32; self.shape.cols as usize];
-        self.columns.iter().for_each(|&column| lengths[u32::from_le_bytes(column) as usize] += 1);
+        for &column in &self.columns {
+            lengths[u32::from_le_bytes(column) as usize] += 1;
+        }
         lengths.into_iter().max().unwrap_or(0).into()
     }
 
-    /// A hash of its structure and values.
+    /// A hash of the matrix's structure and values.
     pub(crate) fn digest(&self) -> String {
         let mut hasher = blake3::Hasher::new();
         for bytes in [self.offsets.as_flattened(), self.columns.as_flattened(), &self.values] {

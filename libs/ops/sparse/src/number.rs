@@ -17,6 +17,15 @@ impl NumberType {
     pub fn bytes(self) -> u64 {
         self.real.bytes() << u8::from(self.is_complex)
     }
+
+    /// The real and imaginary parts in one number's bytes.
+    pub(crate) fn decode(self, bytes: &[u8]) -> [f64; 2] {
+        let mut parts = [0.0; 2];
+        for (part, bytes) in parts.iter_mut().zip(bytes.chunks(self.real.bytes() as usize)) {
+            *part = self.real.decode(bytes).and_then(|value| value.as_f64()).unwrap_or(0.0);
+        }
+        parts
+    }
 }
 
 impl Display for NumberType {
@@ -25,9 +34,10 @@ impl Display for NumberType {
     }
 }
 
-/// A number as it lies in a tensor. It has no alignment, so a matrix is built in the very bytes that a problem carries.
+/// A number as it is stored in a tensor. It has no alignment, so a matrix can be built directly in the bytes that a
+/// problem carries.
 pub trait Number: Pod + Send + Sync {
-    /// The nearest to these real and imaginary parts.
+    /// The number that is nearest to these real and imaginary parts.
     fn rounded(parts: [f64; 2]) -> Self;
 
     fn parts(self) -> [f64; 2];

@@ -1,4 +1,4 @@
-//! A product and its matrix as a problem.
+//! Converts a product and its matrix to a problem.
 
 use kernmark_plugin_api::{
     Access, Argument, Bytes, Check, Contents, DataType, Error, Layout, Literal, Problem, RSome, Result, Scalar, Tensor,
@@ -7,16 +7,16 @@ use kernmark_plugin_api::{
 use rayon::prelude::*;
 
 use crate::matrix::Index;
-use crate::{Dense, Matrix, Operation, Product, SPMM, SPMV, limited};
+use crate::{Dense, Matrix, Operation, Product, SPMM, SPMV, Shape, limited};
 
 impl Product {
-    /// The problem, called once. Its numbers are of the matrix's type.
+    /// The product as a problem that is called once. Its numbers have the matrix's type.
     pub fn problem(self, matrix: Matrix) -> Result<Problem> {
         let is_plain_transpose = self.operation == Operation::ConjugateTranspose && !matrix.number.is_complex;
         let operation = if is_plain_transpose { Operation::Transpose } else { self.operation };
         let product = Self { number: matrix.number, operation, ..self };
         limited(product.n(), "vectors")?;
-        let mut problem = product.described(&matrix);
+        let mut problem = product.without_arguments(&matrix);
         let others = product.scalars_and_literals(&matrix)?;
         problem.arguments = product.tensors(matrix).map(Argument::Tensor).into_iter().chain(others).collect();
         if product.number.is_complex {
@@ -33,9 +33,12 @@ impl Product {
         self.dense.map_or(1, |dense| dense.n)
     }
 
-    /// All but the arguments.
-    fn described(&self, matrix: &Matrix) -> Problem {
-        let (rows, cols, nnz, n) = (u64::from(matrix.shape.rows), u64::from(matrix.shape.cols), matrix.nnz(), self.n());
+    /// The problem, still without its arguments.
+    fn without_arguments(&self, matrix: &Matrix) -> Problem {
+        let rows = u64::from(matrix.shape.rows);
+        let cols = u64::from(matrix.shape.cols);
+        let nnz = matrix.nnz();
+        let n = self.n();
         let mut dims = Values::from_iter([("rows", rows), ("cols", cols), ("nnz", nnz)]);
         let mut labels = Values::new()
             .with("index_type", self.index.name())
@@ -75,27 +78,35 @@ impl Product {
     }
 
     fn key(&self, matrix: &Matrix) -> String {
-        let (Self { number, index, alpha, beta, .. }, shape) = (*self, matrix.shape);
-        let letter = ['N', 'T', 'C'][self.operation as usize];
-        let scalar = |name, number: f64| format!("{name}{}", format!("{number:?}").trim_end_matches(".0"));
-        let parts = [
-            Some(format!("{}-{number}-{index}-{letter}-{}x{}-nnz{}", self.op(), shape.rows, shape.cols, matrix.nnz())),
-            self.dense.map(|dense| format!("n{}-{}", dense.n, order(dense))),
-            (alpha != 1.0).then(|| scalar("alpha", alpha)),
-            (beta != 0.0).then(|| scalar("beta", beta)),
-            Some(matrix.digest()),
-        ];
-        parts.into_iter().flatten().collect::<Vec<_>>().join("-")
+        let Self { number, index, alpha, beta, .. } = *self;
+        let Shape { rows, cols } = matrix.shape;
+        let letter = match self.operation {
+            Operation::None => 'N',
+            Operation::Transpose => 'T',
+            Operation::ConjugateTranspose => 'C',
+        };
+        let short = |number: f64| format!("{number:?}").trim_end_matches(".0").to_owned();
+        let mut key = format!("{}-{number}-{index}-{letter}-{rows}x{cols}-nnz{}", self.op(), matrix.nnz());
+        if let Some(dense) = self.dense {
+            key += &format!("-n{}-{}", dense.n, order(dense));
+        }
+        if alpha != 1.0 {
+            key += &format!("-alpha{}", short(alpha));
+        }
+        if beta != 0.0 {
+            key += &format!("-beta{}", short(beta));
+        }
+        format!("{key}-{}", matrix.digest())
     }
 
     fn tensors(&self, matrix: Matrix) -> [Tensor; 5] {
-        let ([x, y], nnz) = (self.lengths(matrix.shape.rows.into(), matrix.shape.cols.into()), matrix.nnz());
+        let [x, y] = self.lengths(matrix.shape.rows.into(), matrix.shape.cols.into());
         let dense = |length: u64| match self.dense {
             None => Layout::row_major(&[length]),
             Some(Dense { n, is_row_major: true }) => Layout::row_major(&[length, n]),
             Some(Dense { n, is_row_major: false }) => Layout::new(&[length, n], &[1, length.max(1)]),
         };
-        let values = self.numbers("values", Layout::row_major(&[nnz]), Access::Read);
+        let values = self.numbers("values", Layout::row_major(&[matrix.nnz()]), Access::Read);
         [
             self.indices("offsets", matrix.offsets),
             self.indices("columns", matrix.columns),
@@ -125,27 +136,35 @@ impl Product {
     }
 
     fn scalars_and_literals(&self, matrix: &Matrix) -> Result<Vec<Argument>> {
-        let scalar = |name: &str, data_type, value| Argument::Scalar(Scalar { name: name.into(), data_type, value });
-        let factor = |name, number: f64| {
-            let real = self.number.real;
-            let rounded = real.encode(&Value::Float(number)).and_then(|bytes| real.decode(&bytes));
-            let finite = rounded.filter(|value| value.as_f64().is_some_and(f64::is_finite));
-            let value = finite.ok_or_else(|| Error::input(format_args!("{name} is {number:e}, too large for {real}")));
-            value.map(|value| scalar(name, real, value))
-        };
         let literal = |name: &str, flag: bool| Argument::Literal(Literal { name: name.into(), value: flag.into() });
         let mut arguments = vec![
-            factor("alpha", self.alpha)?,
-            factor("beta", self.beta)?,
-            // As a literal, it would have every kernel compiled anew for each matrix.
+            self.factor("alpha", self.alpha)?,
+            self.factor("beta", self.beta)?,
+            // If this were a literal, every kernel would be compiled again for each matrix.
             scalar("longest_row", DataType::I64, matrix.longest_row().into()),
             literal("TRANSPOSED", self.operation != Operation::None),
             literal("CONJUGATED", self.operation == Operation::ConjugateTranspose),
             literal("COMPLEX", self.number.is_complex),
         ];
-        arguments.extend(self.dense.map(|dense| literal("ROW_MAJOR", dense.is_row_major)));
+        if let Some(dense) = self.dense {
+            arguments.push(literal("ROW_MAJOR", dense.is_row_major));
+        }
         Ok(arguments)
     }
+
+    /// Alpha or beta, rounded to the matrix's real type.
+    fn factor(&self, name: &str, number: f64) -> Result<Argument> {
+        let real = self.number.real;
+        let rounded = real.encode(&Value::Float(number)).and_then(|bytes| real.decode(&bytes));
+        match rounded {
+            Some(value) if value.as_f64().is_some_and(f64::is_finite) => Ok(scalar(name, real, value)),
+            _ => Err(Error::input(format_args!("{name} is {number:e}, too large for {real}"))),
+        }
+    }
+}
+
+fn scalar(name: &str, data_type: DataType, value: Value) -> Argument {
+    Argument::Scalar(Scalar { name: name.into(), data_type, value })
 }
 
 fn order(dense: Dense) -> &'static str {

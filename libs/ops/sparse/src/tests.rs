@@ -17,7 +17,9 @@ impl Entries for Listed {
 
     fn add_to<N: Number>(&mut self, bands: &Bands<N>) -> Result<()> {
         let entry = |&(row, column, value): &(_, _, i8)| Entry { row, column, value: N::rounded([value.into(), 0.0]) };
-        self.1.chunks(7).for_each(|chunk| bands.add(&chunk.iter().map(entry).collect::<Vec<_>>()));
+        for chunk in self.1.chunks(7) {
+            bands.add(&chunk.iter().map(entry).collect::<Vec<_>>());
+        }
         Ok(())
     }
 }
@@ -59,7 +61,9 @@ fn a_laplacian_links_each_point_to_its_neighbours() {
 fn the_lengths_of_a_power_law_fall_with_its_exponent() {
     let matrix = Matrix::new(&mut PowerLaw::new(20_000, 2, 3.0, 1).unwrap(), F64).unwrap();
     let mut lengths = vec![0; 20_000];
-    matrix.entries().for_each(|(row, ..)| lengths[row as usize] += 1);
+    for (row, ..) in matrix.entries() {
+        lengths[row as usize] += 1;
+    }
     for (least, expected) in [(2, 20_000.0), (4, 5000.0), (16, 312.5)] {
         let count = lengths.iter().filter(|&&length| length >= least).count() as f64;
         assert!((count - expected).abs() < 4.0 * f64::sqrt(expected), "{count} rows of {least} or more");
@@ -77,7 +81,9 @@ proptest! {
         }),
     ) {
         let mut sums = BTreeMap::<_, f64>::new();
-        entries.iter().for_each(|&(row, column, value)| *sums.entry((row, column)).or_default() += f64::from(value));
+        for &(row, column, value) in &entries {
+            *sums.entry((row, column)).or_default() += f64::from(value);
+        }
         let matrix = Matrix::new(&mut Listed(Shape { rows, cols: 30 }, entries.clone()), F64).unwrap();
         prop_assert_eq!(matrix.repeats as usize, entries.len() - sums.len());
         prop_assert!(matrix.entries().eq(sums.into_iter().map(|((row, column), sum)| (row, column, [sum, 0.0]))));

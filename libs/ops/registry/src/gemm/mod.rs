@@ -1,4 +1,4 @@
-//! A GEMM as fields.
+//! Builds a GEMM from fields.
 
 use kernmark_gemm_problem::{Complex, Epilogue, Gemm, Length, Storage, spelling};
 use kernmark_plugin_api::{Error, Problem, Result};
@@ -55,7 +55,8 @@ pub const FIELDS: &[Field] = &[
 const OPERANDS: &[Field] =
     &[Field::new("A", &[], NONE), Field::new("B", &[], NONE), Field::new("C", &[], NONE), Field::new("D", &[], NONE)];
 
-/// Transposes as one word, layouts, and the routines that have a GEMM's sizes but do other work.
+/// Cells that change the work: transposes as one word, layouts, and routines that have a GEMM's sizes but do something
+/// else.
 #[rustfmt::skip]
 const TERMS: &[&str] = &[
     "nn", "nt", "tn", "tt", "row", "rowmajor", "columnmajor", "colmajor",
@@ -77,27 +78,24 @@ pub const VOCABULARY: Vocabulary = Vocabulary {
 };
 
 pub fn build(fields: &Fields) -> Result<Problem> {
-    let whole = |name| fields.get(name, spelling::whole);
     let types = Types::of(fields)?;
     let (alpha, alpha_imag) = factor(fields, ["alpha", "alpha_imag"], 1.0, types.is_complex)?;
     let (beta, beta_imag) = factor(fields, ["beta", "beta_imag"], 0.0, types.is_complex)?;
-    let conjugated = |name, transpose| {
-        let implied = fields.get(transpose, spelling::conjugated)?.unwrap_or(false);
-        Ok::<_, Error>(fields.get(name, spelling::flag)?.unwrap_or(false) || implied)
-    };
     let complex = Complex {
-        conj_a: conjugated("conj_a", "trans_a")?,
-        conj_b: conjugated("conj_b", "trans_b")?,
+        conj_a: conjugated(fields, "conj_a", "trans_a")?,
+        conj_b: conjugated(fields, "conj_b", "trans_b")?,
         alpha_imag,
         beta_imag,
     };
-    let storage = |ld, stride| Ok::<_, Error>(Storage { ld: whole(ld)?, stride: whole(stride)? });
+
     let plain = Gemm::new(fields.size("m")?, fields.size("n")?, fields.size("k")?, types.input);
-    let (c, d) = (storage("ldc", "stride_c")?, storage("ldd", "stride_d")?);
-    // BLAS has one matrix for C and D, so D lies as C does, unless it has its own shape or all of C is one matrix.
+    let c = storage(fields, "ldc", "stride_c")?;
+    let d = storage(fields, "ldd", "stride_d")?;
+    // BLAS has one matrix for C and D. So D is stored as C is, unless D has its own leading dimension or the batch
+    // shares one C.
     let inherited_stride = c.stride.filter(|&stride| stride > 0 && d.ld.is_none_or(|ld| Some(ld) == c.ld));
     let gemm = Gemm {
-        batch: whole("batch")?.unwrap_or(plain.batch),
+        batch: fields.whole("batch")?.unwrap_or(plain.batch),
         trans_a: types::transposed(fields, "trans_a", "A")?,
         trans_b: types::transposed(fields, "trans_b", "B")?,
         input_b: types.input_b,
@@ -105,24 +103,30 @@ pub fn build(fields: &Fields) -> Result<Problem> {
         compute: types.compute.unwrap_or(plain.compute),
         alpha,
         beta,
-        a: storage("lda", "stride_a")?,
-        b: storage("ldb", "stride_b")?,
+        a: storage(fields, "lda", "stride_a")?,
+        b: storage(fields, "ldb", "stride_b")?,
         c,
         d: Storage { ld: d.ld.or(c.ld), stride: d.stride.or(inherited_stride) },
         complex: types.is_complex.then_some(complex),
         epilogue: epilogue(fields)?,
         ..plain
     };
-    Ok(Problem { calls: whole("calls")?.unwrap_or(1), ..gemm.problem()? })
+    Ok(Problem { calls: fields.calls()?, ..gemm.problem()? })
 }
 
-/// The real and imaginary parts of alpha or beta. rocblas-bench writes both in one cell, as `(1: 0)`.
+/// Whether a matrix is conjugated, by its own flag or by a transpose of `C`.
+fn conjugated(fields: &Fields, flag: &str, transpose: &str) -> Result<bool> {
+    let implied = fields.get(transpose, spelling::conjugated)?.unwrap_or(false);
+    Ok(fields.get(flag, spelling::flag)?.unwrap_or(false) || implied)
+}
+
+fn storage(fields: &Fields, ld: &str, stride: &str) -> Result<Storage> {
+    Ok(Storage { ld: fields.whole(ld)?, stride: fields.whole(stride)? })
+}
+
+/// The real and imaginary parts of alpha or beta.
 fn factor(fields: &Fields, [name, imaginary_name]: [&str; 2], default: f64, is_complex: bool) -> Result<(f64, f64)> {
-    let parts = |text: &str| match text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')')?.split_once(':')) {
-        Some((real, imaginary)) => Ok((spelling::number(real.trim())?, spelling::number(imaginary.trim())?)),
-        None => Ok((spelling::number(text)?, 0.0)),
-    };
-    let (real, imaginary) = fields.get(name, parts)?.unwrap_or((default, 0.0));
+    let (real, imaginary) = fields.get(name, complex_number)?.unwrap_or((default, 0.0));
     let imaginary = fields.get(imaginary_name, spelling::number)?.unwrap_or(imaginary);
     if imaginary != 0.0 && !is_complex {
         return Err(Error::input(format_args!("`{imaginary_name}` needs a complex type: cf32 or cf64")));
@@ -130,20 +134,33 @@ fn factor(fields: &Fields, [name, imaginary_name]: [&str; 2], default: f64, is_c
     Ok((real, imaginary))
 }
 
+/// Parses a real number, or both parts of a complex one as rocblas-bench writes them: `(1: 0)`.
+fn complex_number(text: &str) -> Result<(f64, f64)> {
+    match text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')')?.split_once(':')) {
+        Some((real, imaginary)) => Ok((spelling::number(real.trim())?, spelling::number(imaginary.trim())?)),
+        None => Ok((spelling::number(text)?, 0.0)),
+    }
+}
+
+fn length(fields: &Fields, name: &str, usual: Length) -> Result<Option<Length>> {
+    Ok(fields.get(name, |text| spelling::length(text, usual))?.flatten())
+}
+
+/// The length of the scale of A or B. hipblaslt-bench writes 2 for a scale that is a vector.
+fn input_scale(fields: &Fields, name: &str, vector: Length) -> Result<Option<Length>> {
+    if fields.text(name) == Some("2") { Ok(Some(vector)) } else { length(fields, name, Length::One) }
+}
+
 fn epilogue(fields: &Fields) -> Result<Epilogue> {
-    let length = |name, usual| fields.get(name, |text| spelling::length(text, usual)).map(Option::flatten);
-    // hipblaslt-bench writes 2 for a scale that is a vector.
-    let scale =
-        |name, vector| if fields.text(name) == Some("2") { Ok(Some(vector)) } else { length(name, Length::One) };
-    let bias = length("bias", Length::M)?;
+    let bias = length(fields, "bias", Length::M)?;
     Ok(Epilogue {
-        scale_a: scale("scale_a", Length::M)?,
-        scale_b: scale("scale_b", Length::N)?,
-        scale_alpha: length("scale_alpha", Length::M)?,
-        scale_c: length("scale_c", Length::One)?,
-        scale_d: length("scale_d", Length::One)?,
+        scale_a: input_scale(fields, "scale_a", Length::M)?,
+        scale_b: input_scale(fields, "scale_b", Length::N)?,
+        scale_alpha: length(fields, "scale_alpha", Length::M)?,
+        scale_c: length(fields, "scale_c", Length::One)?,
+        scale_d: length(fields, "scale_d", Length::One)?,
         bias,
-        // Without a bias, that program writes anything here.
+        // Without a bias, hipblaslt-bench writes an arbitrary value here.
         bias_type: if bias.is_some() { fields.get("bias_type", spelling::data_type)? } else { None },
         activation: fields.get("activation", spelling::activation)?.flatten(),
     })

@@ -19,7 +19,7 @@ impl Types {
         for name in ["C", "D"] {
             fields.get(name, check_column_major)?;
         }
-        let given = |names| agreed(fields, names, number_type);
+        let given = |names| common_value(fields, names, number_type);
         // Early releases of hipblaslt-bench print `d_type` alone, for all four matrices.
         let (input, is_complex) = given(&["type", "A"])?.or(given(&["d_type"])?).unwrap_or((DataType::F32, false));
         let part = |names: &'static [&'static str]| match given(names)? {
@@ -52,8 +52,12 @@ pub fn transposed(fields: &Fields, transpose: &str, operand: &str) -> Result<boo
     }
 }
 
-/// The value of those of these fields that have one.
-fn agreed<T: PartialEq>(fields: &Fields, names: &[&str], parse: fn(&str) -> Result<Option<T>>) -> Result<Option<T>> {
+/// The common value of those of these fields that are given. It is an error if they disagree.
+fn common_value<T: PartialEq>(
+    fields: &Fields,
+    names: &[&str],
+    parse: fn(&str) -> Result<Option<T>>,
+) -> Result<Option<T>> {
     let mut first = None;
     for name in names {
         let Some(value) = fields.get(name, parse)?.flatten() else { continue };
@@ -70,10 +74,10 @@ fn disagreement(one: &str, other: &str) -> Error {
     Error::input(format_args!("`{one}` and `{other}` disagree, but a GEMM here has one value for both; change one"))
 }
 
-/// The type in `f16` or `f16:row`. CUTLASS calls a C that isn't read `void`.
+/// Parses the type in `f16` or `f16:row`. CUTLASS gives a C that isn't read the type `void`.
 fn number_type(text: &str) -> Result<Option<(DataType, bool)>> {
     let name = text.split_once(':').map_or(text, |(name, _)| name);
-    (name != "void").then(|| spelling::number_type(name)).transpose()
+    if name == "void" { Ok(None) } else { spelling::number_type(name).map(Some) }
 }
 
 fn is_row_major(text: &str) -> Result<Option<bool>> {

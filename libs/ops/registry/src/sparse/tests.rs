@@ -5,7 +5,8 @@ use kernmark_plugin_api::Contents;
 use super::*;
 
 fn parsed(pairs: &str) -> Result<Problem> {
-    let (operation, mut given) = (crate::Operation::named("spmm").unwrap(), Fields::default());
+    let operation = crate::Operation::named("spmm").unwrap();
+    let mut given = Fields::default();
     for (key, value) in pairs.split(',').filter_map(|pair| pair.split_once('=')) {
         given.set(operation.field(key).unwrap(), value);
     }
