@@ -1,7 +1,7 @@
 //! Calls the functions of a vendor's library that the host has loaded.
 //!
 //! The host chooses one file of each library, and makes its symbols visible to the whole process. cudarc's functions
-//! would open the library again by name, and could get another version or a stub. So they only lend their types here.
+//! would open the library again by name, and could get another version or a stub. So only their types are used here.
 
 use std::ffi::{CStr, c_char};
 use std::sync::OnceLock;
@@ -9,10 +9,10 @@ use std::sync::OnceLock;
 use kernmark_plugin_api::{Error, Result};
 use libloading::os::unix::Library;
 
-/// Calls the loaded function that has the name and the parameters of a declared one, as in
-/// `call!(sys::cuInit(0) -> u32)`. It gives an error if no loaded library has the function.
+/// Calls the loaded function that has the name and the parameters of a declared one, as in `call!(sys::cuInit(0) ->
+/// u32)`. The result is an error if no loaded library has the function.
 ///
-/// Take a status as an integer, since a later library has codes that the declared enum lacks.
+/// Declare a returned status as an integer, because a newer library has codes that the declared enum lacks.
 #[macro_export]
 macro_rules! call {
     (@inferred $argument:expr) => { _ };
@@ -26,7 +26,7 @@ macro_rules! call {
     }};
 }
 
-/// A function's name, which is looked up until it has been found.
+/// A function's name, with its address once a look-up has succeeded.
 pub struct Symbol {
     name: &'static str,
     address: OnceLock<usize>,
@@ -47,29 +47,42 @@ impl Symbol {
     }
 }
 
-/// A function of one of the libraries that the host has loaded. They are never unloaded.
+/// Finds a function in the libraries that the host has loaded. They are never unloaded.
 ///
 /// # Safety
 /// `F` is the function's type.
 pub unsafe fn find<F: Copy>(name: &str) -> Result<F> {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller guarantees the type.
     match unsafe { Library::this().get::<F>(name) } {
         Ok(symbol) => Ok(*symbol),
         Err(_) => Err(Error::environment(format_args!("the library that was found has no {name}"))),
     }
 }
 
-/// What a library's function `describe` says of a status, if the library has that function and knows the status.
+/// Turns a status other than 0 into an error that names the `call` and the status.
+///
+/// The status is named by the library's function `describe`, if the library has that function and knows the status.
 ///
 /// # Safety
-/// That function takes a status, and returns a static string or null.
-pub unsafe fn status_name(describe: &str, status: u32) -> String {
-    // SAFETY: the caller's promise.
-    let name = unsafe {
-        let name = find::<unsafe extern "C" fn(u32) -> *const c_char>(describe).ok().map(|describe| describe(status));
-        name.filter(|name| !name.is_null()).map(|name| CStr::from_ptr(name))
-    };
-    name.map_or_else(|| format!("status {status}"), |name| name.to_string_lossy().into_owned())
+/// `describe` takes a status, and returns a static string or null.
+pub unsafe fn check_status(call: &str, status: u32, describe: &str) -> Result<()> {
+    if status == 0 {
+        return Ok(());
+    }
+    // SAFETY: the caller guarantees the function's type and result.
+    let name = unsafe { status_name(describe, status) }.unwrap_or_else(|| format!("status {status}"));
+    Err(Error::environment(format_args!("{call} failed with {name}")))
+}
+
+/// # Safety
+/// The same as for [`check_status`].
+unsafe fn status_name(describe: &str, status: u32) -> Option<String> {
+    // SAFETY: the caller guarantees the function's type and result.
+    unsafe {
+        let describe: unsafe extern "C" fn(u32) -> *const c_char = find(describe).ok()?;
+        let name = describe(status);
+        if name.is_null() { None } else { Some(CStr::from_ptr(name).to_string_lossy().into_owned()) }
+    }
 }
 
 /// A Rust function that has the parameters of a C function.
@@ -87,7 +100,7 @@ macro_rules! declared {
             type Extern<Returned> = unsafe extern "C" fn($($first, $($rest),*)?) -> Returned;
 
             unsafe fn at<Returned>(self, address: usize) -> Self::Extern<Returned> {
-                // SAFETY: the caller's promise.
+                // SAFETY: the caller guarantees that the address is a function of this type.
                 unsafe { std::mem::transmute_copy(&address) }
             }
         }

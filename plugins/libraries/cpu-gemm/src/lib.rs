@@ -1,4 +1,4 @@
-//! Library: the gemm crate, the CPU's baseline.
+//! The `cpu-gemm` library plugin: GEMMs from the gemm crate, which are the baseline on the CPU.
 
 mod product;
 
@@ -36,11 +36,10 @@ impl Library for CpuGemm {
     type Plan = Product;
 
     fn solutions(&mut self, problem: &Problem) -> Result<Vec<Solution>> {
-        let is_known = problem.features().all(|feature| ["complex", "conj_a", "conj_b"].contains(&feature));
-        let fits = |gemm: Gemm| is_known && [DataType::F64, DataType::F32, DataType::TF32].contains(&gemm.input);
-        let Some(threads) = self.threads.filter(|_| Gemm::of(problem).is_some_and(fits)) else {
+        let Some(threads) = self.threads else { return Ok(Vec::new()) };
+        if !is_supported(problem) {
             return Ok(Vec::new());
-        };
+        }
         let solution = |variant: &str, threads: u64, baseline| Solution {
             name: format!("{NAME}.{variant}").into(),
             family: NAME.into(),
@@ -60,6 +59,12 @@ impl Library for CpuGemm {
         };
         Product::new(gemm, operands, parallelism)
     }
+}
+
+fn is_supported(problem: &Problem) -> bool {
+    let has_known_features = problem.features().all(|feature| ["complex", "conj_a", "conj_b"].contains(&feature));
+    let types = [DataType::F64, DataType::F32, DataType::TF32];
+    has_known_features && Gemm::of(problem).is_some_and(|gemm| types.contains(&gemm.input))
 }
 
 export!(library: CpuGemm);
@@ -128,7 +133,8 @@ mod tests {
                 gemm.alpha * sum + if gemm.beta == 0.0 { 0.0 } else { gemm.beta * c.at([i, j, matrix]) }
             });
             for offset in 0..d.tensor.layout.extent() {
-                let (got, expected) = (d.at([offset, 0, 0]), expected.at([offset, 0, 0]));
+                let got = d.at([offset, 0, 0]);
+                let expected = expected.at([offset, 0, 0]);
                 let same = got == expected || (got.is_nan() && expected.is_nan());
                 assert!(same, "{} on {}: {got} at {offset}, expected {expected}", solution.name, problem.key);
             }
@@ -143,8 +149,16 @@ mod tests {
                 for input in [DataType::F32, DataType::TF32, DataType::F64] {
                     let plain = Gemm { trans_a, trans_b, ..Gemm::new(m, n, k, input) };
                     assert_matches_a_plain_loop(&plain);
-                    let (a, b, d) = (padded, Storage { stride: Some(0), ..padded }, padded);
-                    assert_matches_a_plain_loop(&Gemm { batch: 3, alpha: -2.0, beta: 0.5, a, b, d, ..plain });
+                    let shared = Storage { stride: Some(0), ..padded };
+                    assert_matches_a_plain_loop(&Gemm {
+                        batch: 3,
+                        alpha: -2.0,
+                        beta: 0.5,
+                        a: padded,
+                        b: shared,
+                        d: padded,
+                        ..plain
+                    });
                 }
             }
         }

@@ -8,8 +8,10 @@ use kernmark_plugin_api::{DataType, Error, Operand, Plan, Result};
 
 pub struct Product {
     gemm: Gemm,
-    /// A, B, C and D.
-    matrices: [Matrices; 4],
+    a: Matrices,
+    b: Matrices,
+    c: Matrices,
+    d: Matrices,
     parallelism: Parallelism,
 }
 
@@ -25,13 +27,18 @@ struct Matrices {
 impl Matrices {
     fn find(operands: &[Operand], name: &str, parts: u64) -> Result<Self> {
         let operand = operands.iter().find(|operand| operand.name == name);
-        let Some((address, &[row, column, matrix, ..])) =
-            operand.map(|found| (found.address, &found.layout.strides[..]))
-        else {
-            return Err(Error::environment(format_args!("no operand `{name}` with three axes")));
-        };
-        let [row, column, matrix] = [row, column, matrix].map(|stride| isize::try_from(stride / parts));
-        Ok(Self { address, row: row?, column: column?, matrix: matrix? })
+        if let Some(operand) = operand
+            && let [row, column, matrix, ..] = operand.layout.strides[..]
+        {
+            let elements = |stride: u64| isize::try_from(stride / parts);
+            return Ok(Self {
+                address: operand.address,
+                row: elements(row)?,
+                column: elements(column)?,
+                matrix: elements(matrix)?,
+            });
+        }
+        Err(Error::environment(format_args!("no operand `{name}` with three axes")))
     }
 
     /// The first element of a column.
@@ -42,15 +49,16 @@ impl Matrices {
 
 impl Product {
     pub fn new(gemm: Gemm, operands: &[Operand], parallelism: Parallelism) -> Result<Self> {
-        let [a, b, c, d] = ["a", "b", "c", "d"].map(|name| Matrices::find(operands, name, gemm.parts()));
-        Ok(Self { gemm, matrices: [a?, b?, c?, d?], parallelism })
+        let find = |name| Matrices::find(operands, name, gemm.parts());
+        Ok(Self { a: find("a")?, b: find("b")?, c: find("c")?, d: find("d")?, gemm, parallelism })
     }
 
     /// `T` is the type of the operands' elements.
     fn run<T: Copy + 'static>(&self, alpha: T, beta: T) {
         let [m, n, k, batch] = [self.gemm.m, self.gemm.n, self.gemm.k, self.gemm.batch].map(|size| size as usize);
-        let [a, b, c, d] = self.matrices;
-        let (adds_c, complex) = (self.gemm.reads_c(), self.gemm.complex.unwrap_or_default());
+        let Self { a, b, c, d, .. } = *self;
+        let adds_c = self.gemm.reads_c();
+        let complex = self.gemm.complex.unwrap_or_default();
         if m == 0 || n == 0 {
             return;
         }

@@ -1,38 +1,44 @@
-//! A GEMM in cuBLASLt's terms.
+//! Describes a GEMM in cuBLASLt's terms.
 
 use kernmark_gemm_problem::{Activation, Complex, Epilogue, Gemm, Length, Storage};
 use kernmark_plugin_api::{DataType, Error, Result};
 
 use crate::ffi::{
-    ComputeType, ElementType, Layout, LayoutAttribute, Matmul, Operation, OperationAttribute, Preference,
-    PreferenceAttribute, Steps,
+    ComputeType, ElementType, EpilogueKind, Layout, LayoutAttribute, Matmul, Operation, OperationAttribute, Preference,
+    PreferenceAttribute,
 };
 
-/// What every solution asks of the tensors' addresses: the alignment of `cudaMalloc`.
+/// The alignment that every solution needs for its tensors: that of `cudaMalloc`.
 pub const ALIGNMENT: u64 = 256;
 
-/// Whether the library can be asked about a GEMM. It takes empty sizes and these types for mistakes.
+/// Whether cuBLASLt can be asked about a GEMM. It treats empty sizes and unsupported types as errors.
 pub fn is_expressible(gemm: &Gemm) -> bool {
     let sizes_fit = [gemm.m, gemm.n, gemm.k, gemm.batch].iter().all(|size| (1..=i32::MAX as u64).contains(size));
-    // It has no FNUZ type, wants a wider C beside an 8-bit D, and conjugates only as it transposes.
+    // cuBLASLt has no FNUZ type, needs a wider C for an 8-bit D, and conjugates only together with a transpose.
     let types_fit = gemm.has_supported_types() && !gemm.input.is_fnuz() && !gemm.output.is_float8();
     let Complex { conj_a, conj_b, .. } = gemm.complex.unwrap_or_default();
     let sums_fit = gemm.compute != DataType::F16 || gemm.output == DataType::F16;
-    sizes_fit && types_fit && sums_fit && (!conj_a || gemm.trans_a) && (!conj_b || gemm.trans_b) && has_epilogue(gemm)
+    sizes_fit
+        && types_fit
+        && sums_fit
+        && (!conj_a || gemm.trans_a)
+        && (!conj_b || gemm.trans_b)
+        && is_epilogue_supported(gemm)
 }
 
-fn has_epilogue(gemm: &Gemm) -> bool {
+fn is_epilogue_supported(gemm: &Gemm) -> bool {
     let Epilogue { scale_a, scale_b, scale_alpha, scale_c, scale_d, bias, bias_type: _, activation } = gemm.epilogue;
-    let (is_float8, is_narrow) = (gemm.input.is_float8(), gemm.output.bytes() == 2);
+    let is_float8 = gemm.input.is_float8();
+    let is_narrow = gemm.output.bytes() == 2;
     let has_scales = [scale_a, scale_b].into_iter().flatten().all(|length| is_float8 && length == Length::One);
     let has_bias = |length| length == Length::M && gemm.bias_type() == Some(gemm.output) && (is_narrow || !is_float8);
-    // Nothing says how precise its GELU is, so it is taken only where an approximate one will do.
+    // The precision of cuBLASLt's GELU isn't documented, so it is used only where an approximation is allowed.
     let has_activation = |activation| activation == Activation::Relu || (activation == Activation::Gelu && is_narrow);
     let has_others = scale_alpha.or(scale_c).or(scale_d).is_none();
     has_scales && has_others && bias.is_none_or(has_bias) && activation.is_none_or(has_activation)
 }
 
-/// `address` gives that of a scale or the bias, by its name.
+/// `address` returns the address of a scale or of the bias, by its name.
 pub fn matmul(gemm: &Gemm, address: impl Fn(&str) -> Result<u64>) -> Result<Matmul> {
     let compute = match (gemm.input, gemm.compute) {
         (DataType::TF32, _) => ComputeType::CUBLAS_COMPUTE_32F_FAST_TF32,
@@ -54,26 +60,30 @@ pub fn matmul(gemm: &Gemm, address: impl Fn(&str) -> Result<u64>) -> Result<Matm
 }
 
 fn set_epilogue(operation: &mut Operation, epilogue: &Epilogue, address: impl Fn(&str) -> Result<u64>) -> Result<()> {
-    let steps = match (epilogue.activation, epilogue.bias) {
-        (Some(Activation::Relu), None) => Steps::CUBLASLT_EPILOGUE_RELU,
-        (Some(Activation::Relu), Some(_)) => Steps::CUBLASLT_EPILOGUE_RELU_BIAS,
-        (Some(Activation::Gelu), None) => Steps::CUBLASLT_EPILOGUE_GELU,
-        (Some(Activation::Gelu), Some(_)) => Steps::CUBLASLT_EPILOGUE_GELU_BIAS,
+    let kind = match (epilogue.activation, epilogue.bias) {
+        (Some(Activation::Relu), None) => EpilogueKind::CUBLASLT_EPILOGUE_RELU,
+        (Some(Activation::Relu), Some(_)) => EpilogueKind::CUBLASLT_EPILOGUE_RELU_BIAS,
+        (Some(Activation::Gelu), None) => EpilogueKind::CUBLASLT_EPILOGUE_GELU,
+        (Some(Activation::Gelu), Some(_)) => EpilogueKind::CUBLASLT_EPILOGUE_GELU_BIAS,
         (Some(other), _) => return Err(Error::input(format_args!("cuBLASLt has no {}", other.name()))),
-        (None, Some(_)) => Steps::CUBLASLT_EPILOGUE_BIAS,
-        (None, None) => Steps::CUBLASLT_EPILOGUE_DEFAULT,
+        (None, Some(_)) => EpilogueKind::CUBLASLT_EPILOGUE_BIAS,
+        (None, None) => EpilogueKind::CUBLASLT_EPILOGUE_DEFAULT,
     };
-    operation.set(OperationAttribute::CUBLASLT_MATMUL_DESC_EPILOGUE, steps as u32)?;
+    operation.set(OperationAttribute::CUBLASLT_MATMUL_DESC_EPILOGUE, kind as u32)?;
     let operands = [
         ("scale_a", epilogue.scale_a, OperationAttribute::CUBLASLT_MATMUL_DESC_A_SCALE_POINTER),
         ("scale_b", epilogue.scale_b, OperationAttribute::CUBLASLT_MATMUL_DESC_B_SCALE_POINTER),
         ("bias", epilogue.bias, OperationAttribute::CUBLASLT_MATMUL_DESC_BIAS_POINTER),
     ];
-    let mut present = operands.into_iter().filter(|operand| operand.1.is_some());
-    present.try_for_each(|(name, _, attribute)| operation.set(attribute, address(name)?))
+    for (name, length, attribute) in operands {
+        if length.is_some() {
+            operation.set(attribute, address(name)?)?;
+        }
+    }
+    Ok(())
 }
 
-/// What the heuristic may count on.
+/// The workspace and the alignments that the heuristic may assume.
 pub fn preference(gemm: &Gemm, workspace: u64) -> Result<Preference> {
     let mut preference = Preference::new()?;
     preference.set(PreferenceAttribute::CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, workspace)?;
@@ -163,7 +173,8 @@ mod tests {
         let alignments = |gemm: &Gemm| matrices(gemm).map(|matrix| matrix.alignment());
         let single = Gemm::new(3, 4, 5, DataType::F16);
         assert_eq!(alignments(&single), [256; 4]);
-        let (c, d) = (Storage { ld: None, stride: Some(0) }, Storage { ld: None, stride: Some(1024) });
+        let c = Storage { ld: None, stride: Some(0) };
+        let d = Storage { ld: None, stride: Some(1024) };
         assert_eq!(alignments(&Gemm { batch: 2, c, d, ..single }), [2, 8, 256, 256]);
     }
 

@@ -4,14 +4,14 @@ use std::{mem, ptr};
 
 use cudarc::cublaslt::sys;
 use kernmark_gemm_problem::Factor;
-use kernmark_plugin_api::{Error, Result, Span};
-use kernmark_symbols::{call, status_name};
+use kernmark_plugin_api::{Result, Span};
+use kernmark_symbols::{call, check_status};
 
 pub use sys::{
-    cublasComputeType_t as ComputeType, cublasLtEpilogue_t as Steps,
+    cublasComputeType_t as ComputeType, cublasLtEpilogue_t as EpilogueKind,
     cublasLtMatmulAlgoConfigAttributes_t as ConfigAttribute, cublasLtMatmulDescAttributes_t as OperationAttribute,
     cublasLtMatmulPreferenceAttributes_t as PreferenceAttribute, cublasLtMatrixLayoutAttribute_t as LayoutAttribute,
-    cudaDataType as ElementType,
+    cublasLtReductionScheme_t as ReductionScheme, cudaDataType as ElementType,
 };
 
 const NOT_SUPPORTED: u32 = sys::cublasStatus_t::CUBLAS_STATUS_NOT_SUPPORTED as u32;
@@ -24,12 +24,8 @@ macro_rules! lt {
 }
 
 fn check(call: &str, status: u32) -> Result<()> {
-    if status == 0 {
-        return Ok(());
-    }
-    // SAFETY: that function names a status.
-    let name = unsafe { status_name("cublasLtGetStatusName", status) };
-    Err(Error::environment(format_args!("{call} failed with {name}")))
+    // SAFETY: `cublasLtGetStatusName` takes a status, and returns a static string.
+    unsafe { check_status(call, status, "cublasLtGetStatusName") }
 }
 
 /// The library's version, as in `13.0.2`.
@@ -102,7 +98,7 @@ impl Preference {
 /// A GEMM without its matrices' addresses.
 pub struct Matmul {
     pub operation: Operation,
-    /// Of A, B, C and D.
+    /// The layouts of A, B, C and D.
     pub layouts: [Layout; 4],
     pub alpha: Factor,
     pub beta: Factor,
@@ -119,7 +115,8 @@ impl Algorithm {
 
     /// `T` is the attribute's integer type. The library refuses one of another size.
     pub fn setting<T: Default + Into<i64>>(&self, attribute: ConfigAttribute) -> Result<i64> {
-        let (mut value, mut written) = (T::default(), 0);
+        let mut value = T::default();
+        let mut written = 0;
         let buffer = ptr::from_mut(&mut value).cast();
         // SAFETY: the heuristic filled in the algorithm, and `value` is an integer of the size given.
         unsafe {
@@ -129,10 +126,11 @@ impl Algorithm {
         Ok(value.into())
     }
 
-    /// Its `cublasLtNumericalImplFlags_t`, if the library tells.
+    /// The algorithm's `cublasLtNumericalImplFlags_t`, if the library reports them.
     pub fn numerical_flags(&self) -> Option<u64> {
         let attribute = sys::cublasLtMatmulAlgoCapAttributes_t::CUBLASLT_ALGO_CAP_NUMERICAL_IMPL_FLAGS;
-        let (mut flags, mut written) = (0u64, 0);
+        let mut flags = 0u64;
+        let mut written = 0;
         let buffer = ptr::from_mut(&mut flags).cast();
         // SAFETY: the heuristic filled in the algorithm, and `flags` is writable for the size given.
         let status = unsafe {
@@ -159,8 +157,10 @@ impl Handle {
         let [a, b, c, d] = matmul.layouts.each_ref().map(|layout| layout.0);
         // SAFETY: a result holds only numbers and a status, for which 0 is valid.
         let blank: sys::cublasLtMatmulHeuristicResult_t = unsafe { mem::zeroed() };
-        let (mut results, mut found) = (vec![blank; count.into()], 0);
-        let (operation, room) = (matmul.operation.0, results.as_mut_ptr());
+        let mut results = vec![blank; count.into()];
+        let mut found = 0;
+        let operation = matmul.operation.0;
+        let room = results.as_mut_ptr();
         // SAFETY: the objects are alive, and there is room for `count` results.
         let status = unsafe {
             call!(sys::cublasLtMatmulAlgoGetHeuristic(

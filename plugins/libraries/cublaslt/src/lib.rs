@@ -1,9 +1,10 @@
-//! Library: cuBLASLt's GEMM algorithms.
+//! The `cublaslt` library plugin: cuBLASLt's GEMM algorithms.
 
 mod describe;
 mod ffi;
 mod settings;
 
+use std::collections::HashSet;
 use std::rc::Rc;
 
 use kernmark_gemm_problem::Gemm;
@@ -17,7 +18,7 @@ use crate::settings::Settings;
 
 const NAME: &str = "cublaslt";
 
-/// The baseline's workspace, whatever the options say, so that it means the same in every run.
+/// The baseline's workspace. The options don't change it, so that the baseline is the same in every run.
 const BASELINE_WORKSPACE: u64 = 32 << 20;
 
 struct CublasLt {
@@ -29,13 +30,14 @@ struct CublasLt {
     offered: Vec<Offer>,
 }
 
-/// The library is large, so it is loaded only when a GEMM comes.
+/// cuBLASLt is large, so it is loaded only for the first GEMM.
 enum State {
     Unloaded,
     Unavailable,
     Ready(Rc<Handle>),
 }
 
+/// A solution, with what it takes to launch it.
 #[derive(Clone)]
 struct Offer {
     solution: Solution,
@@ -91,28 +93,28 @@ impl CublasLt {
     fn offers(&self, handle: &Rc<Handle>, gemm: &Gemm) -> Result<Vec<Offer>> {
         // The heuristic looks at whether an address is set, and at its alignment.
         let matmul = describe::matmul(gemm, |_| Ok(describe::ALIGNMENT))?;
-        let (mut offers, mut seen) = (Vec::new(), Vec::new());
-        for (baseline, workspace, count) in [(true, BASELINE_WORKSPACE, 1), (false, self.workspace, self.algorithms)] {
-            for algorithm in handle.heuristic(&matmul, &describe::preference(gemm, workspace)?, count)? {
-                let settings = Settings::of(&algorithm)?;
-                let name = settings.name();
-                if seen.contains(&name) {
-                    continue;
-                }
-                let solution = Solution {
-                    name: if baseline { format!("{NAME}.default") } else { name.clone() }.into(),
-                    family: NAME.into(),
-                    tunables: settings.tunables(),
-                    baseline,
-                    emulated: false,
-                    precision: settings.precision(gemm),
-                    workspace: algorithm.workspace(),
-                    alignment: describe::ALIGNMENT,
-                    values: Values::new().with("cublaslt_version", ffi::version()?),
-                };
-                seen.push(name);
-                offers.push(Offer { solution, handle: handle.clone(), algorithm });
+        let default = handle.heuristic(&matmul, &describe::preference(gemm, BASELINE_WORKSPACE)?, 1)?;
+        let others = handle.heuristic(&matmul, &describe::preference(gemm, self.workspace)?, self.algorithms)?;
+        let mut offers = Vec::new();
+        let mut seen = HashSet::new();
+        for (index, &algorithm) in default.iter().chain(&others).enumerate() {
+            let settings = Settings::of(&algorithm)?;
+            if !seen.insert(settings.name()) {
+                continue;
             }
+            let baseline = index < default.len();
+            let solution = Solution {
+                name: if baseline { format!("{NAME}.default") } else { settings.name() }.into(),
+                family: NAME.into(),
+                tunables: settings.tunables(),
+                baseline,
+                emulated: false,
+                precision: settings.precision(gemm),
+                workspace: algorithm.workspace(),
+                alignment: describe::ALIGNMENT,
+                values: Values::new().with("cublaslt_version", ffi::version()?),
+            };
+            offers.push(Offer { solution, handle: handle.clone(), algorithm });
         }
         Ok(offers)
     }

@@ -1,13 +1,13 @@
-//! What tells one algorithm from another, and what follows from that: its name and its precision.
+//! The settings that identify an algorithm, and the name and precision that follow from them.
 
 use kernmark_gemm_problem::Gemm;
 use kernmark_plugin_api::{DataType, Precision, Result, Values};
 
-use crate::ffi::{Algorithm, ConfigAttribute};
+use crate::ffi::{Algorithm, ConfigAttribute, ReductionScheme};
 
-/// The values of `cublasLtReductionScheme_t` that hold partial sums in the output's type.
-const REDUCED_IN_PLACE: i64 = 1;
-const REDUCED_IN_OUTPUT_TYPE: i64 = 4;
+/// The reduction schemes that hold partial sums in the output's type.
+const REDUCED_IN_PLACE: i64 = ReductionScheme::CUBLASLT_REDUCTION_SCHEME_INPLACE as i64;
+const REDUCED_IN_OUTPUT_TYPE: i64 = ReductionScheme::CUBLASLT_REDUCTION_SCHEME_OUTPUT_TYPE as i64;
 
 /// Bits of `cublasLtNumericalImplFlags_t`.
 const ACCUMULATES_IN_F16: u64 = 1 << 8;
@@ -35,14 +35,14 @@ impl Settings {
             algo: algorithm.setting::<i32>(ConfigAttribute::CUBLASLT_ALGO_CONFIG_ID)?,
             tile: algorithm.setting::<u32>(ConfigAttribute::CUBLASLT_ALGO_CONFIG_TILE_ID)?,
             stages: algorithm.setting::<u32>(ConfigAttribute::CUBLASLT_ALGO_CONFIG_STAGES_ID)?,
-            // One part is no split.
+            // A split into one part is no split.
             split_k: if split_k == 1 { 0 } else { split_k },
             reduction: algorithm.setting::<u32>(ConfigAttribute::CUBLASLT_ALGO_CONFIG_REDUCTION_SCHEME)?,
             swizzle: algorithm.setting::<u32>(ConfigAttribute::CUBLASLT_ALGO_CONFIG_CTA_SWIZZLING)?,
             custom: algorithm.setting::<u32>(ConfigAttribute::CUBLASLT_ALGO_CONFIG_CUSTOM_OPTION)?,
             inner_shape: algorithm.setting::<u16>(ConfigAttribute::CUBLASLT_ALGO_CONFIG_INNER_SHAPE_ID)?,
             cluster_shape: algorithm.setting::<u16>(ConfigAttribute::CUBLASLT_ALGO_CONFIG_CLUSTER_SHAPE_ID)?,
-            // Without flags it is judged at full precision, which lets nothing wrong pass.
+            // Without flags, the algorithm is checked at full precision, so no wrong result passes.
             numerical_flags: algorithm.numerical_flags().unwrap_or(0),
         })
     }
@@ -67,11 +67,16 @@ impl Settings {
 
     /// The algorithm's id, and each other setting that isn't 0.
     pub fn name(&self) -> String {
-        let shown = self.named().into_iter().filter(|&(key, value)| key == "algo" || value != 0);
-        shown.fold(crate::NAME.to_owned(), |name, (key, value)| format!("{name}.{key}-{value}"))
+        let mut name = crate::NAME.to_owned();
+        for (key, value) in self.named() {
+            if key == "algo" || value != 0 {
+                name += &format!(".{key}-{value}");
+            }
+        }
+        name
     }
 
-    /// Where it is less precise than the GEMM asks.
+    /// The algorithm's precision, where it is lower than the GEMM's.
     pub fn precision(&self, gemm: &Gemm) -> Precision {
         let has = |flag| self.numerical_flags & flag != 0;
         let reduces_in_output =

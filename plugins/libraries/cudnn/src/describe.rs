@@ -1,4 +1,4 @@
-//! A convolution in cuDNN's terms.
+//! Describes a convolution in cuDNN's terms.
 
 use std::rc::Rc;
 
@@ -9,9 +9,9 @@ use crate::ffi::Attribute::*;
 use crate::ffi::Kind::*;
 use crate::ffi::{Address, Descriptor, ElementType, Handle, Mode, Result};
 
-/// What the engines may count on of each tensor's address. It is the most that PyTorch tells them.
+/// The alignment that engines may assume for each tensor. It is the most that PyTorch declares.
 const ALIGNMENT: i64 = 32;
-/// Of x, w and y.
+/// The ids of x, w and y.
 const IDS: [i64; 3] = [1, 2, 3];
 
 /// The graph of one operation, for which engines are found.
@@ -22,7 +22,7 @@ pub fn graph(handle: &Rc<Handle>, conv: &Conv) -> Result<Rc<Descriptor>> {
         .finish()
 }
 
-/// Where x, w, y and the workspace are.
+/// The addresses of x, w, y and the workspace.
 pub fn variant_pack(tensors: [u64; 3], workspace: u64) -> Result<Rc<Descriptor>> {
     Descriptor::new(CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR)?
         .with(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, &tensors.map(Address))?
@@ -71,7 +71,7 @@ fn operation(conv: &Conv) -> Result<Rc<Descriptor>> {
     for ((attribute, id), described) in [x, w, y].into_iter().zip(IDS).zip(conv.tensors()) {
         operation = operation.with_part(attribute, &tensor(&described, id, conv.axes.len())?)?;
     }
-    operation.with_part(window, &sliding(&conv.axes)?)?.with(alpha, &[1f32])?.with(beta, &[0f32])?.finish()
+    operation.with_part(window, &convolution(&conv.axes)?)?.with(alpha, &[1f32])?.with(beta, &[0f32])?.finish()
 }
 
 /// The library infers the groups from the channels of x and w.
@@ -93,7 +93,7 @@ fn tensor(tensor: &Tensor, id: i64, spatial_axes: usize) -> Result<Rc<Descriptor
         .finish()
 }
 
-fn sliding(axes: &[Axis]) -> Result<Rc<Descriptor>> {
+fn convolution(axes: &[Axis]) -> Result<Rc<Descriptor>> {
     let each = |number: fn(&Axis) -> u64| axes.iter().map(|axis| number(axis) as i64).collect::<Vec<_>>();
     Descriptor::new(CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR)?
         .with(CUDNN_ATTR_CONVOLUTION_COMP_TYPE, &[ElementType::CUDNN_DATA_FLOAT])?

@@ -7,22 +7,21 @@ use kernmark_plugin_api::Values;
 
 use crate::ffi::Attribute::*;
 use crate::ffi::Kind::*;
-use crate::ffi::{Descriptor, Handle, Heuristic, Result};
+use crate::ffi::{BehaviorNote, Descriptor, Handle, Heuristic, Result};
 use crate::notes::Notes;
 
-/// Several times as many as any engine has.
+/// The most knobs to read. It is several times as many as any engine has.
 const MAX_KNOBS: usize = 32;
-/// `CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION`.
-const RUNTIME_COMPILATION: u32 = 0;
+const RUNTIME_COMPILATION: u32 = BehaviorNote::CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION as u32;
 
 /// An engine with its knobs set.
 pub struct Engine {
     config: Rc<Descriptor>,
-    /// Its number, and then each knob by its number.
+    /// The engine's number, and then each knob's value under the knob's number.
     pub settings: Values,
     pub notes: Notes,
-    /// Whether making its plan runs a compiler.
-    pub is_compiled_late: bool,
+    /// Whether making the engine's plan runs a compiler.
+    pub is_compiled_at_run_time: bool,
 }
 
 /// The configurations that one heuristic proposes, best guess first.
@@ -49,20 +48,28 @@ impl Engine {
         knobs.sort_unstable();
         let number = engine.integer(CUDNN_ATTR_ENGINE_GLOBAL_INDEX)?;
         let mut settings = Values::new().with("engine", number);
-        knobs.into_iter().for_each(|(kind, value)| settings.set(&format!("k{kind}"), value));
+        for (kind, value) in knobs {
+            settings.set(&format!("k{kind}"), value);
+        }
         Ok(Some(Self {
             notes: Notes::of_engine(engine.enumerators(CUDNN_ATTR_ENGINE_NUMERICAL_NOTE)?, direction, number),
-            is_compiled_late: engine.enumerators(CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE)?.contains(&RUNTIME_COMPILATION),
+            is_compiled_at_run_time: engine
+                .enumerators(CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE)?
+                .contains(&RUNTIME_COMPILATION),
             config,
             settings,
         }))
     }
 
     pub fn name(&self) -> String {
-        self.settings.iter().fold(crate::NAME.to_owned(), |name, (key, value)| format!("{name}.{key}-{value}"))
+        let mut name = crate::NAME.to_owned();
+        for (key, value) in self.settings.iter() {
+            name += &format!(".{key}-{value}");
+        }
+        name
     }
 
-    /// Its execution plan and the bytes of workspace that this needs.
+    /// The engine's execution plan, and the bytes of workspace that the plan needs.
     pub fn plan(&self, handle: &Rc<Handle>) -> Result<(Rc<Descriptor>, u64)> {
         let plan = Descriptor::new(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR)?
             .with_part(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, &self.config)?

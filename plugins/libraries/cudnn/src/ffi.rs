@@ -9,8 +9,9 @@ use kernmark_plugin_api::Error;
 use kernmark_symbols::call;
 
 pub use sys::{
-    cudnnBackendAttributeName_t as Attribute, cudnnBackendDescriptorType_t as Kind,
-    cudnnBackendHeurMode_t as Heuristic, cudnnConvolutionMode_t as Mode, cudnnDataType_t as ElementType,
+    cudnnBackendAttributeName_t as Attribute, cudnnBackendBehaviorNote_t as BehaviorNote,
+    cudnnBackendDescriptorType_t as Kind, cudnnBackendHeurMode_t as Heuristic,
+    cudnnBackendNumericalNote_t as NumericalNote, cudnnConvolutionMode_t as Mode, cudnnDataType_t as ElementType,
 };
 
 /// A call that failed.
@@ -23,7 +24,7 @@ pub struct Failure {
 pub type Result<T> = std::result::Result<T, Failure>;
 
 impl Failure {
-    /// Whether it is `CUDNN_STATUS_NOT_SUPPORTED`, or one of the statuses that refine it.
+    /// Whether the status is `CUDNN_STATUS_NOT_SUPPORTED`, or one of the statuses that refine it.
     pub fn is_unsupported(&self) -> bool {
         self.status / 1000 == 3
     }
@@ -42,6 +43,7 @@ macro_rules! cudnn {
     };
 }
 
+/// Turns a status into a failure with cuDNN's own explanation. `call` describes the call that returned the status.
 fn checked(status: kernmark_plugin_api::Result<u32>, call: impl FnOnce() -> String) -> Result<()> {
     let status = status.map_err(|missing| Failure { status: 0, message: missing.to_string() })?;
     if status == 0 {
@@ -64,7 +66,7 @@ pub fn version() -> kernmark_plugin_api::Result<[usize; 3]> {
 /// A type in which attributes are set or read.
 ///
 /// # Safety
-/// It is laid out as the library's `TYPE` is.
+/// The type has the layout of the library's `TYPE`.
 pub unsafe trait Element: Copy {
     const TYPE: Type;
 }
@@ -121,7 +123,7 @@ impl Drop for Handle {
     }
 }
 
-/// One of the library's objects. It keeps alive those that it was made of, or read from.
+/// One of the library's objects. It keeps alive the objects that it was made of or read from.
 pub struct Descriptor {
     raw: sys::cudnnBackendDescriptor_t,
     kind: Kind,
@@ -140,7 +142,8 @@ impl Descriptor {
     /// # Safety
     /// `T` is laid out as `of_type` is, and what it points to outlives this.
     unsafe fn set<T>(self, attribute: Attribute, of_type: Type, values: &[T]) -> Result<Self> {
-        let (count, first) = (values.len() as i64, values.as_ptr().cast());
+        let count = values.len() as i64;
+        let first = values.as_ptr().cast();
         // SAFETY: the object is alive, and the library copies `count` values.
         let status = unsafe { cudnn!(cudnnBackendSetAttribute(self.raw, attribute, of_type, count, first)) };
         checked(status, || format!("setting {attribute:?}")).map(|()| self)
@@ -153,13 +156,13 @@ impl Descriptor {
 
     pub fn with_part(mut self, attribute: Attribute, part: &Rc<Self>) -> Result<Self> {
         self.parts.push(part.clone());
-        // SAFETY: it is a descriptor, and has just been kept.
+        // SAFETY: the value is a descriptor, which `self.parts` keeps alive.
         unsafe { self.set(attribute, Type::CUDNN_TYPE_BACKEND_DESCRIPTOR, &[part.raw]) }
     }
 
     pub fn with_handle(mut self, attribute: Attribute, handle: &Rc<Handle>) -> Result<Self> {
         self.handle = Some(handle.clone());
-        // SAFETY: it is a handle, and has just been kept.
+        // SAFETY: the value is a handle, which `self.handle` keeps alive.
         unsafe { self.set(attribute, Type::CUDNN_TYPE_HANDLE, &[handle.0]) }
     }
 
@@ -169,12 +172,13 @@ impl Descriptor {
         Ok(Rc::new(self))
     }
 
-    /// Fills `room`, and says how many values the attribute has.
+    /// Fills `room`, and returns how many values the attribute has.
     ///
     /// # Safety
     /// `T` is laid out as `of_type` is, and is valid for whatever the library writes.
     unsafe fn get<T>(&self, attribute: Attribute, of_type: Type, room: &mut [T]) -> Result<usize> {
-        let (mut count, wanted) = (0, room.len() as i64);
+        let mut count = 0;
+        let wanted = room.len() as i64;
         let first: *mut c_void = if room.is_empty() { ptr::null_mut() } else { room.as_mut_ptr().cast() };
         // SAFETY: the object is alive, and there is room for `wanted` values.
         let status =
@@ -213,8 +217,11 @@ impl Descriptor {
         let mut parts = (0..most).map(|_| Self::new(kind)).collect::<Result<Vec<_>>>()?;
         let mut room: Vec<_> = parts.iter().map(|part| part.raw).collect();
         // SAFETY: the library fills in the descriptors that it is given, which are alive.
-        parts.truncate(unsafe { self.get(attribute, Type::CUDNN_TYPE_BACKEND_DESCRIPTOR, &mut room) }?);
-        parts.iter_mut().for_each(|part| part.parts.push(self.clone()));
+        let count = unsafe { self.get(attribute, Type::CUDNN_TYPE_BACKEND_DESCRIPTOR, &mut room) }?;
+        parts.truncate(count);
+        for part in &mut parts {
+            part.parts.push(self.clone());
+        }
         Ok(parts.into_iter().map(Rc::new).collect())
     }
 }

@@ -1,10 +1,11 @@
-//! Library: cuDNN's convolution engines.
+//! The `cudnn` library plugin: cuDNN's convolution engines.
 
 mod describe;
 mod engine;
 mod ffi;
 mod notes;
 
+use std::cell::OnceCell;
 use std::collections::HashSet;
 use std::rc::Rc;
 
@@ -18,7 +19,7 @@ use crate::engine::Engine;
 use crate::ffi::{Descriptor, Handle, Heuristic};
 
 const NAME: &str = "cudnn";
-/// What every solution asks of the addresses: the alignment of `cudaMalloc`.
+/// The alignment that every solution needs for its tensors: that of `cudaMalloc`.
 const ALIGNMENT: u64 = 256;
 
 struct Cudnn {
@@ -27,17 +28,17 @@ struct Cudnn {
     engines: u64,
     workspace: u64,
     compiled: bool,
-    /// The library is large, so it is loaded only when a convolution comes. The inner `None` is that it can't be.
-    loaded: Option<Option<Loaded>>,
+    /// cuDNN is large, so it is loaded only for the first convolution. `None` inside means that it is unavailable.
+    loaded: OnceCell<Option<Loaded>>,
     offered: Vec<Offer>,
 }
 
-#[derive(Clone)]
 struct Loaded {
     handle: Rc<Handle>,
     version: String,
 }
 
+/// A solution, with what it takes to launch it.
 #[derive(Clone)]
 struct Offer {
     solution: Solution,
@@ -64,7 +65,7 @@ impl Plugin for Cudnn {
             engines: setup.options.unsigned("engines").unwrap_or_default(),
             workspace: setup.options.unsigned("workspace").unwrap_or_default(),
             compiled: setup.options.flag("compiled"),
-            loaded: (device.info().backend != "cuda").then_some(None),
+            loaded: if device.info().backend == "cuda" { OnceCell::new() } else { OnceCell::from(None) },
             offered: Vec::new(),
             log: setup.log()?,
             device,
@@ -73,7 +74,7 @@ impl Plugin for Cudnn {
 }
 
 fn load(device: &Device) -> Result<Loaded> {
-    // cuDNN looks for it in fewer places than the host does, and ends the process if it finds none.
+    // cuDNN looks for cuBLASLt in fewer places than the host does, and ends the process if it finds none.
     device.load_library("cublasLt")?;
     device.load_library("cudnn.so.9")?;
     let [major @ 9, minor, patch] = ffi::version()? else {
@@ -82,7 +83,7 @@ fn load(device: &Device) -> Result<Loaded> {
     Ok(Loaded { handle: Rc::new(Handle::new(device.stream())?), version: format!("{major}.{minor}.{patch}") })
 }
 
-/// What the library doesn't support is no error, and has no engines.
+/// Turns "not supported" into `None`, since that only means that there is no engine.
 fn if_supported<T>(result: ffi::Result<T>) -> Result<Option<T>> {
     match result {
         Err(failure) if failure.is_unsupported() => Ok(None),
@@ -91,29 +92,39 @@ fn if_supported<T>(result: ffi::Result<T>) -> Result<Option<T>> {
 }
 
 impl Cudnn {
-    fn loaded(&mut self) -> Option<Loaded> {
-        let warn = |error: &Error| self.log.warn(format_args!("convolutions have no baseline without cuDNN: {error}"));
-        self.loaded.get_or_insert_with(|| load(&self.device).inspect_err(warn).ok()).clone()
+    fn loaded(&self) -> Option<&Loaded> {
+        let loaded = self.loaded.get_or_init(|| match load(&self.device) {
+            Ok(loaded) => Some(loaded),
+            Err(error) => {
+                self.log.warn(format_args!("convolutions have no baseline without cuDNN: {error}"));
+                None
+            }
+        });
+        loaded.as_ref()
     }
 
-    /// The baseline, and the next engines that make a plan. If all those cut corners, the first that doesn't follows.
+    /// The baseline, and the next engines that can make a plan. If they all have reduced precision or use transforms,
+    /// the first engine that doesn't is added.
     fn offers(&self, Loaded { handle, version }: &Loaded, conv: &Conv) -> Result<Vec<Offer>> {
         let Some(graph) = if_supported(describe::graph(handle, conv))? else { return Ok(Vec::new()) };
-        let (mut offers, mut seen, mut has_strict) = (Vec::new(), HashSet::new(), false);
+        let mut offers = Vec::new();
+        let mut seen = HashSet::new();
+        let mut has_strict = false;
         for heuristic in [Heuristic::CUDNN_HEUR_MODE_A, Heuristic::CUDNN_HEUR_MODE_FALLBACK] {
             for config in if_supported(engine::proposals(&graph, heuristic))?.unwrap_or_default() {
-                let (baseline, is_full) = (offers.is_empty(), offers.len() as u64 > self.engines);
+                let baseline = offers.is_empty();
+                let is_full = offers.len() as u64 > self.engines;
                 if is_full && (has_strict || self.engines == 0) {
                     return Ok(offers);
                 }
                 let Some(engine) = if_supported(Engine::of(config, conv.direction))?.flatten() else { continue };
-                let is_wanted = engine.notes.can_be_judged(conv)
-                    && (baseline || self.compiled || !engine.is_compiled_late)
+                let is_wanted = engine.notes.can_be_checked(conv)
+                    && (baseline || self.compiled || !engine.is_compiled_at_run_time)
                     && (!is_full || engine.notes.is_strict(conv));
                 if !is_wanted || !seen.insert(engine.name()) {
                     continue;
                 }
-                // A heuristic also proposes engines that turn out not to fit, each with a status of its own.
+                // A heuristic also proposes engines that turn out not to fit. They fail with various statuses.
                 let Ok((plan, workspace)) = engine.plan(handle) else { continue };
                 if !baseline && workspace > self.workspace {
                     continue;
@@ -145,7 +156,7 @@ impl Library for Cudnn {
         if let Some(conv) = Conv::of(problem)
             && let Some(loaded) = self.loaded()
         {
-            self.offered = self.offers(&loaded, &conv)?;
+            self.offered = self.offers(loaded, &conv)?;
             if self.offered.is_empty() {
                 self.log.warn(format_args!("cuDNN has no engine for {}", problem.key));
             }
@@ -158,7 +169,8 @@ impl Library for Cudnn {
         let offer = offer.ok_or_else(|| Error::environment(format_args!("`{}` wasn't offered", solution.name)))?;
         let [x, w, y, ..] = operands else { return Err(Error::environment("a convolution has three tensors")) };
         let workspace = operands.iter().find(|operand| operand.role == Role::Workspace);
-        let pack = describe::variant_pack([x, w, y].map(|it| it.address), workspace.map_or(0, |it| it.address))?;
+        let workspace = workspace.map_or(0, |workspace| workspace.address);
+        let pack = describe::variant_pack([x.address, w.address, y.address], workspace)?;
         Ok(Call { pack, offer: offer.clone() })
     }
 }

@@ -1,23 +1,37 @@
-//! What an engine's numerical notes say of its algorithm and its errors.
+//! Derives an engine's algorithm and precision from its numerical notes.
 
 use kernmark_conv_problem::{Conv, Direction};
-use kernmark_plugin_api::{AMPLIFICATION, DataType, Precision, Values};
+use kernmark_plugin_api::{AMPLIFICATION, DataType, Precision, RSome, Values};
 
-/// Values of `cudnnBackendNumericalNote_t`.
-const TENSOR_CORE: u32 = 0;
-const DOWN_CONVERT_INPUTS: u32 = 1;
-const REDUCED_PRECISION_REDUCTION: u32 = 2;
-const FFT: u32 = 3;
-/// The algorithm, and its three tiles.
-const WINOGRAD: [u32; 4] = [5, 6, 7, 8];
-/// Engines that lack a note in cuDNN 9.14, by direction and number.
-const UNMARKED: [(Direction, i64, u32); 4] = [
-    // Its errors are Winograd's, and its workspace is to the byte that of the transformed tiles.
-    (Direction::BackwardWeights, 17, WINOGRAD[0]),
-    // On a depthwise convolution of 16 bits, their errors are those of sums in that type.
-    (Direction::BackwardData, 2, REDUCED_PRECISION_REDUCTION),
-    (Direction::BackwardWeights, 47, REDUCED_PRECISION_REDUCTION),
-    (Direction::BackwardWeights, 61, REDUCED_PRECISION_REDUCTION),
+use crate::ffi::NumericalNote;
+
+// Notes are kept as numbers, because a newer library has more of them than the enum.
+const TENSOR_CORE: u32 = NumericalNote::CUDNN_NUMERICAL_NOTE_TENSOR_CORE as u32;
+const DOWN_CONVERT_INPUTS: u32 = NumericalNote::CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS as u32;
+const REDUCED_PRECISION_REDUCTION: u32 = NumericalNote::CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION as u32;
+const FFT: u32 = NumericalNote::CUDNN_NUMERICAL_NOTE_FFT as u32;
+const WINOGRAD: [u32; 4] = [
+    NumericalNote::CUDNN_NUMERICAL_NOTE_WINOGRAD as u32,
+    NumericalNote::CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_4x4 as u32,
+    NumericalNote::CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_6x6 as u32,
+    NumericalNote::CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_13x13 as u32,
+];
+
+/// A note that an engine should have, but doesn't.
+struct MissingNote {
+    direction: Direction,
+    engine: i64,
+    note: u32,
+}
+
+/// The notes that are missing in cuDNN 9.14.
+const MISSING_NOTES: [MissingNote; 4] = [
+    // This engine has Winograd's errors, and its workspace is exactly the size of the transformed tiles.
+    MissingNote { direction: Direction::BackwardWeights, engine: 17, note: WINOGRAD[0] },
+    // On a 16-bit depthwise convolution, these engines have the errors of sums in that type.
+    MissingNote { direction: Direction::BackwardData, engine: 2, note: REDUCED_PRECISION_REDUCTION },
+    MissingNote { direction: Direction::BackwardWeights, engine: 47, note: REDUCED_PRECISION_REDUCTION },
+    MissingNote { direction: Direction::BackwardWeights, engine: 61, note: REDUCED_PRECISION_REDUCTION },
 ];
 
 /// Twice the most that F(4 × 4, 3 × 3) was seen to need in simulations. F(2 × 2, 3 × 3) needs a twentieth of that.
@@ -30,7 +44,11 @@ pub struct Notes(pub Vec<u32>);
 impl Notes {
     /// The library's notes on an engine, and any that it is known to leave out.
     pub fn of_engine(mut notes: Vec<u32>, direction: Direction, engine: i64) -> Self {
-        notes.extend(UNMARKED.iter().filter(|known| (known.0, known.1) == (direction, engine)).map(|known| known.2));
+        for missing in MISSING_NOTES {
+            if missing.direction == direction && missing.engine == engine {
+                notes.push(missing.note);
+            }
+        }
         Self(notes)
     }
 
@@ -42,45 +60,61 @@ impl Notes {
         WINOGRAD.iter().any(|&note| self.has(note))
     }
 
-    /// Whether its errors can be declared. The library doesn't tell to what it converts inputs, and Winograd's tiles
-    /// for a larger filter lose so many digits that a bound for them would let wrong results pass.
-    pub fn can_be_judged(&self, conv: &Conv) -> bool {
+    /// Whether the engine's errors can be declared. cuDNN doesn't report the type to which it converts inputs. And
+    /// Winograd's tiles for a filter above 3 lose so many digits that a bound for them would let wrong results pass.
+    pub fn can_be_checked(&self, conv: &Conv) -> bool {
         let has_large_tiles = self.is_winograd() && conv.axes.iter().any(|axis| axis.filter > 3);
         !self.has(DOWN_CONVERT_INPUTS) && !has_large_tiles
     }
 
-    /// Whether it computes plain sums at the problem's precision.
+    /// Whether the engine computes plain sums at the problem's precision.
     pub fn is_strict(&self, conv: &Conv) -> bool {
         self.amplification().is_none() && self.precision(conv) == Precision::default()
     }
 
     fn amplification(&self) -> Option<f64> {
-        self.is_winograd().then_some(WINOGRAD_AMPLIFICATION).or(self.has(FFT).then_some(FFT_AMPLIFICATION))
-    }
-
-    /// Where it is less precise than the convolution asks.
-    pub fn precision(&self, conv: &Conv) -> Precision {
-        let narrow = Some(conv.data_type).filter(|&data_type| data_type != DataType::F32);
-        let multiply = match narrow {
-            None => self.has(TENSOR_CORE).then_some(DataType::TF32),
-            // What a transform makes of the inputs is rounded to their type again.
-            Some(_) => narrow.filter(|_| self.amplification().is_some()),
-        };
-        Precision {
-            multiply: multiply.into(),
-            accumulate: narrow.filter(|_| self.has(REDUCED_PRECISION_REDUCTION)).into(),
+        if self.is_winograd() {
+            Some(WINOGRAD_AMPLIFICATION)
+        } else if self.has(FFT) {
+            Some(FFT_AMPLIFICATION)
+        } else {
+            None
         }
     }
 
-    /// Its algorithm by MIOpen's name, and its amplification if it has any. The notes tell no other algorithms apart.
+    /// The engine's precision, where it is lower than the convolution's.
+    pub fn precision(&self, conv: &Conv) -> Precision {
+        let mut precision = Precision::default();
+        if conv.data_type == DataType::F32 {
+            if self.has(TENSOR_CORE) {
+                precision.multiply = RSome(DataType::TF32);
+            }
+            return precision;
+        }
+        // Transformed inputs are rounded to the inputs' type again.
+        if self.amplification().is_some() {
+            precision.multiply = RSome(conv.data_type);
+        }
+        if self.has(REDUCED_PRECISION_REDUCTION) {
+            precision.accumulate = RSome(conv.data_type);
+        }
+        precision
+    }
+
+    /// The engine's algorithm by MIOpen's name, and its amplification if it has any. The notes can't tell other algorithms
+    /// apart.
     pub fn values(&self, conv: &Conv) -> Values {
-        let kind = match () {
-            () if self.is_winograd() => "Winograd",
-            () if self.has(FFT) => "FFT",
-            () => "ImplicitGEMM",
+        let kind = if self.is_winograd() {
+            "Winograd"
+        } else if self.has(FFT) {
+            "FFT"
+        } else {
+            "ImplicitGEMM"
         };
         let mut values = Values::new().with("algorithm", conv.direction.algorithm(kind));
-        self.amplification().into_iter().for_each(|factor| values.set(AMPLIFICATION, factor));
+        if let Some(factor) = self.amplification() {
+            values.set(AMPLIFICATION, factor);
+        }
         values
     }
 }
@@ -135,7 +169,7 @@ mod tests {
 
     #[test]
     fn what_cannot_be_declared_is_not_offered() {
-        let is_offered = |notes: &[u32], filter| Notes(notes.into()).can_be_judged(&conv(DataType::F32, filter));
+        let is_offered = |notes: &[u32], filter| Notes(notes.into()).can_be_checked(&conv(DataType::F32, filter));
         assert!(is_offered(&WINOGRAD, 3) && is_offered(&[FFT], 5));
         assert!(!is_offered(&WINOGRAD, 5) && !is_offered(&[TENSOR_CORE, DOWN_CONVERT_INPUTS], 3));
     }

@@ -4,9 +4,9 @@ use std::ffi::c_void;
 use std::ptr;
 
 use cudarc::cusparse::sys;
-use kernmark_plugin_api::{DataType, Error, Result, Value};
+use kernmark_plugin_api::{DataType, Result, Value};
 use kernmark_sparse_problem::{Dense, NumberType, Operation, Product};
-use kernmark_symbols::{Symbol, status_name};
+use kernmark_symbols::{Symbol, check_status};
 
 pub use sys::{cusparseSpMMAlg_t as SpmmAlgorithm, cusparseSpMVAlg_t as SpmvAlgorithm};
 
@@ -19,12 +19,8 @@ macro_rules! call {
 }
 
 fn check(call: &str, status: u32) -> Result<()> {
-    if status == 0 {
-        return Ok(());
-    }
-    // SAFETY: that function names a status.
-    let name = unsafe { status_name("cusparseGetErrorName", status) };
-    Err(Error::environment(format_args!("{call} failed with {name}")))
+    // SAFETY: `cusparseGetErrorName` takes a status, and returns a static string.
+    unsafe { check_status(call, status, "cusparseGetErrorName") }
 }
 
 /// Whether the library has the newest function that is called here.
@@ -55,11 +51,12 @@ impl Handle {
     /// A handle for the current context, whose work goes to the host's stream.
     pub fn new(stream: usize) -> Result<Self> {
         let mut raw = ptr::null_mut();
-        // SAFETY: the library writes one handle, which is then alive; the stream is the host's.
-        unsafe {
-            let handle = call!(cusparseCreate(&mut raw)).map(|()| Self(raw))?;
-            call!(cusparseSetStream(handle.0, stream as _)).map(|()| handle)
-        }
+        // SAFETY: the library writes one handle.
+        unsafe { call!(cusparseCreate(&mut raw)) }?;
+        let handle = Self(raw);
+        // SAFETY: the handle is alive, and the stream is the host's.
+        unsafe { call!(cusparseSetStream(handle.0, stream as _)) }?;
+        Ok(handle)
     }
 
     /// The library's version, as in `12.6.3`.
@@ -80,15 +77,30 @@ fn element_type(number: NumberType) -> sys::cudaDataType {
     }
 }
 
+/// The sizes of a product's matrix, and the addresses of its tensors on the device.
+pub struct Tensors {
+    pub rows: u64,
+    pub cols: u64,
+    pub nnz: u64,
+    pub offsets: u64,
+    pub columns: u64,
+    pub values: u64,
+    pub x: u64,
+    pub y: u64,
+}
+
 impl Csr {
-    fn new(product: &Product, sizes: [u64; 3], addresses: [u64; 3]) -> Result<Self> {
-        let [rows, cols, nnz] = sizes.map(|size| size as i64);
-        let [offsets, columns, values] = addresses.map(|address| address as *mut c_void);
+    fn new(product: &Product, tensors: &Tensors) -> Result<Self> {
+        let [rows, cols, nnz] = [tensors.rows, tensors.cols, tensors.nnz].map(|size| size as i64);
+        let offsets = tensors.offsets as *mut c_void;
+        let columns = tensors.columns as *mut c_void;
+        let values = tensors.values as *mut c_void;
         let index = match product.index {
             DataType::I64 => sys::cusparseIndexType_t::CUSPARSE_INDEX_64I,
             _ => sys::cusparseIndexType_t::CUSPARSE_INDEX_32I,
         };
-        let (base, elements) = (sys::cusparseIndexBase_t::CUSPARSE_INDEX_BASE_ZERO, element_type(product.number));
+        let base = sys::cusparseIndexBase_t::CUSPARSE_INDEX_BASE_ZERO;
+        let elements = element_type(product.number);
         let mut raw = ptr::null_mut();
         // SAFETY: the library writes one descriptor, and doesn't follow the addresses on the host.
         unsafe {
@@ -109,11 +121,14 @@ impl Vector {
 
 impl Matrix {
     fn new(number: NumberType, length: u64, dense: Dense, address: u64) -> Result<Self> {
-        let (rows, cols, mut raw) = (length as i64, dense.n as i64, ptr::null_mut());
-        let (ld, order) = match dense.is_row_major {
-            true => (cols, sys::cusparseOrder_t::CUSPARSE_ORDER_ROW),
-            false => (rows, sys::cusparseOrder_t::CUSPARSE_ORDER_COL),
+        let rows = length as i64;
+        let cols = dense.n as i64;
+        let (ld, order) = if dense.is_row_major {
+            (cols, sys::cusparseOrder_t::CUSPARSE_ORDER_ROW)
+        } else {
+            (rows, sys::cusparseOrder_t::CUSPARSE_ORDER_COL)
         };
+        let mut raw = ptr::null_mut();
         // SAFETY: the library writes one descriptor, and doesn't follow the address on the host.
         unsafe { call!(cusparseCreateDnMat(&mut raw, rows, cols, ld, address as _, element_type(number), order)) }?;
         Ok(Self(raw))
@@ -135,7 +150,7 @@ impl Scalar {
 #[derive(Clone, Copy)]
 pub struct Algorithm(pub SpmvAlgorithm, pub SpmmAlgorithm);
 
-/// x and y.
+/// The descriptors of x and y.
 enum Operands {
     Vectors(Vector, Vector),
     Matrices(Matrix, Matrix),
@@ -143,7 +158,7 @@ enum Operands {
 
 /// The three calls of an operation, which differ in their last argument.
 pub enum Stage<'a> {
-    /// Asks for the bytes of the buffer that the others need.
+    /// Asks for the size of the buffer that the other two calls need.
     Size(&'a mut usize),
     /// Analyses the matrix into the buffer at this address, which has to keep its contents.
     Analyse(u64),
@@ -156,22 +171,29 @@ pub struct Call {
     algorithm: Algorithm,
     a: Csr,
     operands: Operands,
-    scalars: [Scalar; 2],
+    alpha: Scalar,
+    beta: Scalar,
 }
 
 impl Call {
-    /// The sizes are rows, columns and entries. The addresses are of offsets, columns, values, x and y.
-    pub fn new(product: Product, algorithm: Algorithm, sizes: [u64; 3], addresses: [u64; 5]) -> Result<Self> {
-        let ([offsets, columns, values, x, y], number) = (addresses, product.number);
-        let [x_length, y_length] = product.lengths(sizes[0], sizes[1]);
+    pub fn new(product: Product, algorithm: Algorithm, tensors: &Tensors) -> Result<Self> {
+        let Tensors { rows, cols, x, y, .. } = *tensors;
+        let number = product.number;
+        let [x_length, y_length] = product.lengths(rows, cols);
         let operands = match product.dense {
             None => Operands::Vectors(Vector::new(number, x_length, x)?, Vector::new(number, y_length, y)?),
             Some(dense) => {
                 Operands::Matrices(Matrix::new(number, x_length, dense, x)?, Matrix::new(number, y_length, dense, y)?)
             }
         };
-        let scalars = [product.alpha, product.beta].map(|scalar| Scalar::new(scalar, number.real));
-        Ok(Self { product, algorithm, a: Csr::new(&product, sizes, [offsets, columns, values])?, operands, scalars })
+        Ok(Self {
+            product,
+            algorithm,
+            a: Csr::new(&product, tensors)?,
+            operands,
+            alpha: Scalar::new(product.alpha, number.real),
+            beta: Scalar::new(product.beta, number.real),
+        })
     }
 
     pub fn run(&self, handle: &Handle, stage: Stage) -> Result<()> {
@@ -181,8 +203,11 @@ impl Call {
             Operation::Transpose => sys::cusparseOperation_t::CUSPARSE_OPERATION_TRANSPOSE,
             Operation::ConjugateTranspose => sys::cusparseOperation_t::CUSPARSE_OPERATION_CONJUGATE_TRANSPOSE,
         };
-        let [alpha, beta] = self.scalars.each_ref().map(|scalar| scalar.0.as_ptr().cast());
-        let (a, sums, Algorithm(for_spmv, for_spmm)) = (self.a.0, element_type(self.product.number), self.algorithm);
+        let alpha = self.alpha.0.as_ptr().cast();
+        let beta = self.beta.0.as_ptr().cast();
+        let a = self.a.0;
+        let sums = element_type(self.product.number);
+        let Algorithm(for_spmv, for_spmm) = self.algorithm;
         macro_rules! either {
             ($spmv:ident, $spmm:ident, $last:expr) => {
                 match &self.operands {

@@ -1,4 +1,4 @@
-//! Library: cuSPARSE's SpMV and SpMM on CSR.
+//! The `cusparse` library plugin: cuSPARSE's SpMV and SpMM on CSR matrices.
 
 mod ffi;
 
@@ -9,10 +9,10 @@ use kernmark_plugin_api::{
 };
 use kernmark_sparse_problem::{Operation, Product};
 
-use crate::ffi::{Algorithm, Call, Handle, SpmmAlgorithm, SpmvAlgorithm, Stage};
+use crate::ffi::{Algorithm, Call, Handle, SpmmAlgorithm, SpmvAlgorithm, Stage, Tensors};
 
 const NAME: &str = "cusparse";
-/// What every solution asks of the tensors' addresses: the alignment of `cudaMalloc`.
+/// The alignment that every solution needs for its tensors: that of `cudaMalloc`.
 const ALIGNMENT: u64 = 256;
 
 /// The baseline comes first. SpMV has no third algorithm.
@@ -26,7 +26,8 @@ const ALGORITHMS: [(&str, Algorithm); 4] = {
     ]
 };
 
-/// Each operation's last algorithm is the reproducible one, which is made for a matrix that isn't transposed.
+/// The algorithms for a product. Each operation's last algorithm is the reproducible one, which is only meant for a
+/// matrix that isn't transposed.
 fn algorithms(product: &Product) -> &'static [(&'static str, Algorithm)] {
     let count = if product.dense.is_some() { 4 } else { 3 };
     &ALGORITHMS[..count - usize::from(product.operation != Operation::None)]
@@ -35,12 +36,12 @@ fn algorithms(product: &Product) -> &'static [(&'static str, Algorithm)] {
 struct Cusparse {
     device: Device,
     log: Log,
-    /// The library is large, so it is loaded only when a sparse problem comes.
-    is_worth_loading: bool,
+    /// Whether loading is still to be tried. cuSPARSE is large, so it is loaded only for the first sparse problem.
+    should_load: bool,
     handle: Option<Rc<Handle>>,
 }
 
-/// The fields are dropped in this order.
+/// A call whose matrix has been analysed. The fields are dropped in this order.
 struct Analysed {
     call: Call,
     buffer: Buffer,
@@ -54,13 +55,14 @@ impl Plugin for Cusparse {
 
     fn new(setup: &Setup) -> Result<Self> {
         let device = setup.device()?;
-        Ok(Self { is_worth_loading: device.info().backend == "cuda", handle: None, log: setup.log()?, device })
+        Ok(Self { should_load: device.info().backend == "cuda", handle: None, log: setup.log()?, device })
     }
 }
 
 impl Cusparse {
     fn handle(&mut self) -> Result<Option<Rc<Handle>>> {
-        if std::mem::take(&mut self.is_worth_loading) {
+        if self.should_load {
+            self.should_load = false;
             match self.load() {
                 Ok(()) => self.handle = Some(Rc::new(Handle::new(self.device.stream())?)),
                 Err(error) => self.log.warn(format_args!("SpMV and SpMM have no baseline without cuSPARSE: {error}")),
@@ -71,7 +73,10 @@ impl Cusparse {
 
     fn load(&self) -> Result<()> {
         self.device.load_library(NAME)?;
-        ffi::is_recent().then_some(()).ok_or_else(|| Error::environment("the one found is older than CUDA 12.4"))
+        if !ffi::is_recent() {
+            return Err(Error::environment("the one found is older than CUDA 12.4"));
+        }
+        Ok(())
     }
 }
 
@@ -96,23 +101,38 @@ impl Library for Cusparse {
     }
 
     fn set_up(&mut self, problem: &Problem, solution: &Solution, operands: &[Operand]) -> Result<Analysed> {
-        let bind = || {
-            let dim = |name| problem.dims.unsigned(name);
-            let at = |name: &str| Some(operands.iter().find(|operand| operand.name == name)?.address);
-            let chosen = ALGORITHMS.iter().find(|(name, _)| Some(*name) == solution.values.text("algorithm"))?;
-            let addresses = [at("offsets")?, at("columns")?, at("values")?, at("x")?, at("y")?];
-            Some(Call::new(Product::of(problem)?, chosen.1, [dim("rows")?, dim("cols")?, dim("nnz")?], addresses))
-        };
-        let bound = self.handle.clone().and_then(|handle| Some((handle, bind()?)));
-        let (handle, call) =
-            bound.ok_or_else(|| Error::environment(format_args!("`{}` wasn't offered", solution.name)))?;
-        let (call, mut bytes) = (call?, 0);
+        let not_offered = || Error::environment(format_args!("`{}` wasn't offered", solution.name));
+        let handle = self.handle.clone().ok_or_else(not_offered)?;
+        let product = Product::of(problem).ok_or_else(not_offered)?;
+        let algorithm = algorithm_of(solution).ok_or_else(not_offered)?;
+        let tensors = tensors_of(problem, operands).ok_or_else(not_offered)?;
+        let call = Call::new(product, algorithm, &tensors)?;
+        let mut bytes = 0;
         call.run(&handle, Stage::Size(&mut bytes))?;
-        // It holds the analysis between calls, which the host's workspace wouldn't.
+        // The buffer keeps the analysis between calls, which the host's workspace wouldn't.
         let buffer = self.device.allocate(bytes.max(1) as u64)?;
         call.run(&handle, Stage::Analyse(buffer.address()))?;
         Ok(Analysed { call, buffer, handle })
     }
+}
+
+fn algorithm_of(solution: &Solution) -> Option<Algorithm> {
+    let wanted = solution.values.text("algorithm")?;
+    ALGORITHMS.iter().find(|(name, _)| *name == wanted).map(|&(_, algorithm)| algorithm)
+}
+
+fn tensors_of(problem: &Problem, operands: &[Operand]) -> Option<Tensors> {
+    let address = |name| Some(Operand::named(operands, name).ok()?.address);
+    Some(Tensors {
+        rows: problem.dims.unsigned("rows")?,
+        cols: problem.dims.unsigned("cols")?,
+        nnz: problem.dims.unsigned("nnz")?,
+        offsets: address("offsets")?,
+        columns: address("columns")?,
+        values: address("values")?,
+        x: address("x")?,
+        y: address("y")?,
+    })
 }
 
 impl Plan for Analysed {

@@ -1,4 +1,5 @@
-//! Library: the driver's copy from device to device, or the C library's on the CPU. It is the baseline of `copy`.
+//! The `memcpy` library plugin, which is the baseline of `copy`. It uses the driver's copy from device to device, or
+//! the C library's on the CPU.
 
 use cudarc::driver::sys;
 use kernmark_plugin_api::{
@@ -9,16 +10,16 @@ use kernmark_symbols::call;
 const NAME: &str = "memcpy";
 
 #[derive(Clone, Copy)]
-enum Engine {
+enum Backend {
     Cpu,
     Cuda { stream: usize },
 }
 
-/// `None` on a back end that it doesn't know.
-struct Memcpy(Option<Engine>);
+/// `None` on a back end that this plugin doesn't support.
+struct Memcpy(Option<Backend>);
 
 struct Transfer {
-    engine: Engine,
+    backend: Backend,
     from: Span,
     to: Span,
 }
@@ -31,8 +32,8 @@ impl Plugin for Memcpy {
     fn new(setup: &Setup) -> Result<Self> {
         let device = setup.device()?;
         Ok(Self(match device.info().backend.as_str() {
-            "cpu" => Some(Engine::Cpu),
-            "cuda" => Some(Engine::Cuda { stream: device.stream() }),
+            "cpu" => Some(Backend::Cpu),
+            "cuda" => Some(Backend::Cuda { stream: device.stream() }),
             _ => None,
         }))
     }
@@ -44,6 +45,9 @@ impl Library for Memcpy {
     fn solutions(&mut self, problem: &Problem) -> Result<Vec<Solution>> {
         // A problem with a file of its own may merely share the name.
         let is_plain_copy = problem.op == "copy" && problem.kernel_file.is_none() && problem.features().count() == 0;
+        if !is_plain_copy || self.0.is_none() {
+            return Ok(Vec::new());
+        }
         let baseline = Solution {
             name: format!("{NAME}.default").into(),
             family: NAME.into(),
@@ -51,13 +55,13 @@ impl Library for Memcpy {
             alignment: 16,
             ..Solution::default()
         };
-        Ok((is_plain_copy && self.0.is_some()).then_some(baseline).into_iter().collect())
+        Ok(vec![baseline])
     }
 
     fn set_up(&mut self, _: &Problem, _: &Solution, operands: &[Operand]) -> Result<Transfer> {
-        let span = |name| operands.iter().find(|operand| operand.name == name).map(Operand::span);
+        let span = |name| Operand::named(operands, name).ok().map(Operand::span);
         match (self.0, span("x"), span("y")) {
-            (Some(engine), Some(from), Some(to)) if from.bytes == to.bytes => Ok(Transfer { engine, from, to }),
+            (Some(backend), Some(from), Some(to)) if from.bytes == to.bytes => Ok(Transfer { backend, from, to }),
             _ => Err(Error::input("a copy has two tensors of one size, `x` and `y`")),
         }
     }
@@ -65,12 +69,15 @@ impl Library for Memcpy {
 
 impl Plan for Transfer {
     fn launch(&mut self) -> Result<()> {
-        let (from, to, bytes) = (self.from.address, self.to.address, self.from.bytes as usize);
-        match self.engine {
+        let from = self.from.address;
+        let to = self.to.address;
+        let bytes = self.from.bytes as usize;
+        match self.backend {
             // SAFETY: the spans are distinct tensors of this size in this process's memory, which outlive the plan.
-            Engine::Cpu => unsafe { std::ptr::copy_nonoverlapping(from as *const u8, to as *mut u8, bytes) },
-            Engine::Cuda { stream } => {
-                // SAFETY: likewise in the device's memory, and the stream's context is current.
+            Backend::Cpu => unsafe { std::ptr::copy_nonoverlapping(from as *const u8, to as *mut u8, bytes) },
+            Backend::Cuda { stream } => {
+                // SAFETY: the spans are distinct tensors of this size on the device, and the stream's context is
+                // current.
                 let code = unsafe { call!(sys::cuMemcpyDtoDAsync_v2(to, from, bytes, stream as _) -> u32) }?;
                 if code != 0 {
                     return Err(Error::environment(format_args!("cuMemcpyDtoDAsync failed with CUDA's error {code}")));

@@ -1,4 +1,4 @@
-//! A GEMM in the terms of `rocblas_gemm_strided_batched_ex`, with the numbers of `rocblas-types.h`.
+//! Describes a GEMM as the arguments of `rocblas_gemm_strided_batched_ex`. The numbers are those of `rocblas-types.h`.
 
 use kernmark_gemm_problem::{Complex, Factor, Gemm, Storage};
 use kernmark_plugin_api::DataType;
@@ -48,15 +48,18 @@ pub struct Call {
 }
 
 impl Call {
-    /// `None` for a GEMM that is empty, or that the function can't express. `gemm` has all its strides.
+    /// `None` for a GEMM that is empty, or that the function can't express. All strides of `gemm` must be filled in.
     pub fn of(gemm: &Gemm) -> Option<Self> {
         let sums_fit = gemm.compute != DataType::F16 || gemm.output == DataType::F16;
         if !sums_fit || !gemm.has_supported_types() || !gemm.epilogue.is_empty() {
             return None;
         }
         let matrix = |data_type, Storage { ld, stride }| {
-            let (ld, stride) = (ld?.try_into().ok()?, stride?.try_into().ok()?);
-            Some(Matrix { data_type: element_type(data_type, gemm)?, ld, stride })
+            Some(Matrix {
+                data_type: element_type(data_type, gemm)?,
+                ld: ld?.try_into().ok()?,
+                stride: stride?.try_into().ok()?,
+            })
         };
         let size = |size: u64| i32::try_from(size).ok().filter(|&size| size > 0);
         let Complex { conj_a, conj_b, .. } = gemm.complex.unwrap_or_default();

@@ -1,4 +1,4 @@
-//! rocBLAS's functions, behind the owner of a handle. All of this crate's `unsafe` is here.
+//! An owning wrapper around a rocBLAS handle. All of this crate's `unsafe` is here.
 
 use std::ffi::{CStr, c_int, c_void};
 use std::ptr;
@@ -12,7 +12,7 @@ use crate::call::{Call, Operation, Type};
 /// The `solution_index` that leaves the choice to the library.
 pub const DEFAULT_INDEX: i32 = 0;
 
-/// Of `rocblas_gemm_algo` and `rocblas_gemm_flags`.
+/// Values of `rocblas_gemm_algo` and `rocblas_gemm_flags`.
 const STANDARD: c_int = 0;
 const BY_INDEX: c_int = 1;
 const NO_FLAGS: u32 = 0;
@@ -27,7 +27,7 @@ const STATUSES: [&str; 16] = [
 
 type Raw = *mut c_void;
 
-/// A function that takes a handle and a strided batch up to its `algo`, and then these parameters.
+/// The type of a function whose parameters are a handle, a strided batched GEMM up to `algo`, and then the given types.
 macro_rules! gemm_function {
     ($($last:ty),*) => {
         unsafe extern "C" fn(
@@ -39,12 +39,12 @@ macro_rules! gemm_function {
     };
 }
 
-/// With `solution_index` and `flags`.
+/// Launches a GEMM. The last parameters are `solution_index` and `flags`.
 type Gemm = gemm_function!(i32, u32);
-/// With `flags`, `list_array` and `list_size`.
+/// Lists a GEMM's solutions. The last parameters are `flags`, `list_array` and `list_size`.
 type List = gemm_function!(u32, *mut i32, *mut i32);
 
-/// Calls such a function.
+/// Calls a function of one of those two types.
 macro_rules! gemm_call {
     ($function:expr, $handle:expr, $call:expr, $addresses:expr, $($last:expr),*) => {{
         let Call { operations: [op_a, op_b], sizes: [m, n, k, batch], matrices: [a, b, c, d], compute, .. } = *$call;
@@ -58,7 +58,8 @@ macro_rules! gemm_call {
     }};
 }
 
-/// A handle on one stream. It reads alpha and beta on the host and manages its own workspace, as any does by default.
+/// A handle on one stream. It keeps rocBLAS's defaults: it reads alpha and beta on the host, and manages its own
+/// workspace.
 pub struct Handle {
     raw: Raw,
     destroy: unsafe extern "C" fn(Raw) -> c_int,
@@ -105,8 +106,8 @@ impl Handle {
         Ok(CStr::from_bytes_until_nul(&text)?.to_string_lossy().into())
     }
 
-    /// Sets `rocblas_math_mode` to `rocblas_xf32_xdl_math_op`, which is 1, or back. A library or a GPU without that
-    /// mode multiplies in `f32`, which is as right.
+    /// Sets `rocblas_math_mode` to `rocblas_xf32_xdl_math_op`, which is 1, or back to the default. A library or a GPU
+    /// without that mode multiplies in `f32`, which is also correct.
     pub fn allow_xf32(&self, is_allowed: bool) {
         if let Some(set_math_mode) = self.set_math_mode {
             // SAFETY: the handle is alive.
@@ -114,11 +115,11 @@ impl Handle {
         }
     }
 
-    /// The indices of the solutions that can solve a GEMM, if the library tells.
+    /// The indices of the solutions for a GEMM. The list is empty if the library can't list them.
     pub fn solutions(&self, call: &Call) -> Result<Vec<i32>> {
         let Some(list) = self.list else { return Ok(Vec::new()) };
         self.allow_xf32(call.allows_xf32);
-        // It looks only at whether an address is set, and at whether C is D.
+        // rocBLAS looks only at whether an address is set, and at whether C is D.
         let addresses = [1, 2, 3, 4].map(|number| number * crate::ALIGNMENT);
         let ask = |indices: *mut i32, count: &mut i32| {
             // SAFETY: the handle is alive, and `indices` is null or has room for `count`.

@@ -1,4 +1,4 @@
-//! Library: rocBLAS's GEMM solutions.
+//! The `rocblas` library plugin: rocBLAS's GEMM solutions.
 
 mod call;
 mod ffi;
@@ -17,14 +17,15 @@ use crate::ffi::{DEFAULT_INDEX, Handle};
 
 const NAME: &str = "rocblas";
 
-/// What every solution asks of the tensors' addresses: the alignment of `hipMalloc`.
+/// The alignment that every solution needs for its tensors: that of `hipMalloc`.
 const ALIGNMENT: u64 = 256;
 
 struct Rocblas {
     device: Device,
     log: Log,
+    /// The most solutions to offer beside the baseline.
     most: usize,
-    /// The library is large, so it is loaded only when a GEMM comes.
+    /// rocBLAS is large, so it is loaded only for the first GEMM. `None` inside means that it is unavailable.
     handle: OnceCell<Option<Rc<Handle>>>,
 }
 
@@ -38,12 +39,9 @@ struct Launch {
 impl Plugin for Rocblas {
     fn about() -> About {
         let help = "The most to offer beside the baseline; by default all that the library lists";
-        About::new(NAME, env!("CARGO_PKG_VERSION"), "rocBLAS's GEMM solutions; its own choice is the baseline").option(
-            "solutions",
-            OptionKind::Unsigned,
-            None,
-            help,
-        )
+        let about =
+            About::new(NAME, env!("CARGO_PKG_VERSION"), "rocBLAS's GEMM solutions; its own choice is the baseline");
+        about.option("solutions", OptionKind::Unsigned, None, help)
     }
 
     fn new(setup: &Setup) -> Result<Self> {
@@ -54,11 +52,19 @@ impl Plugin for Rocblas {
 
 impl Rocblas {
     fn handle(&self) -> Option<&Rc<Handle>> {
-        let open = || {
-            let handle = self.device.load_library(NAME).and_then(|()| Handle::new(self.device.stream()));
-            handle.inspect_err(|error| self.log.warn(format_args!("GEMMs have no baseline without rocBLAS: {error}")))
-        };
-        self.handle.get_or_init(|| open().ok().map(Rc::new)).as_ref()
+        let handle = self.handle.get_or_init(|| match self.load() {
+            Ok(handle) => Some(Rc::new(handle)),
+            Err(error) => {
+                self.log.warn(format_args!("GEMMs have no baseline without rocBLAS: {error}"));
+                None
+            }
+        });
+        handle.as_ref()
+    }
+
+    fn load(&self) -> Result<Handle> {
+        self.device.load_library(NAME)?;
+        Handle::new(self.device.stream())
     }
 }
 
@@ -71,7 +77,8 @@ impl Library for Rocblas {
         let Some(call) = Call::of(&gemm) else { return Ok(Vec::new()) };
         let Some(handle) = self.handle() else { return Ok(Vec::new()) };
         let listed = if self.most == 0 { Vec::new() } else { handle.solutions(&call)? };
-        let (precision, version) = (precision(&gemm, &info.arch), handle.version()?);
+        let precision = precision(&gemm, &info.arch);
+        let version = handle.version()?;
         Ok(indices(listed, self.most).map(|index| solution(index, precision, &version)).collect())
     }
 
@@ -80,9 +87,10 @@ impl Library for Rocblas {
         let call = Gemm::of(problem).and_then(|gemm| Call::of(&gemm)).ok_or_else(not_offered)?;
         let handle = self.handle().ok_or_else(not_offered)?.clone();
         handle.allow_xf32(call.allows_xf32);
-        let [a, b, c, d] = ["a", "b", "c", "d"].map(|name| Operand::named(operands, name).map(|found| found.address));
+        let address = |name| Operand::named(operands, name).map(|operand| operand.address);
+        let matrices = [address("a")?, address("b")?, address("c")?, address("d")?];
         let index = solution.tunables.float("index").map_or(DEFAULT_INDEX, |index| index as i32);
-        Ok(Launch { handle, call, matrices: [a?, b?, c?, d?], index })
+        Ok(Launch { handle, call, matrices, index })
     }
 }
 
@@ -92,8 +100,8 @@ impl Plan for Launch {
     }
 }
 
-/// The default, and then the others in order. The library lists them as they lie in its memory, which changes from run
-/// to run, and pads the list with the default.
+/// The default index, and then up to `most` others in order. rocBLAS lists them in the order of its memory, which
+/// changes from run to run, and pads the list with the default.
 fn indices(mut listed: Vec<i32>, most: usize) -> impl Iterator<Item = i32> {
     listed.sort_unstable();
     listed.dedup();
@@ -105,7 +113,7 @@ fn solution(index: i32, precision: Precision, version: &str) -> Solution {
     Solution {
         name: if baseline { format!("{NAME}.default") } else { format!("{NAME}.index-{index}") }.into(),
         family: NAME.into(),
-        tunables: (!baseline).then_some(("index", i64::from(index))).into_iter().collect(),
+        tunables: if baseline { Values::new() } else { Values::new().with("index", i64::from(index)) },
         baseline,
         precision,
         alignment: ALIGNMENT,
@@ -114,7 +122,7 @@ fn solution(index: i32, precision: Precision, version: &str) -> Solution {
     }
 }
 
-/// The matrix cores of gfx90a take subnormal `f16` factors for 0, so they don't multiply the inputs as they are.
+/// The matrix cores of gfx90a flush subnormal `f16` factors to 0, so they don't multiply the exact inputs.
 fn precision(gemm: &Gemm, arch: &str) -> Precision {
     let flushes = arch == "gfx90a" && gemm.input == DataType::F16;
     Precision { multiply: flushes.then_some(DataType::F16).into(), ..Precision::default() }
