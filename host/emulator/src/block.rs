@@ -1,4 +1,4 @@
-//! Runs a block on one core: its warps take turns, and its threads are coroutines.
+//! Runs a block on one core. Its warps take turns, and its threads are coroutines.
 
 use std::cell::RefCell;
 use std::ops::Range;
@@ -15,16 +15,16 @@ use crate::hooks::with_checker;
 use crate::thread::Stop;
 
 const STACK_BYTES: usize = 1 << 20;
-/// A turn ends after so many of the warp's own barriers, since the warp may be waiting for another.
+/// A warp's turn ends after this many of its own barriers, since it may be waiting for another warp.
 const MAX_BARRIERS_PER_TURN: usize = 1024;
 
-/// The stacks of schedulers that have ended, for those of later launches.
+/// The stacks of finished schedulers, which later launches reuse.
 static STACKS: Mutex<Vec<Vec<DefaultStack>>> = Mutex::new(Vec::new());
 
-/// The checker has found a fault, and knows which.
+/// The checker has found a fault. Its report has the details.
 pub struct Faulted;
 
-struct Waiting {
+struct SuspendedThread {
     coroutine: Coroutine<(), Stop, ()>,
     /// `None` once the thread has ended.
     stop: Option<Stop>,
@@ -34,8 +34,8 @@ pub struct Scheduler {
     grid: Grid,
     /// The order in which the warps take their turns.
     order: Vec<u32>,
-    /// For each warp, its threads that wait.
-    waiting: Vec<Vec<Waiting>>,
+    /// The suspended threads of each warp.
+    waiting: Vec<Vec<SuspendedThread>>,
     stacks: Vec<DefaultStack>,
     /// The threads of the starting warp that haven't started yet.
     unstarted: Rc<RefCell<Range<u32>>>,
@@ -53,14 +53,14 @@ impl Scheduler {
         }
     }
 
-    /// After a fault it can run no other block.
+    /// Runs one block. After a fault, the scheduler can't run another.
     pub fn run(&mut self, block: [u32; 3]) -> Result<(), Faulted> {
         for turn in 0..self.order.len() {
             self.start(block, self.order[turn])?;
             self.take_turn(self.order[turn])?;
         }
         while self.waiting.iter().any(|threads| !threads.is_empty()) {
-            // Threads that have ended don't hold the block's barrier up.
+            // Threads that have ended don't count for the block's barrier.
             if self.waiting.iter().flatten().all(|thread| thread.stop == Some(Stop::BlockBarrier)) {
                 with_checker(Checker::synchronize_block);
                 for thread in self.waiting.iter_mut().flatten() {
@@ -74,7 +74,8 @@ impl Scheduler {
         Ok(())
     }
 
-    /// A coroutine takes one thread after another, so a new one is needed only when a thread waits.
+    /// Starts a warp's threads. A coroutine runs one thread after another, so a new one is needed only when a thread
+    /// waits.
     fn start(&mut self, block: [u32; 3], warp: u32) -> Result<(), Faulted> {
         let grid = self.grid;
         let end = grid.threads().min((warp + 1) * WARP_SIZE);
@@ -87,20 +88,20 @@ impl Scheduler {
             let mut coroutine = Coroutine::with_stack(stack, move |yielder: &Yielder<(), Stop>, ()| {
                 grid.run_threads(block, Some(yielder), std::iter::from_fn(|| unstarted.borrow_mut().next()));
             });
-            match coroutine.resume(()).as_yield() {
-                None => self.stacks.push(coroutine.into_stack()),
-                stop => {
-                    self.waiting[warp as usize].push(Waiting { coroutine, stop });
-                    if stop == Some(Stop::Fault) {
-                        return Err(Faulted);
-                    }
-                }
+            let stop = coroutine.resume(()).as_yield();
+            if stop.is_none() {
+                self.stacks.push(coroutine.into_stack());
+                continue;
+            }
+            self.waiting[warp as usize].push(SuspendedThread { coroutine, stop });
+            if stop == Some(Stop::Fault) {
+                return Err(Faulted);
             }
         }
         Ok(())
     }
 
-    /// Runs a warp on to the block's barrier, unless it has to wait for another warp.
+    /// Runs a warp until it reaches the block's barrier, or has to wait for another warp.
     fn take_turn(&mut self, warp: u32) -> Result<(), Faulted> {
         for _ in 0..MAX_BARRIERS_PER_TURN {
             let threads = &self.waiting[warp as usize];
@@ -109,14 +110,18 @@ impl Scheduler {
                 return self.resume(warp, &[Stop::Spin, Stop::Step]);
             }
             // The warp's barrier opens once no thread is still on its way to it.
-            match [Stop::Step, Stop::WarpBarrier].into_iter().find(|&stop| any_at(stop)) {
-                Some(stop) => self.resume(warp, &[stop])?,
-                None => break,
+            if any_at(Stop::Step) {
+                self.resume(warp, &[Stop::Step])?;
+            } else if any_at(Stop::WarpBarrier) {
+                self.resume(warp, &[Stop::WarpBarrier])?;
+            } else {
+                break;
             }
         }
         Ok(())
     }
 
+    /// Resumes those of a warp's threads that have stopped for one of these reasons.
     fn resume(&mut self, warp: u32, stops: &[Stop]) -> Result<(), Faulted> {
         with_checker(Checker::synchronize_warp);
         let threads = &mut self.waiting[warp as usize];
@@ -134,7 +139,7 @@ impl Scheduler {
 
 impl Drop for Scheduler {
     fn drop(&mut self) {
-        for Waiting { mut coroutine, .. } in self.waiting.drain(..).flatten() {
+        for SuspendedThread { mut coroutine, .. } in self.waiting.drain(..).flatten() {
             // SAFETY: the frames of a thread that a fault has cut short are never used again, and own only an `Rc`.
             unsafe { coroutine.force_reset() };
             self.stacks.push(coroutine.into_stack());

@@ -1,15 +1,16 @@
-//! Switches off a library's calls of the hooks for plain accesses. Even a hook that returns at once takes several times
-//! as long as a load from shared memory.
+//! Switches a library's calls of the hooks for plain accesses on and off, by patching its code. Even a hook that
+//! returns at once takes several times as long as a load from shared memory.
 
 use std::cell::Cell;
 
 use object::{Architecture, Object, ObjectSection, ObjectSymbol, RelocationTarget};
 use rustix::mm::{MprotectFlags, mprotect};
 
-/// The opcodes of `call` and of `test eax` on x86-64. Both take four more bytes, and the second changes only flags.
+/// The opcodes of `call` and of `test eax` on x86-64. Both are followed by four bytes, and `test` changes only flags.
 const CALL: u8 = 0xe8;
 const TEST: u8 = 0xa9;
 
+/// The places where a library calls the hooks for plain accesses.
 pub struct Calls {
     /// The address of each call's opcode.
     opcodes: Vec<*mut u8>,
@@ -17,7 +18,8 @@ pub struct Calls {
 }
 
 impl Calls {
-    /// Finds none on another architecture, or if the system allows no writable code. The hooks then return at once.
+    /// Finds the calls. There are none on another architecture, or if the system allows no writable code. The hooks
+    /// then stay in place, and return at once.
     ///
     /// # Safety
     /// The library is loaded at `base` for as long as the result lives.
@@ -37,18 +39,18 @@ impl Calls {
         Self { opcodes, are_on: Cell::new(true) }
     }
 
-    /// No kernel of the library may be running.
+    /// Switches the calls on or off. No kernel of the library may be running.
     pub fn switch(&self, on: bool) {
         if self.are_on.replace(on) != on {
             for &opcode in &self.opcodes {
-                // SAFETY: `find` has made the code writable, and it is whole with either opcode.
+                // SAFETY: `find` has made the code writable, and the instruction is valid with either opcode.
                 unsafe { opcode.write_volatile(if on { CALL } else { TEST }) };
             }
         }
     }
 }
 
-/// Where in the file the code refers to one of those hooks.
+/// The addresses in the file at which the code refers to one of those hooks.
 fn operands(library: &[u8]) -> Vec<usize> {
     let Ok(file) = object::File::parse(library) else { return Vec::new() };
     let is_hook = |target| {

@@ -1,4 +1,4 @@
-//! What a library's symbols and relocations tell of its source.
+//! Reads a library's symbols and relocations, to find the shared arrays that a kernel uses.
 
 use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
@@ -14,7 +14,7 @@ enum Target {
 }
 
 /// The thread-local variables that the code or data at an address refers to, directly or through other code and data.
-/// The library was linked with `--emit-relocs`.
+/// The library must have been linked with `--emit-relocs`.
 pub fn thread_locals_of(file: &File, root: u64) -> HashSet<SymbolIndex> {
     let references = references(file);
     let objects = objects(file, &references);
@@ -22,10 +22,15 @@ pub fn thread_locals_of(file: &File, root: u64) -> HashSet<SymbolIndex> {
     let mut reached = HashSet::new();
     let mut pending = vec![root];
     while let Some(address) = pending.pop() {
-        let Some(object) = object_at(&objects, address).filter(|object| reached.insert(object.start)) else { continue };
+        let Some(object) = object_at(&objects, address) else { continue };
+        if !reached.insert(object.start) {
+            continue;
+        }
         for (_, target) in references.range(object) {
             match *target {
-                Target::ThreadLocal(variable) => _ = variables.insert(variable),
+                Target::ThreadLocal(variable) => {
+                    variables.insert(variable);
+                }
                 Target::Address(address) => pending.push(address),
             }
         }
@@ -74,7 +79,7 @@ fn offset(file: &File, relocation: &Relocation) -> i64 {
     relocation.addend() + if is_relative && file.architecture() == Architecture::X86_64 { 4 } else { 0 }
 }
 
-/// A variable's own name, which is the last in its mangled one and follows its length.
+/// A variable's unqualified name. It is the last name in the mangled symbol, and follows its length.
 pub fn unqualified(symbol: &str) -> &str {
     let name_at = |start: usize| {
         let rest = symbol.get(start..)?;

@@ -1,4 +1,4 @@
-//! What the checks have found in a launch, and the words for it.
+//! What the checks have found in a launch, and the messages that describe it.
 
 use std::sync::Arc;
 
@@ -8,7 +8,8 @@ use crate::WARP_SIZE;
 use crate::check::Kind;
 use crate::grid::coordinates;
 
-/// Where a kernel called a hook: the low half of the return address, which is enough within one library.
+/// The place where a kernel called a hook. It is the low half of the return address, which is unique within one
+/// library.
 #[derive(Clone, Copy, Default)]
 pub struct Site(u32);
 
@@ -23,7 +24,7 @@ impl Site {
     }
 }
 
-/// Something that a thread did.
+/// An access or a barrier of one thread.
 #[derive(Clone, Copy)]
 pub struct Action {
     pub thread: u32,
@@ -52,7 +53,7 @@ pub struct Finding {
     pub(crate) fault: Fault,
 }
 
-/// Of each kind of finding, the first one in the first block that has one.
+/// The first finding of each kind, in the lowest block that has one.
 #[derive(Default)]
 pub struct Report {
     pub fault: Option<Finding>,
@@ -61,20 +62,26 @@ pub struct Report {
 }
 
 impl Report {
-    /// Takes in another core's.
+    /// Merges another core's report into this one.
     pub(crate) fn merge(&mut self, other: Self) {
-        let first = |a: Option<Finding>, b| a.into_iter().chain(b).min_by_key(|finding| finding.block);
-        self.fault = first(self.fault.take(), other.fault);
-        self.unwritten = first(self.unwritten.take(), other.unwritten);
+        self.fault = in_lower_block(self.fault.take(), other.fault);
+        self.unwritten = in_lower_block(self.unwritten.take(), other.unwritten);
         // Whether later blocks ran is a matter of chance, and a race explains the read by itself.
-        if let Some(Finding { block, fault, .. }) = &self.fault {
-            self.unwritten.take_if(|read| read.block > *block || matches!(fault, Fault::Race { .. }));
+        if let Some(fault) = &self.fault
+            && let Some(read) = &self.unwritten
+            && (read.block > fault.block || matches!(fault.fault, Fault::Race { .. }))
+        {
+            self.unwritten = None;
         }
     }
 }
 
+fn in_lower_block(a: Option<Finding>, b: Option<Finding>) -> Option<Finding> {
+    [a, b].into_iter().flatten().min_by_key(|finding| finding.block)
+}
+
 impl Finding {
-    /// `locate` gives a site's file and line.
+    /// The finding's message. `locate` returns a site's file and line.
     pub fn describe(&self, shape: LaunchShape, locate: impl Fn(Site) -> Option<String>) -> String {
         let at = |action: &Action| locate(action.site).map(|line| format!(" at {line}")).unwrap_or_default();
         let thread = |action: &Action| format!("thread {}", index(action.thread.into(), shape.block));

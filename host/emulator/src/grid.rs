@@ -1,4 +1,4 @@
-//! Runs a grid: its blocks side by side on the cores.
+//! Runs a grid, with its blocks in parallel on the cores.
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -13,14 +13,15 @@ use crate::hooks::{self, Attach};
 use crate::layout::Layout;
 use crate::thread::{self, Call, Stop, Thread};
 
-/// The most blocks of many threads at a time. Each thread's stack is two of the 65,530 mappings that a process gets.
+/// The most multi-threaded blocks at a time. Each thread's stack takes two of the 65,530 mappings that a process may
+/// have.
 const MAX_BUSY_BLOCKS: usize = 16;
 
 pub struct Launch<'a> {
     pub call: Call,
     pub shape: LaunchShape,
     pub parameters: &'a [&'a [u8]],
-    /// For a kernel that was compiled with the checks.
+    /// Set if the kernel was compiled with the checks.
     pub checks: Option<Checks<'a>>,
 }
 
@@ -28,14 +29,14 @@ pub struct Launch<'a> {
 pub struct Checks<'a> {
     pub attach: Attach,
     pub layout: &'a Layout,
-    /// How many launches of the kernel came before. The order of warps and the garbage in shared memory vary with it.
+    /// The number of earlier launches of the kernel. The order of warps and the poison in shared memory vary with it.
     pub launches: u64,
     /// Whether to look for races and overruns, which can take many times as long as the kernel's own work.
     pub with_accesses: bool,
 }
 
 impl Launch<'_> {
-    /// A fault ends the launch.
+    /// Runs the kernel. A fault ends the launch.
     ///
     /// # Safety
     /// The parameters are what `call` takes, and the checks are those of its library. Beyond that, kernels are trusted.
@@ -95,7 +96,10 @@ impl Grid {
         while let Some(block) = self.take(next) {
             let block = coordinates(block, self.shape.grid);
             match &mut scheduler {
-                Some(scheduler) => drop(scheduler.run(block)),
+                Some(scheduler) => {
+                    // Without checks, there are no faults.
+                    let _ = scheduler.run(block);
+                }
                 None => self.run_threads(block, None, 0..1),
             }
         }
@@ -104,7 +108,7 @@ impl Grid {
     /// Blocks are taken in order and are run to their end, so some core always finds the first one that has a fault.
     fn check_blocks(self, next: &AtomicU64, checks: Checks) -> Report {
         let mut scheduler = Scheduler::new(self, checks.launches % 2 == 1);
-        // SAFETY: the caller of `Launch::run` vouches for the function.
+        // SAFETY: the caller of `Launch::run` guarantees that the function's library is loaded.
         let origin = unsafe { hooks::attach(checks.attach, checks.with_accesses) };
         let checker = Checker::new(checks, origin, self.shape.shared as usize);
         let checker = hooks::checking(checker, || {

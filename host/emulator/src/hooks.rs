@@ -1,4 +1,4 @@
-//! What a kernel with checks calls, and the checker that hears of it.
+//! The hooks that a kernel with checks calls. They pass each access and barrier to the core's checker.
 
 use std::cell::RefCell;
 use std::ffi::{CStr, c_char};
@@ -9,7 +9,7 @@ use crate::check::{Checker, Kind};
 use crate::finding::Site;
 use crate::thread::{self, Stop};
 
-/// `Hooks` of `kernels/host/hooks.cpp`. Each `caller` is a return address in the kernel.
+/// Mirrors `Hooks` in `kernels/host/hooks.cpp`. Each `caller` is a return address in the kernel.
 #[repr(C)]
 pub struct Hooks {
     read: Option<extern "C" fn(usize, usize, usize)>,
@@ -20,17 +20,17 @@ pub struct Hooks {
     fence: extern "C" fn(),
 }
 
-/// `kernmark_attach`, which takes the hooks and gives the address of the core's dynamic shared memory.
+/// The type of `kernmark_attach`, which takes the hooks and returns the address of the core's dynamic shared memory.
 pub type Attach = unsafe extern "C" fn(&Hooks) -> usize;
 
-/// Gives the address of the core's dynamic shared memory.
+/// Installs the hooks, and returns the address of the core's dynamic shared memory.
 ///
 /// # Safety
 /// The function's library is loaded.
 pub unsafe fn attach(function: Attach, with_accesses: bool) -> usize {
     let read = with_accesses.then_some(read as _);
     let write = with_accesses.then_some(write as _);
-    // SAFETY: the caller vouches for the function, which copies the table.
+    // SAFETY: the caller guarantees that the library is loaded, and the function copies the table.
     unsafe { function(&Hooks { read, write, access, misaligned, arrive, fence }) }
 }
 
@@ -39,20 +39,20 @@ thread_local! {
     static CHECKER: ManuallyDrop<RefCell<Option<Checker>>> = const { ManuallyDrop::new(RefCell::new(None)) };
 }
 
-/// Makes this the core's checker while the work lasts.
+/// Installs a checker on this core while `work` runs, and then returns it.
 pub fn checking(checker: Checker, work: impl FnOnce()) -> Checker {
     CHECKER.with(|slot| slot.replace(Some(checker)));
     work();
     CHECKER.with(|slot| slot.take()).expect("nothing else takes the checker")
 }
 
-/// Does nothing if the kernel at hand has no checks.
+/// Calls `action` on the core's checker. Does nothing if the current kernel has no checks.
 #[inline(always)]
 pub fn with_checker<T>(action: impl FnOnce(&mut Checker) -> T) -> Option<T> {
     CHECKER.with(|slot| slot.borrow_mut().as_mut().map(action))
 }
 
-/// Stops the running thread if the checker says so, or finds a fault.
+/// Calls `action` on the core's checker, and stops the running thread if it returns a stop or a fault.
 #[inline(always)]
 pub fn check(action: impl FnOnce(&mut Checker) -> Result<Option<Stop>, Faulted>) {
     if let Some(stop) = with_checker(|checker| action(checker).unwrap_or(Some(Stop::Fault))).flatten() {
@@ -60,7 +60,7 @@ pub fn check(action: impl FnOnce(&mut Checker) -> Result<Option<Stop>, Faulted>)
     }
 }
 
-/// Most accesses are reads that tell the checker nothing new, so these have a short way of their own.
+/// Most accesses are reads that tell the checker nothing new, so reads have a fast path.
 extern "C" fn read(address: usize, bytes: usize, caller: usize) {
     if with_checker(|checker| checker.skip_read(address, bytes)) == Some(false) {
         record(address, bytes, caller, Kind::Read);
@@ -71,7 +71,7 @@ extern "C" fn write(address: usize, bytes: usize, caller: usize) {
     record(address, bytes, caller, Kind::Write);
 }
 
-/// A volatile or atomic one.
+/// A volatile or atomic access.
 extern "C" fn access(address: usize, bytes: usize, caller: usize, kind: Kind) {
     check(|checker| Ok(checker.stop_before(address, kind)));
     record(address, bytes, caller, kind);

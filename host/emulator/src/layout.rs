@@ -9,10 +9,10 @@ use crate::elf;
 
 /// `kernmark_checks.h` starts every shared array at a multiple of this, so that a stray access lands in a gap.
 pub const SPACING: usize = 128 << 10;
-/// An access up to so far before an array counts as that array's.
+/// An access up to this far before an array counts as an access to that array.
 pub const GAP_BEFORE: usize = 32 << 10;
 
-/// The storage of every `extern __shared__` array, which is the last of the variables.
+/// The symbol of the storage of every `extern __shared__` array. It is the last of the variables.
 pub const DYNAMIC: &str = "kernmark_dynamic_shared";
 
 pub struct StaticArray {
@@ -24,12 +24,12 @@ pub struct StaticArray {
 pub struct Layout {
     pub(crate) arrays: Vec<StaticArray>,
     pub(crate) dynamic: Range<usize>,
-    /// Variables that are no shared arrays, such as the guards of constructors.
+    /// Variables that aren't shared arrays, such as the guards of constructors.
     pub(crate) others: Vec<Range<usize>>,
 }
 
 impl Layout {
-    /// For the kernel that a library with checks exports under this symbol.
+    /// Reads the layout of the kernel that a library with checks exports under this symbol.
     pub fn read(library: &[u8], kernel: &str) -> Option<Self> {
         let file = object::File::parse(library).ok()?;
         let range = |symbol: &object::Symbol| symbol.address() as usize..(symbol.address() + symbol.size()) as usize;

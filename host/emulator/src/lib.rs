@@ -23,7 +23,7 @@ pub use layout::{DYNAMIC, GAP_BEFORE, Layout, SPACING};
 pub use thread::Call;
 
 pub const MAX_THREADS: u64 = 1024;
-/// The shared memory of an emulated block: as much as any GPU has.
+/// The shared memory of an emulated block. No GPU has more.
 pub const MAX_SHARED: u64 = 256 << 10;
 /// CUDA's limit on the shared arrays whose sizes the source gives.
 pub const MAX_STATIC_SHARED: u64 = 48 << 10;

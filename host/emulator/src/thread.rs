@@ -1,4 +1,4 @@
-//! One thread of a kernel, and how it hands the core to another.
+//! One thread of a kernel, and how it yields the core to another.
 
 use std::cell::Cell;
 use std::ffi::c_void;
@@ -9,21 +9,21 @@ use crate::hooks::{self, with_checker};
 
 pub type Call = unsafe extern "C" fn(&Thread, *const *const c_void);
 
-/// Why a thread doesn't run. The first two are `km::cpu::Barrier`.
+/// Why a thread has stopped. The first two values mirror `km::cpu::Barrier`.
 #[repr(u32)]
 #[derive(Clone, Copy, PartialEq)]
 pub enum Stop {
     BlockBarrier,
     WarpBarrier,
-    /// It keeps in step with the other threads of its warp.
+    /// The thread keeps in step with the other threads of its warp.
     Step,
-    /// It seems to wait for another warp.
+    /// The thread seems to be waiting for another warp.
     Spin,
-    /// It is never resumed.
+    /// The thread has a fault, and is never resumed.
     Fault,
 }
 
-/// `km::cpu::Thread`.
+/// Mirrors `km::cpu::Thread`.
 #[repr(C)]
 pub struct Thread {
     pub index: [u32; 3],
@@ -45,7 +45,7 @@ impl Thread {
     #[inline(always)]
     pub unsafe fn run(&self, call: Call, parameters: *const *const c_void) {
         self.enter();
-        // SAFETY: the caller vouches for the parameters.
+        // SAFETY: the caller guarantees that the parameters fit.
         unsafe { call(self, parameters) };
         self.leave();
     }
@@ -79,8 +79,8 @@ pub extern "C" fn wait(thread: &Thread, stop: Stop) {
     thread.enter();
 }
 
-/// Stops the thread that the core's checker has just heard from.
+/// Stops the thread that has just called a hook.
 pub fn stop_running(stop: Stop) {
-    // SAFETY: a checker only hears from the thread that entered last, which lives until it has left for good.
+    // SAFETY: hooks are only called by the thread that entered last, which lives until it has ended.
     wait(unsafe { &*RUNNING.get() }, stop);
 }

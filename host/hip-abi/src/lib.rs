@@ -1,6 +1,6 @@
-//! What the binary asks of `libkernmark_hip.so`. The two are built together, so this is no stable interface.
+//! The interface between the binary and `libkernmark_hip.so`. The two are built together, so it isn't stable.
 
-// These come from the code that `sabi_trait` writes.
+// The code that `sabi_trait` generates triggers these lints.
 #![allow(non_local_definitions, unsafe_op_in_unsafe_fn, clippy::undocumented_unsafe_blocks, clippy::missing_safety_doc)]
 
 use abi_stable::std_types::{RBox, RSlice, RSliceMut, RStr, RString};
@@ -8,7 +8,7 @@ use abi_stable::{StableAbi, sabi_trait};
 use kernmark_plugin_api::abi::{Identified, Interface, Outcome};
 use kernmark_plugin_api::{LaunchShape, Span};
 
-/// The library's one function, an [`Entry`] that gives its [`Runtime`].
+/// The name of the library's only function, an [`Entry`] that returns its [`Runtime`].
 pub const ENTRY: &str = "kernmark_hip_runtime";
 pub type Entry = extern "C" fn() -> Interface<'static>;
 
@@ -17,7 +17,7 @@ pub type Entry = extern "C" fn() -> Interface<'static>;
 pub struct Runtime {
     pub count: extern "C" fn() -> Outcome<u32>,
     pub properties: extern "C" fn(ordinal: u32) -> Outcome<Properties>,
-    /// Makes the device this thread's for good.
+    /// Opens a device, and makes it this thread's current device permanently.
     pub open: extern "C" fn(ordinal: u32) -> Outcome<GpuObject>,
 }
 
@@ -29,10 +29,10 @@ impl Identified for Runtime {
 #[derive(StableAbi)]
 pub struct Properties {
     pub name: RString,
-    /// With its features, as in `gfx942:sramecc+:xnack-`.
+    /// The architecture with its features, as in `gfx942:sramecc+:xnack-`.
     pub target: RString,
     pub bus_id: RString,
-    /// HIP's, as in 60342134.
+    /// HIP's version, as in 60342134.
     pub version: u32,
     pub memory: u64,
     pub l2_cache: u64,
@@ -73,7 +73,7 @@ pub trait Gpu {
     fn stream(&self) -> usize;
     fn free_memory(&self) -> Outcome<u64>;
     fn allocate(&self, bytes: u64, fenced: bool) -> Outcome<AllocationObject>;
-    /// The range has to lie within a live allocation; likewise for `read` and `fill`.
+    /// The range has to lie within a live allocation. The same holds for `read` and `fill`.
     unsafe fn write(&self, address: u64, bytes: RSlice<'_, u8>) -> Outcome<()>;
     unsafe fn read(&self, address: u64, bytes: RSliceMut<'_, u8>) -> Outcome<()>;
     unsafe fn fill(&self, span: Span, byte: u8) -> Outcome<()>;
@@ -87,13 +87,13 @@ pub trait Gpu {
     fn end_capture(&self) -> Outcome<GraphObject>;
 }
 
-/// Freed when it is dropped.
+/// Device memory, which is freed when it is dropped.
 #[sabi_trait]
 pub trait Allocation {
     fn span(&self) -> Span;
 }
 
-/// Unloaded when it and its last function are dropped.
+/// A loaded code object. It is unloaded when it and its last function have been dropped.
 #[sabi_trait]
 pub trait Module {
     fn function(&self, symbol: RStr<'_>) -> Outcome<FunctionObject>;

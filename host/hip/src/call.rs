@@ -1,4 +1,4 @@
-//! HIP's calls, with errors in words.
+//! Calls HIP, and turns its error codes into messages.
 
 use std::ffi::{CStr, c_char};
 use std::mem::transmute_copy;
@@ -6,7 +6,7 @@ use std::mem::transmute_copy;
 use hip_sys::hiprt::{hipError_t, hipGetErrorString};
 use kernmark_plugin_api::{Error, Fault, Result};
 
-/// Makes a call, and gives its code as an integer: later versions of HIP have codes that `hipError_t` lacks.
+/// Makes a call, and returns its code as an integer, because newer versions of HIP have codes that `hipError_t` lacks.
 macro_rules! code_of {
     (@type $argument:expr) => { _ };
     ($function:ident($($argument:expr),*)) => {{
@@ -49,7 +49,7 @@ pub fn check(call: &str, code: u32) -> Result<()> {
     }
     // SAFETY: as in `Call::raw`. HIP has a static string for any code.
     let text = unsafe {
-        // HIP remembers the error, and a library would take it for its own.
+        // This clears the error. Otherwise a library would mistake it for one of its own.
         code_of!(hipGetLastError());
         let describe: unsafe extern "C" fn(u32) -> *const c_char =
             transmute_copy(&(hipGetErrorString as unsafe extern "C" fn(hipError_t) -> *const c_char));
@@ -62,5 +62,6 @@ pub fn check(call: &str, code: u32) -> Result<()> {
 /// The value that a call writes through a pointer.
 pub fn output<T: Default>(call: impl FnOnce(&mut T) -> Result<()>) -> Result<T> {
     let mut value = T::default();
-    call(&mut value).map(|()| value)
+    call(&mut value)?;
+    Ok(value)
 }

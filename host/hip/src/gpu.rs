@@ -10,8 +10,8 @@ use crate::call::{hip, output};
 use crate::memory::{Fenced, Plain};
 use crate::module::Loaded;
 
-/// `hipEventDisableSystemFence`, which is newer than the bindings. Without it an event writes the caches back and
-/// empties them, which would add to the time and make a warm sample cold.
+/// `hipEventDisableSystemFence`, which is newer than the bindings. Without it, an event writes back and empties the
+/// caches. That would add to the time, and make a warm sample cold.
 const NO_SYSTEM_FENCE: u32 = 0x2000_0000;
 
 /// The stream and the events live as long as the process.
@@ -32,7 +32,7 @@ impl Device {
         }
     }
 
-    /// The host's side of a copy is ours again only when the stream has come that far.
+    /// Waits for a copy. Its buffer on the host may not be used again until the stream has finished it.
     fn await_copy(&self, enqueued: Result<()>) -> Outcome<()> {
         // SAFETY: the stream is live.
         enqueued.and_then(|()| unsafe { hip!(hipStreamSynchronize(self.stream)) }).into()
@@ -51,37 +51,39 @@ impl Gpu for Device {
 
     fn allocate(&self, bytes: u64, fenced: bool) -> Outcome<AllocationObject> {
         let bytes = bytes.max(1) as usize;
-        match fenced {
-            true => Fenced::map(bytes, self.ordinal).map(|it| AllocationObject::from_value(it, TD_Opaque)).into(),
-            false => Plain::allocate(bytes).map(|it| AllocationObject::from_value(it, TD_Opaque)).into(),
+        if fenced {
+            Fenced::map(bytes, self.ordinal).map(|memory| AllocationObject::from_value(memory, TD_Opaque)).into()
+        } else {
+            Plain::allocate(bytes).map(|memory| AllocationObject::from_value(memory, TD_Opaque)).into()
         }
     }
 
     unsafe fn write(&self, address: u64, bytes: RSlice<'_, u8>) -> Outcome<()> {
-        // SAFETY: the caller vouches for the range, and HIP only reads the bytes.
+        // SAFETY: the caller guarantees that the range is allocated, and HIP only reads the bytes.
         self.await_copy(unsafe {
             hip!(hipMemcpyHtoDAsync(address as _, bytes.as_ptr() as _, bytes.len(), self.stream))
         })
     }
 
     unsafe fn read(&self, address: u64, mut bytes: RSliceMut<'_, u8>) -> Outcome<()> {
-        let (start, length) = (bytes.as_mut_ptr().cast(), bytes.len());
-        // SAFETY: the caller vouches for the range.
+        let start = bytes.as_mut_ptr().cast();
+        let length = bytes.len();
+        // SAFETY: the caller guarantees that the range is allocated.
         self.await_copy(unsafe { hip!(hipMemcpyDtoHAsync(start, address as _, length, self.stream)) })
     }
 
     unsafe fn fill(&self, span: Span, byte: u8) -> Outcome<()> {
-        // SAFETY: the caller vouches for the range.
+        // SAFETY: the caller guarantees that the range is allocated.
         unsafe { hip!(hipMemsetD8Async(span.address as _, byte, span.bytes as usize, self.stream)) }.into()
     }
 
     unsafe fn load(&self, code: RSlice<'_, u8>) -> Outcome<ModuleObject> {
-        // SAFETY: the caller vouches for the code.
+        // SAFETY: the caller guarantees that the code is a whole code object or bundle.
         unsafe { Loaded::new(&code, self.stream) }.map(|module| ModuleObject::from_value(module, TD_Opaque)).into()
     }
 
     fn synchronize(&self) -> Outcome<()> {
-        // SAFETY: the device is this thread's. Waiting for all of it covers a library's side streams.
+        // SAFETY: the device is this thread's. Waiting for the whole device includes a library's other streams.
         unsafe { hip!(hipDeviceSynchronize()) }.into()
     }
 
@@ -116,31 +118,31 @@ impl Gpu for Device {
         // SAFETY: the stream is live, and HIP writes one handle in each call.
         let instantiate = || unsafe {
             let graph = output(|graph| hip!(hipStreamEndCapture(self.stream, graph)))?;
-            let mut replay = Replay { graph, executable: Default::default(), stream: self.stream };
-            hip!(hipGraphInstantiateWithFlags(&mut replay.executable, graph, 0))?;
-            Ok(GraphObject::from_value(replay, TD_Opaque))
+            let mut captured = CapturedGraph { graph, executable: Default::default(), stream: self.stream };
+            hip!(hipGraphInstantiateWithFlags(&mut captured.executable, graph, 0))?;
+            Ok(GraphObject::from_value(captured, TD_Opaque))
         };
         instantiate().into()
     }
 }
 
-struct Replay {
+struct CapturedGraph {
     graph: hipGraph_t,
-    /// Null if it couldn't be made.
+    /// Null if the graph couldn't be instantiated.
     executable: hipGraphExec_t,
     stream: hipStream_t,
 }
 
-impl Graph for Replay {
+impl Graph for CapturedGraph {
     fn launch(&self) -> Outcome<()> {
         // SAFETY: the graph and the stream are live.
         unsafe { hip!(hipGraphLaunch(self.executable, self.stream)) }.into()
     }
 }
 
-impl Drop for Replay {
+impl Drop for CapturedGraph {
     fn drop(&mut self) {
-        // SAFETY: both are ours, and no launch of them is left.
+        // SAFETY: this owns both graphs, and waits until no launch of them is left.
         unsafe {
             let _ = hip!(hipStreamSynchronize(self.stream));
             if !self.executable.is_null() {

@@ -1,4 +1,5 @@
-//! kernmark's calls of the HIP runtime. The binary opens `libamdhip64` and then this, so it starts without either.
+//! All of kernmark's calls of the HIP runtime. The binary opens `libamdhip64` and then this library, so it starts
+//! without either.
 
 mod call;
 mod gpu;
@@ -54,13 +55,13 @@ fn text(characters: &[c_char]) -> Result<RString> {
 
 fn properties_of(device: i32) -> Result<Properties> {
     let mut bus_id = [0; 32];
-    // SAFETY: HIP writes one value of each type, and no more text than the length given. Later versions have another
-    // `hipDeviceProp_t`, but the function of this name keeps the old one.
-    let (version, all) = unsafe {
-        hip!(hipDeviceGetPCIBusId(bus_id.as_mut_ptr(), 31, device))?;
-        let version: i32 = output(|version| hip!(hipRuntimeGetVersion(version)))?;
-        (version as u32, output::<hipDeviceProp_t>(|all| hip!(hipGetDeviceProperties(all, device)))?)
-    };
+    // SAFETY: HIP writes no more text than the length given.
+    unsafe { hip!(hipDeviceGetPCIBusId(bus_id.as_mut_ptr(), 31, device)) }?;
+    // SAFETY: HIP writes one integer.
+    let version: i32 = output(|version| unsafe { hip!(hipRuntimeGetVersion(version)) })?;
+    let version = version as u32;
+    // SAFETY: later versions have another `hipDeviceProp_t`, but the function of this name still writes the old one.
+    let all: hipDeviceProp_t = output(|all| unsafe { hip!(hipGetDeviceProperties(all, device)) })?;
     if version < LEAST_VERSION {
         let major = version / 10_000_000;
         return Err(Error::environment(format_args!("this HIP is of ROCm {major}; kernmark needs 6 or later")));

@@ -33,7 +33,8 @@ impl Drop for Plain {
     }
 }
 
-/// It undoes as much as has been done, in the reverse order: some versions of HIP leak memory in any other.
+/// A mapping between two unmapped pages. Dropping it undoes the steps that were completed, in reverse order, because
+/// some versions of HIP leak memory in any other order.
 pub struct Fenced {
     reserved: hipDeviceptr_t,
     page: usize,
@@ -67,7 +68,8 @@ impl Fenced {
             fenced.memory = output(|memory| hip!(hipMemCreate(memory, length, &kind, 0)))?;
             hip!(hipMemMap(fenced.start(), length, 0, fenced.memory, 0))?;
             fenced.is_mapped = true;
-            hip!(hipMemSetAccess(fenced.start(), length, &access, 1)).map(|()| fenced)
+            hip!(hipMemSetAccess(fenced.start(), length, &access, 1))?;
+            Ok(fenced)
         }
     }
 

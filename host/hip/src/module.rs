@@ -5,7 +5,7 @@ use std::ptr::null_mut;
 use std::rc::Rc;
 
 use abi_stable::std_types::{RSlice, RStr};
-use hip_sys::hiprt::hipFunction_attribute::*;
+use hip_sys::hiprt::hipFunction_attribute::{self, *};
 use hip_sys::hiprt::{hipFunction_t, hipModule_t, hipStream_t};
 use kernmark_hip_abi::{Function, FunctionObject, Module, Resources};
 use kernmark_plugin_api::abi::{Outcome, TD_Opaque};
@@ -16,7 +16,7 @@ use crate::call::{hip, output};
 struct Image {
     module: hipModule_t,
     stream: hipStream_t,
-    /// HIP doesn't promise to copy it.
+    /// The code is kept, because HIP doesn't promise to copy it.
     _code: Vec<u8>,
 }
 
@@ -37,7 +37,7 @@ impl Loaded {
     /// The code is a whole code object or bundle.
     pub unsafe fn new(code: &[u8], stream: hipStream_t) -> Result<Self> {
         let code = code.to_vec();
-        // SAFETY: the caller's promise, and the code outlives the module.
+        // SAFETY: the caller guarantees that the code is whole, and the code outlives the module.
         let module = output(|module| unsafe { hip!(hipModuleLoadData(module, code.as_ptr().cast())) })?;
         Ok(Self(Rc::new(Image { module, stream, _code: code })))
     }
@@ -47,16 +47,24 @@ impl Loaded {
         // SAFETY: the module is loaded, the name outlives the call, and HIP writes one value in each call.
         unsafe {
             let handle = output(|handle| hip!(hipModuleGetFunction(handle, self.0.module, name.as_ptr())))?;
-            let get = |which| output(|value| hip!(hipFuncGetAttribute(value, which, handle))).map(|it: i32| it as u64);
+
             let resources = Resources {
-                registers: get(HIP_FUNC_ATTRIBUTE_NUM_REGS)?,
-                spill_bytes: get(HIP_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?,
-                shared_bytes: get(HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?,
-                max_threads: get(HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
+                registers: attribute(handle, HIP_FUNC_ATTRIBUTE_NUM_REGS)?,
+                spill_bytes: attribute(handle, HIP_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?,
+                shared_bytes: attribute(handle, HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?,
+                max_threads: attribute(handle, HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
             };
             Ok(Kernel { handle, resources, image: self.0.clone() })
         }
     }
+}
+
+/// # Safety
+/// The function's module is loaded.
+unsafe fn attribute(function: hipFunction_t, which: hipFunction_attribute) -> Result<u64> {
+    // SAFETY: the caller guarantees that the function is live, and HIP writes one integer.
+    let value: i32 = output(|value| unsafe { hip!(hipFuncGetAttribute(value, which, function)) })?;
+    Ok(value as u64)
 }
 
 impl Module for Loaded {
@@ -78,11 +86,13 @@ impl Function for Kernel {
 
     unsafe fn launch(&self, shape: LaunchShape, parameters: RSlice<'_, RSlice<'_, u8>>) -> Outcome<()> {
         let LaunchShape { grid: [gx, gy, gz], block: [bx, by, bz], shared } = shape;
-        // HIP puts each where the code object's metadata says, and adds the hidden ones.
-        let mut each: Vec<*mut c_void> = parameters.iter().map(|bytes| bytes.as_ptr() as _).collect();
-        let (each, stream) = (each.as_mut_ptr(), self.image.stream);
-        // SAFETY: the caller vouches for the parameters, which HIP only reads, and copies before it returns.
-        unsafe { hip!(hipModuleLaunchKernel(self.handle, gx, gy, gz, bx, by, bz, shared, stream, each, null_mut())) }
+        // HIP places each parameter where the code object's metadata says, and adds the hidden ones.
+        let mut pointers: Vec<*mut c_void> = parameters.iter().map(|bytes| bytes.as_ptr() as _).collect();
+        let list = pointers.as_mut_ptr();
+        let stream = self.image.stream;
+        // SAFETY: the caller guarantees that the parameters fit. HIP only reads them, and copies them before it
+        // returns.
+        unsafe { hip!(hipModuleLaunchKernel(self.handle, gx, gy, gz, bx, by, bz, shared, stream, list, null_mut())) }
             .into()
     }
 }

@@ -29,11 +29,11 @@ impl Access {
     }
 }
 
-/// Two accesses that stand for many: if a later access races with any of those, it races with one of these.
+/// Two accesses that represent many. If a later access races with any of the many, it races with one of these two.
 #[derive(Clone, Copy, Default)]
 struct Recent {
     last: Access,
-    /// By another thread than the last, and if possible by another warp.
+    /// An access by another thread than that of `last`, and if possible by another warp.
     other: Access,
 }
 
@@ -58,13 +58,13 @@ impl Recent {
 /// The earlier accesses that a new one races with.
 #[derive(Default)]
 pub struct Races {
-    /// It reads what this one wrote.
+    /// The earlier write whose value the new access reads.
     pub on_read: Option<Access>,
-    /// A race only if the new access changes the value.
+    /// An earlier access that races only if the new access changes the value.
     pub on_change: Option<Access>,
 }
 
-/// As much of a history as most reads need. It is kept apart, so that it stays in the cache.
+/// The part of a history that most reads need. It is stored separately, so that it stays in the cache.
 #[derive(Clone, Copy, Default)]
 pub struct Summary {
     last_read: Time,
@@ -73,6 +73,7 @@ pub struct Summary {
 }
 
 impl Summary {
+    /// Whether a read now would add nothing to the history.
     #[inline(always)]
     pub fn skip_read(&mut self, order: &Order) -> bool {
         let is_complete = self.complete_since == order.block_barrier || self.complete_since == order.warp_barrier;
@@ -104,7 +105,7 @@ impl History {
             Kind::Read => self.read(access, summary, order),
             Kind::VolatileRead => self.volatile_read(access, order),
             Kind::Atomic => self.atomic(access, summary, order),
-            // After a fence it sets a flag that another warp may be polling.
+            // After a fence, such a write sets a flag that another warp may be polling.
             Kind::VolatileWrite if order.has_fenced() => self.atomic(access, summary, order),
             Kind::Write | Kind::VolatileWrite => self.write(access, summary, order),
         }
@@ -129,7 +130,7 @@ impl History {
         Races::default()
     }
 
-    /// It may poll what atomics change.
+    /// A volatile read may poll a value that atomics change.
     fn volatile_read(&mut self, access: Access, order: &mut Order) -> Races {
         if self.atomics.last.time > order.block_barrier {
             order.acquire();

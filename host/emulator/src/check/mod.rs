@@ -1,4 +1,4 @@
-//! Follows the blocks that one core runs, and finds their faults.
+//! Tracks the blocks that one core runs, and finds their faults.
 
 mod history;
 mod order;
@@ -15,10 +15,10 @@ use crate::thread::Stop;
 
 /// A GPU splits an access to a wider type into pieces of this size.
 const MAX_ALIGNMENT: usize = 16;
-/// A thread that makes so many atomic or volatile accesses in a row may be waiting for another, so it gives way.
+/// A thread that makes this many atomic or volatile accesses in a row may be waiting for another thread, so it yields.
 const MAX_POLLS: u32 = 256;
 
-/// `Kind` of `kernels/host/hooks.cpp`.
+/// The kind of an access. Mirrors `Kind` in `kernels/host/hooks.cpp`.
 #[repr(u32)]
 #[derive(Clone, Copy, Default, PartialEq)]
 #[expect(dead_code, reason = "the kernel's library makes most of them")]
@@ -41,7 +41,7 @@ impl Kind {
     }
 }
 
-/// A write that races with an earlier access, which is harmless if it leaves the value as it was.
+/// A write that races with an earlier access. It is harmless if it leaves the value unchanged.
 struct Overwrite {
     array: usize,
     cell: std::ops::Range<usize>,
@@ -57,9 +57,9 @@ pub struct Checker {
     launches: u64,
     with_accesses: bool,
     block: u64,
-    /// The barrier at which threads of the block wait, and the first of them.
+    /// The number of the barrier at which threads of the block wait, and the first thread's arrival.
     barrier: Option<(u32, Action)>,
-    /// Those of the running thread. A hook comes before its write, so the new values are known only later.
+    /// The running thread's racing writes. A hook is called before its write, so the new values are known only later.
     overwrites: Vec<Overwrite>,
     polls: u32,
 }
@@ -99,13 +99,13 @@ impl Checker {
         self.order.fence();
     }
 
-    /// A thread starts, or is resumed.
+    /// Called when a thread starts or is resumed.
     pub fn enter(&mut self, thread: u32) {
         self.order.enter(thread);
         self.polls = 0;
     }
 
-    /// The running thread stops, or ends.
+    /// Called when the running thread stops or ends.
     #[inline(always)]
     pub fn leave(&mut self) -> Result<(), Faulted> {
         if self.overwrites.is_empty() { Ok(()) } else { self.check_overwrites() }
@@ -124,13 +124,14 @@ impl Checker {
         Ok(())
     }
 
-    /// The running thread reaches the block's barrier of this number.
+    /// Called when the running thread reaches the block's barrier with this number.
     pub fn arrive(&mut self, barrier: u32, site: Site) -> Result<(), Faulted> {
         let action = self.order.access(Kind::Read, site).action();
-        match *self.barrier.get_or_insert((barrier, action)) {
-            (first, other) if first != barrier => self.fail(action, Fault::DivergentBarrier { other }),
-            _ => Ok(()),
+        let (first, other) = *self.barrier.get_or_insert((barrier, action));
+        if first != barrier {
+            return self.fail(action, Fault::DivergentBarrier { other });
         }
+        Ok(())
     }
 
     pub fn check_alignment(&mut self, address: usize, alignment: usize, what: &str, site: Site) -> Result<(), Faulted> {
@@ -145,7 +146,7 @@ impl Checker {
 
     /// Whether the running thread has to let others run before an atomic or volatile access.
     pub fn stop_before(&mut self, address: usize, kind: Kind) -> Option<Stop> {
-        // Warp-synchronous code counts on a warp's threads making each volatile access together.
+        // Warp-synchronous code relies on all threads of a warp making each volatile access together.
         if kind.is_volatile() && self.memory.find(address).is_some() {
             return Some(Stop::Step);
         }
@@ -153,7 +154,7 @@ impl Checker {
         (self.polls > MAX_POLLS).then_some(Stop::Spin)
     }
 
-    /// Whether a plain read can do without [`Self::access`].
+    /// Whether a plain read needs no call of [`Self::access`].
     #[inline(always)]
     pub fn skip_read(&mut self, address: usize, bytes: usize) -> bool {
         let Some(array) = self.memory.near(address) else { return true };

@@ -1,4 +1,4 @@
-//! Which accesses of a block's threads are sure to come before which, on any GPU.
+//! The happens-before order of a block's accesses: what is sure to come first on any GPU.
 
 use super::Kind;
 use super::history::Access;
@@ -7,7 +7,7 @@ use crate::{MAX_THREADS, WARP_SIZE};
 
 const MAX_WARPS: usize = MAX_THREADS as usize / WARP_SIZE as usize;
 
-/// Counts a core's changes of thread, barriers and fences. 0 is before the first block.
+/// A logical clock, which counts a core's thread switches, barriers and fences. 0 is before the first block.
 pub type Time = u64;
 
 #[derive(Default)]
@@ -19,9 +19,9 @@ pub struct Order {
     /// When the running warp's barrier last opened. Each opening resumes the warp, so only this warp's matters.
     pub warp_barrier: Time,
     thread: u32,
-    /// For each warp, its last fence.
+    /// The time of each warp's last fence.
     released: [Time; MAX_WARPS],
-    /// For each warp, when it last looked at something by which another warp may signal.
+    /// The time at which each warp last read something with which another warp may signal.
     acquired: [Time; MAX_WARPS],
 }
 
@@ -66,14 +66,14 @@ impl Order {
         self.released[self.warp()] > self.block_barrier
     }
 
-    /// One that the running thread makes now.
+    /// An access that the running thread makes now.
     pub fn access(&self, kind: Kind, site: Site) -> Access {
         Access { time: self.now, site, thread: self.thread as u16, kind }
     }
 
     /// Whether an access is sure to come before what the running thread does now.
     ///
-    /// A fence and a later signal count as a hand-over, whichever flag or lock each side uses.
+    /// A fence followed by a signal counts as synchronisation, whichever flag or lock each side uses.
     pub fn precedes(&self, access: &Access) -> bool {
         access.time < self.block_barrier
             || u32::from(access.thread) == self.thread

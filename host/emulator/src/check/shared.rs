@@ -12,7 +12,8 @@ pub const MAX_CELL_BYTES: usize = 16;
 /// The `cell_shift` of an array that has no cells yet.
 const UNUSED: u32 = MAX_CELL_BYTES.ilog2() + 1;
 
-/// Bytes that make a NaN or -1, a huge number and a huge negative one. Sums, maxima and minima each keep one of them.
+/// Repeated, these bytes make a NaN or -1, a huge number and a huge negative number. Sums, maxima and minima each
+/// propagate one of them.
 const POISON: [u8; 3] = [0xff, 0x7f, 0xfe];
 const WORD_BYTES: usize = 4;
 
@@ -21,7 +22,8 @@ pub struct Array {
     name: Option<Arc<str>>,
     address: usize,
     pub bytes: usize,
-    /// The logarithm of a cell's size. No access so far has touched only a part of a cell.
+    /// The base-2 logarithm of a cell's size. Cells are as large as possible while no access has touched only part of
+    /// one.
     cell_shift: u32,
     pub histories: Vec<History>,
     pub summaries: Vec<Summary>,
@@ -40,7 +42,7 @@ impl Array {
         Place { array: self.name.clone(), offset }
     }
 
-    /// That of the cell which is exactly these bytes.
+    /// The summary of the cell that consists of exactly these bytes, if there is one.
     #[inline(always)]
     pub fn summary(&mut self, address: usize, bytes: usize) -> Option<&mut Summary> {
         let offset = address.wrapping_sub(self.address);
@@ -59,7 +61,7 @@ impl Array {
         Some(start >> self.cell_shift..end >> self.cell_shift)
     }
 
-    /// Each new cell takes over from the one that it was part of.
+    /// Splits the cells into smaller ones. Each inherits the history of the cell that it was part of.
     #[cold]
     fn split_cells(&mut self, shift: u32) {
         let wholes = (0..self.bytes >> shift).map(|cell| cell >> (self.cell_shift - shift));
@@ -68,7 +70,7 @@ impl Array {
         self.cell_shift = shift;
     }
 
-    /// A cell's bytes.
+    /// The offsets of a cell's bytes.
     pub fn range(&self, cell: usize) -> Range<usize> {
         cell << self.cell_shift..(cell + 1) << self.cell_shift
     }
@@ -93,7 +95,7 @@ pub struct SharedMemory {
     pub arrays: Vec<Array>,
     /// The address of the first slot. A slot has `SPACING` bytes, and its array starts `GAP_BEFORE` into it.
     start: usize,
-    /// The index of each slot's array. The first slot has the emulator's own variables instead.
+    /// The index of each slot's array. The first slot holds the emulator's own variables instead.
     slots: Vec<Option<usize>>,
     /// The addresses of variables that lie in the gaps.
     others: Vec<Range<usize>>,
@@ -129,13 +131,13 @@ impl SharedMemory {
         self.arrays.get_mut(index)
     }
 
-    /// The index of the array that an address is in, or that it misses.
+    /// The index of the array that an address is in or near, unless another variable lies there.
     #[inline(always)]
     pub fn find(&self, address: usize) -> Option<usize> {
         self.slot(address).filter(|_| !self.others.iter().any(|other| other.contains(&address)))
     }
 
-    /// Fills the arrays with garbage. Its kind changes from word to word, and from round to round.
+    /// Fills the arrays with poison. The pattern changes from word to word, and from round to round.
     pub fn poison(&mut self, round: u64) {
         static PATTERN: LazyLock<Vec<u8>> = LazyLock::new(|| {
             let bytes = MAX_SHARED as usize + POISON.len() * WORD_BYTES;
