@@ -59,7 +59,7 @@ impl Fingerprinter {
             .with("reference", reference.map(|recipe| of_recipe(recipe).key()))
             .with("validators", validators)
             .with("device", of_device(device))
-            .with("measuring", settings.measuring);
+            .with("measuring", settings.measure);
         Self {
             common,
             pending_reference: reference.and_then(Recipe::unit).cloned(),
@@ -181,7 +181,9 @@ fn of_plugin(plugin: &ConfiguredPlugin) -> Key {
 }
 
 fn of_recipe(recipe: &Recipe) -> Fields {
-    recipe.calls().with("code", recipe.unit().map_or_else(|| recipe.code.key(), |unit| unit.fields().key()))
+    recipe
+        .fields_without_code()
+        .with("code", recipe.unit().map_or_else(|| recipe.code.key(), |unit| unit.fields().key()))
 }
 
 /// A compiler that fails doesn't say what it has read. So a stored build error counts only while its message is the same.
@@ -199,7 +201,7 @@ fn code_hash(recipe: &Recipe, exported: Option<Key>) -> String {
         Code::Source(unit) => unit.request().with("source", exported.unwrap_or_else(|| unit.source.exported().digest)),
         Code::Prebuilt { digest, entries, .. } => Fields::new().with("binary", digest).with("entries", entries),
     };
-    hex(&recipe.calls().with("code", code.key()).key())
+    hex(&recipe.fields_without_code().with("code", code.key()).key())
 }
 
 /// Returns `None` for a stock reference. A later release may have rewritten that one, but it computes the same.

@@ -75,7 +75,7 @@ impl Engine {
             libraries: workload.libraries,
             out_dir: out.to_string_lossy().into_owned(),
             seed,
-            measuring: options.measure,
+            measure: options.measure,
             print_args: options.print_args,
         };
         let transport = ChildTransport::new(settings.clone(), options.launch_timeout(), cancellation.clone());

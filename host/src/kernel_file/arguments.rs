@@ -1,8 +1,6 @@
-//! Argument blocks, after rocRoller: each argument has a name, an offset, a size and a direction.
+//! Argument blocks, modelled on rocRoller's: each argument has a name, an offset, a size and a direction.
 
-use std::fmt::Write;
-
-use kernmark_plugin_api::{Access, Argument, DataType, Problem, Value};
+use kernmark_plugin_api::{Access, Argument, DataType, Problem, Scalar, Tensor};
 
 use crate::error::{Result, bail_input};
 
@@ -31,47 +29,45 @@ pub struct Block {
 }
 
 impl Block {
-    /// A problem's block. A tensor is its address, sizes and strides; a literal takes no room.
+    /// Lays out a problem's arguments. A tensor is its address, its sizes and its strides. A literal takes no room.
     pub fn of(problem: &Problem, address_of: impl Fn(&str) -> u64) -> Result<Self> {
         let mut block = Self::default();
         for argument in &problem.arguments {
             match argument {
-                Argument::Tensor(tensor) => {
-                    let (name, pointer) = (&tensor.name, Kind::Pointer(tensor.data_type, tensor.access));
-                    block.push(format!("{name}_pointer"), pointer, &address_of(name).to_le_bytes());
-                    for (what, numbers) in [("size", &tensor.layout.sizes), ("stride", &tensor.layout.strides)] {
-                        for (axis, number) in numbers.iter().enumerate() {
-                            block.push(
-                                format!("{name}_{what}_{axis}"),
-                                Kind::Value(DataType::I64),
-                                &number.to_le_bytes(),
-                            );
-                        }
-                    }
-                }
-                Argument::Scalar(scalar) => {
-                    let Some(bytes) = scalar.data_type.encode(&scalar.value) else {
-                        bail_input!(
-                            "the scalar `{}` is {}, which is no {}",
-                            scalar.name,
-                            scalar.value,
-                            scalar.data_type
-                        );
-                    };
-                    block.push(scalar.name.to_string(), Kind::Value(scalar.data_type), &bytes);
-                }
+                Argument::Tensor(tensor) => block.push_tensor(tensor, address_of(&tensor.name)),
+                Argument::Scalar(scalar) => block.push_scalar(scalar)?,
                 Argument::Literal(_) => {}
             }
         }
         Ok(block)
     }
 
-    pub fn push(&mut self, name: String, kind: Kind, bytes: &[u8]) {
+    fn push_tensor(&mut self, tensor: &Tensor, address: u64) {
+        let name = &tensor.name;
+        self.push(format!("{name}_pointer"), Kind::Pointer(tensor.data_type, tensor.access), &address.to_le_bytes());
+        for (axis, size) in tensor.layout.sizes.iter().enumerate() {
+            self.push(format!("{name}_size_{axis}"), Kind::Value(DataType::I64), &size.to_le_bytes());
+        }
+        for (axis, stride) in tensor.layout.strides.iter().enumerate() {
+            self.push(format!("{name}_stride_{axis}"), Kind::Value(DataType::I64), &stride.to_le_bytes());
+        }
+    }
+
+    fn push_scalar(&mut self, scalar: &Scalar) -> Result<()> {
+        let Scalar { name, data_type, value } = scalar;
+        let Some(bytes) = data_type.encode(value) else {
+            bail_input!("the scalar `{name}` is {value}, which is no {data_type}");
+        };
+        self.push(name.as_str(), Kind::Value(*data_type), &bytes);
+        Ok(())
+    }
+
+    pub fn push(&mut self, name: impl Into<String>, kind: Kind, bytes: &[u8]) {
         let alignment = if kind == Kind::TensorMap { 64 } else { bytes.len().clamp(1, 8) };
         let offset = self.bytes.len().next_multiple_of(alignment);
         self.bytes.resize(offset, 0);
         self.bytes.extend(bytes);
-        self.fields.push(Field { name, kind, offset, size: bytes.len() });
+        self.fields.push(Field { name: name.into(), kind, offset, size: bytes.len() });
     }
 
     /// The block as one value, padded to its alignment like a struct.
@@ -87,75 +83,86 @@ impl Block {
         self.fields.iter().map(|field| self.bytes_of(field)).collect()
     }
 
+    /// Each field's size in bytes.
+    pub fn sizes(&self) -> impl Iterator<Item = usize> + Clone {
+        self.fields.iter().map(|field| field.size)
+    }
+
     fn bytes_of(&self, field: &Field) -> &[u8] {
         &self.bytes[field.offset..][..field.size]
     }
 
-    /// What the bytes of a field say.
+    /// A field's value, as text.
     fn decode(&self, field: &Field) -> String {
-        let as_type =
-            |data_type: DataType| data_type.decode(self.bytes_of(field)).unwrap_or(Value::from("?")).to_string();
-        match field.kind {
-            Kind::Pointer(..) => as_type(DataType::U64),
-            Kind::Value(data_type) => as_type(data_type),
-            Kind::Block => "the block above".into(),
-            Kind::TensorMap => "as the driver encodes it".into(),
-        }
+        let data_type = match field.kind {
+            Kind::Pointer(..) => DataType::U64,
+            Kind::Value(data_type) => data_type,
+            Kind::Block => return "the block above".into(),
+            Kind::TensorMap => return "as the driver encodes it".into(),
+        };
+        data_type.decode(self.bytes_of(field)).map_or("?".into(), |value| value.to_string())
     }
 
-    /// A line for each field: `n: Value: Int32(offset: 8, size: 4, read_only) = 1000`.
+    /// One line for each field, such as `n: Value: Int32(offset: 8, size: 4, read_only) = 1000`.
     pub fn describe_fields(&self) -> impl Iterator<Item = String> {
-        self.fields.iter().map(|field| {
-            let (class, type_name, access) = match field.kind {
-                Kind::Pointer(data_type, access) => ("PointerGlobal", data_type.long_name(), access),
-                Kind::Value(data_type) => ("Value", data_type.long_name(), Access::Read),
-                Kind::Block => ("Value", "Block", Access::Read),
-                Kind::TensorMap => ("Value", "TensorMap", Access::Read),
-            };
-            let direction = match access {
-                Access::Read => "read_only",
-                Access::Write => "write_only",
-                Access::ReadWrite => "read_write",
-            };
-            let Field { name, offset, size, .. } = field;
-            format!(
-                "{name}: {class}: {type_name}(offset: {offset}, size: {size}, {direction}) = {}",
-                self.decode(field)
-            )
-        })
+        self.fields.iter().map(|field| format!("{} = {}", field.describe(), self.decode(field)))
     }
 
-    /// The problem whose block this is, a line an argument: first with offsets, then with the values in the bytes.
-    pub fn describe_problem(&self, problem: &Problem) -> [Vec<String>; 2] {
-        [false, true].map(|decoded| {
-            let mut fields = self.fields.iter();
-            let mut next =
-                || fields.next().map(|field| if decoded { self.decode(field) } else { format!("&{}", field.offset) });
-            let line = |(tag, argument): (usize, &Argument)| match argument {
-                Argument::Tensor(tensor) => {
-                    let (rank, base) = (tensor.layout.sizes.len(), next().unwrap_or_default());
-                    let [sizes, strides] = [(); 2].map(|()| {
-                        (0..rank).filter_map(|_| next()).fold(String::new(), |mut list, item| {
-                            let _ = write!(list, "{item} ");
-                            list
-                        })
-                    });
-                    let type_name = tensor.data_type.long_name();
-                    format!("Tensor.{type_name}.d{rank} {tag}, (base={base}, sizes={{{sizes}}}, strides={{{strides}}})")
-                }
-                Argument::Scalar(scalar) => {
-                    format!("Scalar.{}.{tag}, (value={})", scalar.data_type.long_name(), next().unwrap_or_default())
-                }
-                Argument::Literal(literal) => format!("Literal {}={}", literal.name, literal.value),
-            };
-            problem.arguments.iter().enumerate().map(line).collect()
-        })
+    /// One line for each argument of the problem whose block this is, with the offsets of its fields.
+    pub fn describe_offsets(&self, problem: &Problem) -> Vec<String> {
+        describe_arguments(problem, self.fields.iter().map(|field| format!("&{}", field.offset)))
     }
+
+    /// One line for each argument of the problem whose block this is, with the values of its fields.
+    pub fn describe_values(&self, problem: &Problem) -> Vec<String> {
+        describe_arguments(problem, self.fields.iter().map(|field| self.decode(field)))
+    }
+}
+
+impl Field {
+    fn describe(&self) -> String {
+        let (class, type_name, access) = match self.kind {
+            Kind::Pointer(data_type, access) => ("PointerGlobal", data_type.long_name(), access),
+            Kind::Value(data_type) => ("Value", data_type.long_name(), Access::Read),
+            Kind::Block => ("Value", "Block", Access::Read),
+            Kind::TensorMap => ("Value", "TensorMap", Access::Read),
+        };
+        let direction = match access {
+            Access::Read => "read_only",
+            Access::Write => "write_only",
+            Access::ReadWrite => "read_write",
+        };
+        let Self { name, offset, size, .. } = self;
+        format!("{name}: {class}: {type_name}(offset: {offset}, size: {size}, {direction})")
+    }
+}
+
+/// `fields` gives the text for each field of the problem's block, in order.
+fn describe_arguments(problem: &Problem, mut fields: impl Iterator<Item = String>) -> Vec<String> {
+    let mut lines = Vec::new();
+    for (index, argument) in problem.arguments.iter().enumerate() {
+        lines.push(match argument {
+            Argument::Tensor(tensor) => {
+                let type_name = tensor.data_type.long_name();
+                let rank = tensor.layout.sizes.len();
+                let base = fields.next().unwrap_or_default();
+                let sizes: String = fields.by_ref().take(rank).map(|size| size + " ").collect();
+                let strides: String = fields.by_ref().take(rank).map(|stride| stride + " ").collect();
+                format!("Tensor.{type_name}.d{rank} {index}, (base={base}, sizes={{{sizes}}}, strides={{{strides}}})")
+            }
+            Argument::Scalar(scalar) => {
+                let value = fields.next().unwrap_or_default();
+                format!("Scalar.{}.{index}, (value={value})", scalar.data_type.long_name())
+            }
+            Argument::Literal(literal) => format!("Literal {}={}", literal.name, literal.value),
+        });
+    }
+    lines
 }
 
 #[cfg(test)]
 mod tests {
-    use kernmark_plugin_api::{Layout, Literal, Scalar, Tensor};
+    use kernmark_plugin_api::{Layout, Literal};
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
@@ -176,7 +183,9 @@ mod tests {
             arguments: vec![tensor(&[2, 3]), literal, scalar(DataType::F32, 2)].into(),
             ..Problem::default()
         };
-        let [offsets, values] = Block::of(&problem, |_| 4096).unwrap().describe_problem(&problem);
+        let block = Block::of(&problem, |_| 4096).unwrap();
+        let offsets = block.describe_offsets(&problem);
+        let values = block.describe_values(&problem);
         assert_eq!(offsets[0], "Tensor.Float.d2 0, (base=&0, sizes={&8 &16 }, strides={&24 &32 })");
         assert_eq!(values[0], "Tensor.Float.d2 0, (base=4096, sizes={2 3 }, strides={3 1 })");
         assert_eq!(offsets[1..], ["Literal L=7", "Scalar.Float.2, (value=&40)"]);

@@ -1,129 +1,157 @@
 //! Which kernels and which reference a problem gets: from its own file, from `-k`, and from the stock.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 use std::rc::Rc;
 
+use glob::Pattern;
+use indexmap::IndexMap;
 use kernmark_plugin_api::{Problem, Solution, Values};
 
 use super::space::tunables_in;
 use super::{Kernel, KernelFile};
-use crate::error::{Error, Result, bail_input};
+use crate::error::{Error, Result, bail_input, suggest};
 use crate::folders;
 
 pub struct Catalog {
-    stock: Vec<Rc<KernelFile>>,
-    given: Vec<Rc<KernelFile>>,
-    /// `None` without `-k`, when everything that fits is tried.
-    patterns: Option<Vec<glob::Pattern>>,
-    own: HashMap<String, Rc<KernelFile>>,
+    /// The stock files for the problems' operations.
+    stock: Vec<KernelFile>,
+    /// The files that `-k` names.
+    given: Vec<KernelFile>,
+    /// The patterns of `-k`. Without `-k` this is `None`, and every kernel that fits is tried.
+    patterns: Option<Vec<Pattern>>,
+    /// The files that the problems come from, by their path.
+    own: HashMap<String, KernelFile>,
 }
 
 impl Catalog {
-    pub fn new<'a>(choices: &[String], problems: impl Iterator<Item = &'a Problem> + Clone) -> Result<Self> {
-        let (files, patterns): (Vec<_>, Vec<_>) = choices
-            .iter()
-            .partition(|choice| choice.contains('/') || choice.ends_with(".toml") || Path::new(choice).is_file());
-        let pattern = |text: &&String| {
-            glob::Pattern::new(text).map_err(|error| Error::input(error).at(format_args!("-k {text}")))
-        };
-        let mut catalog = Self {
-            stock: Vec::new(),
-            given: files.iter().map(|file| KernelFile::read(Path::new(file)).map(Rc::new)).collect::<Result<_>>()?,
-            patterns: (!choices.is_empty()).then(|| patterns.iter().map(pattern).collect()).transpose()?,
-            own: HashMap::new(),
-        };
-        let mut ops = std::collections::BTreeSet::new();
-        for problem in problems.clone() {
-            match problem.kernel_file.as_ref().into_option() {
-                Some(path) if !catalog.own.contains_key(path.as_str()) => {
-                    catalog.own.insert(path.to_string(), Rc::new(KernelFile::read(Path::new(path.as_str()))?));
-                }
-                Some(_) => {}
-                None => drop(ops.insert(problem.op.as_str())),
+    /// `choices` are the values of `-k`: files, and patterns of names.
+    pub fn new<'a>(choices: &[String], problems: impl Iterator<Item = &'a Problem>) -> Result<Self> {
+        let (files, texts): (Vec<_>, Vec<_>) = choices.iter().partition(|choice| is_file_name(choice));
+        let given = files.iter().map(|file| KernelFile::read(Path::new(file))).collect::<Result<Vec<_>>>()?;
+        let mut patterns = None;
+        if !choices.is_empty() {
+            patterns = Some(texts.iter().map(|text| parse_pattern(text)).collect::<Result<_>>()?);
+        }
+
+        let mut own = HashMap::new();
+        let mut all_ops = BTreeSet::new();
+        let mut stock_ops = BTreeSet::new();
+        for problem in problems {
+            all_ops.insert(problem.op.as_str());
+            let Some(path) = own_path(problem) else {
+                stock_ops.insert(problem.op.as_str());
+                continue;
+            };
+            if !own.contains_key(path) {
+                own.insert(path.to_owned(), KernelFile::read(Path::new(path))?);
             }
         }
-        // Stock files lie in a folder named after their operation.
-        let stock = glob::Pattern::escape(&folders::stock()?.to_string_lossy());
-        for op in ops {
-            for path in glob::glob(&format!("{stock}/{}/*.toml", glob::Pattern::escape(op)))? {
-                catalog.stock.push(Rc::new(KernelFile::read(&path?)?));
-            }
-        }
-        for file in &catalog.given {
-            let mut tables = file.kernels.iter().chain(&file.reference);
-            if !tables.any(|kernel| problems.clone().any(|problem| problem.op == kernel.op)) {
+        let stock = read_stock(&stock_ops)?;
+
+        for file in &given {
+            if !file.kernels.iter().chain(&file.reference).any(|kernel| all_ops.contains(kernel.op.as_str())) {
                 bail_input!("{}: it has no kernel for the inputs' operations; check its `op`", file.path.display());
             }
         }
-        Ok(catalog)
+        Ok(Self { stock, given, patterns, own })
     }
 
-    fn own_file(&self, problem: &Problem) -> Option<&Rc<KernelFile>> {
-        self.own.get(problem.kernel_file.as_ref().into_option()?.as_str())
+    /// The problem's own file, and those that `-k` names.
+    fn user_files(&self, problem: &Problem) -> impl Iterator<Item = &KernelFile> + use<'_> {
+        let own = own_path(problem).and_then(|path| self.own.get(path));
+        own.into_iter().chain(&self.given)
     }
 
-    /// The stock is for stock operations: a problem with a file of its own may merely share their name.
-    fn stock_for(&self, problem: &Problem) -> &[Rc<KernelFile>] {
+    /// A problem with a file of its own gets no stock, since its operation may only share its name with a stock one.
+    fn stock_files(&self, problem: &Problem) -> &[KernelFile] {
         if problem.kernel_file.is_some() { &[] } else { &self.stock }
     }
 
-    fn is_chosen(&self, name: &str) -> bool {
-        self.patterns.as_ref().is_none_or(|patterns| patterns.iter().any(|pattern| pattern.matches(name)))
+    /// The user's files come before the stock, since one may be an edited copy that has kept its kernels' names.
+    fn all_files(&self, problem: &Problem) -> impl Iterator<Item = &KernelFile> + use<'_> {
+        self.user_files(problem).chain(self.stock_files(problem))
     }
 
+    fn is_chosen(&self, name: &str) -> bool {
+        let Some(patterns) = &self.patterns else { return true };
+        patterns.iter().any(|pattern| pattern.matches(name))
+    }
+
+    /// The kernels to try on a problem: all of the user's, and the stock ones that `-k` chooses.
     pub fn kernels(&self, problem: &Problem) -> Result<Vec<Rc<Kernel>>> {
-        let users = self.own_file(problem).into_iter().chain(&self.given).flat_map(|file| &file.kernels);
-        let stock =
-            self.stock_for(problem).iter().flat_map(|file| &file.kernels).filter(|kernel| self.is_chosen(&kernel.name));
-        let mut by_name = indexmap::IndexMap::new();
-        for kernel in users.chain(stock).filter(|kernel| problem.op == kernel.op) {
-            if let Some(first) = by_name.insert(&kernel.name, kernel.clone()) {
-                bail_input!(
-                    "{}: `{}` is also the name of the kernel at {}; rename one",
-                    first.place,
-                    kernel.name,
-                    kernel.place
-                );
+        let user_kernels = self.user_files(problem).flat_map(|file| &file.kernels);
+        let stock_kernels = self.stock_files(problem).iter().flat_map(|file| &file.kernels);
+        let chosen = user_kernels.chain(stock_kernels.filter(|kernel| self.is_chosen(&kernel.name)));
+        let mut by_name = IndexMap::new();
+        for kernel in chosen.filter(|kernel| problem.op == kernel.op) {
+            let Kernel { name, place, .. } = &**kernel;
+            if let Some(first) = by_name.insert(name, kernel.clone()) {
+                bail_input!("{}: `{name}` is also the name of the kernel at {place}; rename one", first.place);
             }
         }
         Ok(by_name.into_values().collect())
     }
 
-    /// The kernel and the tunables that a solution's name stands for, whether or not a pattern of `-k` chooses it.
-    /// The user's kernels come before the stock, since one may be an edited copy that has kept its name.
+    /// The kernel and the tunables that a solution's name stands for, whether or not `-k` chooses that kernel.
     pub fn find(&self, problem: &Problem, name: &str) -> Option<(Rc<Kernel>, Values)> {
-        let files = self.own_file(problem).into_iter().chain(&self.given).chain(self.stock_for(problem));
-        let mut kernels = files.flat_map(|file| &file.kernels).filter(|kernel| problem.op == kernel.op);
-        kernels.find_map(|kernel| Some((kernel.clone(), tunables_in(name, kernel)?)))
+        for kernel in self.all_files(problem).flat_map(|file| &file.kernels) {
+            if problem.op == kernel.op
+                && let Some(tunables) = tunables_in(name, kernel)
+            {
+                return Some((kernel.clone(), tunables));
+            }
+        }
+        None
     }
 
-    /// The file whose `[reference]` the problem is judged by.
+    /// The file whose `[reference]` the problem's solutions are checked against.
     pub fn reference(&self, problem: &Problem) -> Option<&KernelFile> {
-        let files = self.own_file(problem).into_iter().chain(&self.given).chain(self.stock_for(problem));
-        files.map(Rc::as_ref).find(|file| file.reference.as_ref().is_some_and(|reference| problem.op == reference.op))
+        self.all_files(problem).find(|file| matches!(&file.reference, Some(reference) if problem.op == reference.op))
     }
 
-    /// Whether `-k` lets a library's solution in. The baseline is always tried, as the thing to beat.
+    /// Whether `-k` allows a library's solution. The baseline is always allowed, since speed-ups refer to it.
     pub fn admits(&self, solution: &Solution) -> bool {
         solution.baseline || self.is_chosen(&solution.family) || self.is_chosen(&solution.name)
     }
 
-    /// Refuses a pattern of `-k` that can match neither a stock kernel nor a solution of these libraries.
+    /// Fails if a pattern of `-k` can match neither a stock kernel nor a solution of these libraries.
     pub fn check_patterns(&self, libraries: &[&str]) -> Result<()> {
         let stock = self.stock.iter().flat_map(|file| &file.kernels).map(|kernel| kernel.name.as_str());
         let names: Vec<_> = stock.chain(libraries.iter().copied()).collect();
         for pattern in self.patterns.iter().flatten() {
             let text = pattern.as_str();
-            if !names.iter().any(|name| pattern.matches(name))
-                && !libraries.iter().any(|library| text.starts_with(library))
-            {
-                bail_input!(
-                    "-k {text}: no such file, and no such kernel for these problems; {}",
-                    crate::error::suggest(text, names)
-                );
+            let matches_name = names.iter().any(|name| pattern.matches(name));
+            let may_match_library_solution = libraries.iter().any(|library| text.starts_with(library));
+            if !matches_name && !may_match_library_solution {
+                bail_input!("-k {text}: no such file, and no such kernel for these problems; {}", suggest(text, names));
             }
         }
         Ok(())
     }
+}
+
+fn is_file_name(choice: &str) -> bool {
+    choice.contains('/') || choice.ends_with(".toml") || Path::new(choice).is_file()
+}
+
+fn parse_pattern(text: &str) -> Result<Pattern> {
+    Pattern::new(text).map_err(|error| Error::input(error).at(format_args!("-k {text}")))
+}
+
+/// The path of the kernel file that a problem comes from, if it comes from one.
+fn own_path(problem: &Problem) -> Option<&str> {
+    problem.kernel_file.as_ref().into_option().map(|path| path.as_str())
+}
+
+/// Stock files lie in a folder that is named after their operation.
+fn read_stock(ops: &BTreeSet<&str>) -> Result<Vec<KernelFile>> {
+    let folder = Pattern::escape(&folders::stock()?.to_string_lossy());
+    let mut files = Vec::new();
+    for op in ops {
+        for path in glob::glob(&format!("{folder}/{}/*.toml", Pattern::escape(op)))? {
+            files.push(KernelFile::read(&path?)?);
+        }
+    }
+    Ok(files)
 }

@@ -1,20 +1,26 @@
 //! Kernel files, and the way from one of their tables to a solution that can be built and launched.
+//!
+//! `file.rs` reads a file's tables (`table.rs`) into [`Kernel`]s, and `catalog.rs` chooses the kernels of each problem.
+//! `space.rs` lists a kernel's variants. `planner.rs` turns one variant into a [`Recipe`], which the worker runs.
 
 pub mod arguments;
 mod catalog;
 mod file;
+mod launch;
 mod options;
-mod plan;
+mod piece;
+mod planner;
 mod recipe;
-mod reference;
 mod space;
-pub mod tensor_map;
+mod table;
+mod tensor_map;
 
 pub use catalog::Catalog;
-pub use file::{Kernel, KernelFile, Split};
-pub use plan::{Planner, Unfit};
+pub use file::{Kernel, KernelFile};
+pub use piece::{Cut, Piece};
+pub use planner::{Planner, Unfit};
 pub use recipe::{Code, Launch, Passed, Recipe};
-pub use reference::{Cut, Piece};
 pub use space::{Only, Pins, Space, Variant, tunable_value};
+pub use table::MAX_ALIGNMENT;
 
 pub use crate::compile::is_identifier;

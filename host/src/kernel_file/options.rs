@@ -4,61 +4,94 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::file::convert;
+use super::table::convert;
 use crate::error::{Error, Result, bail_input};
 
-/// As GCC and NVRTC spell them.
+/// The flags that name a folder of headers, and those that name a header, as GCC and NVRTC spell them.
 const FOLDER_FLAGS: [&str; 5] = ["-I", "-isystem", "-iquote", "-idirafter", "--include-path"];
 const HEADER_FLAGS: [&str; 3] = ["-include", "--include", "--pre-include"];
 
-/// Each list with the back end that it is for, if not for all.
+/// The `options` key: one list for all back ends, or a table with a list for each.
 #[derive(Default, Deserialize)]
 #[serde(try_from = "toml::Value")]
-pub struct Options(Vec<(Option<String>, Vec<String>)>);
+pub struct Options(Vec<OptionList>);
+
+struct OptionList {
+    /// `None` if the list is for all back ends.
+    backend: Option<String>,
+    words: Vec<String>,
+}
+
+/// What the options say about headers.
+#[derive(Default)]
+pub struct Headers {
+    /// The folders to search.
+    pub folders: Vec<PathBuf>,
+    /// Lines to put before the source, which include the headers that have to come first.
+    pub preamble: String,
+}
 
 impl TryFrom<toml::Value> for Options {
     type Error = Error;
 
     fn try_from(value: toml::Value) -> Result<Self> {
-        let toml::Value::Table(by_backend) = value else { return Ok(Self(vec![(None, convert(value)?)])) };
-        let entry = |(backend, options): (String, _)| match backend.as_str() {
-            "cpu" | "cuda" | "hip" => Ok((Some(backend), convert(options)?)),
-            _ => bail_input!("`{backend}` is no back end; use cpu, cuda or hip"),
+        let toml::Value::Table(by_backend) = value else {
+            return Ok(Self(vec![OptionList { backend: None, words: convert(value)? }]));
         };
-        by_backend.into_iter().map(entry).collect::<Result<_>>().map(Self)
+        let mut lists = Vec::new();
+        for (backend, words) in by_backend {
+            if !matches!(backend.as_str(), "cpu" | "cuda" | "hip") {
+                bail_input!("`{backend}` is no back end; use cpu, cuda or hip");
+            }
+            lists.push(OptionList { backend: Some(backend), words: convert(words)? });
+        }
+        Ok(Self(lists))
     }
 }
 
 impl Options {
-    /// Takes out the folders to search, and the headers to include first, as lines to put before the source.
-    pub fn take_headers(&mut self, folder: &Path) -> (Vec<PathBuf>, String) {
-        let (mut folders, mut lines) = (Vec::new(), String::new());
-        for (backend, options) in &mut self.0 {
-            folders.extend(take(options, &FOLDER_FLAGS));
-            for header in take(options, &HEADER_FLAGS) {
-                let header = Some(folder.join(&header)).filter(|beside| beside.exists()).unwrap_or(header);
-                let condition = backend.as_ref().map_or("1".into(), |name| format!("KERNMARK_{}", name.to_uppercase()));
-                lines += &format!("#if {condition}\n#include \"{}\"\n#endif\n#line 1\n", header.display());
+    /// Removes the options about headers, and returns what they say. `folder` is the kernel file's.
+    pub fn take_headers(&mut self, folder: &Path) -> Headers {
+        let mut headers = Headers::default();
+        for list in &mut self.0 {
+            headers.folders.extend(list.take_values(&FOLDER_FLAGS));
+            let condition = match &list.backend {
+                Some(backend) => format!("KERNMARK_{}", backend.to_uppercase()),
+                None => "1".into(),
+            };
+            for header in list.take_values(&HEADER_FLAGS) {
+                let in_folder = folder.join(&header);
+                let path = if in_folder.exists() { in_folder } else { header };
+                headers.preamble += &format!("#if {condition}\n#include \"{}\"\n#endif\n#line 1\n", path.display());
             }
         }
-        (folders, lines)
+        headers
     }
 
     pub fn for_backend(&self, backend: &str) -> Vec<String> {
-        let lists = self.0.iter().filter(|(only, _)| only.as_ref().is_none_or(|only| only == backend));
-        lists.flat_map(|(_, options)| options.clone()).collect()
+        let lists = self.0.iter().filter(|list| list.backend.is_none() || list.backend.as_deref() == Some(backend));
+        lists.flat_map(|list| list.words.clone()).collect()
     }
 }
 
-/// Removes these flags, and gives their values, whether joined to them or in the next word.
-fn take(options: &mut Vec<String>, flags: &[&str]) -> Vec<PathBuf> {
-    let (mut words, mut values) = (std::mem::take(options).into_iter(), Vec::new());
-    while let Some(word) = words.next() {
-        match flags.iter().find_map(|flag| word.strip_prefix(flag).filter(|rest| !rest.starts_with('-'))) {
-            Some("") => values.extend(words.next().map(PathBuf::from)),
-            Some(value) => values.push(value.trim_start_matches(['=', ' ']).into()),
-            None => options.push(word),
+impl OptionList {
+    /// Removes these flags, and returns their values. A value is either joined to its flag or in the next word.
+    fn take_values(&mut self, flags: &[&str]) -> Vec<PathBuf> {
+        let mut words = std::mem::take(&mut self.words).into_iter();
+        let mut values = Vec::new();
+        while let Some(word) = words.next() {
+            // `--include` must not match `--include-path`.
+            let after_flag =
+                flags.iter().filter_map(|flag| word.strip_prefix(flag)).find(|rest| !rest.starts_with('-'));
+            match after_flag {
+                Some("") => {
+                    let Some(value) = words.next() else { break };
+                    values.push(value.into());
+                }
+                Some(value) => values.push(value.trim_start_matches(['=', ' ']).into()),
+                None => self.words.push(word),
+            }
         }
+        values
     }
-    values
 }

@@ -1,15 +1,15 @@
-//! A kernel's variant on one problem, with every expression evaluated.
+//! A kernel's variant on one problem, with every expression evaluated. The serialized names here are hashed and stored.
 
 use std::path::PathBuf;
 
 use kernmark_plugin_api::{DataType, LaunchShape, Tensor};
 use serde::{Deserialize, Serialize};
 
+use super::arguments::{Block, Kind};
 use crate::compile::{Binary, Builder, Unit};
 use crate::device::tensor_map::{Encoded, TensorMap};
 use crate::error::{At, Result, bail_input};
 use crate::hash::{Fields, Key, digest};
-use crate::kernel_file::arguments::{Block, Kind};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Recipe {
@@ -34,41 +34,56 @@ pub struct Launch {
     /// An index into the code's entries.
     pub entry: usize,
     pub shape: LaunchShape,
-    /// The blocks of each cluster, if there are several.
+    /// The size of each cluster in blocks, if a cluster has more than one block.
     pub cluster: Option<[u32; 3]>,
-    /// Each parameter, as written and as passed.
+    /// Each argument's text in `args`, and its value.
     pub args: Vec<(String, Passed)>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Passed {
-    /// The address of the operand of this name.
+    /// The address of the operand that the argument names.
     Address,
     Number(DataType, #[serde(with = "serde_bytes")] Vec<u8>),
+    /// The problem's whole argument block.
     Block,
     TensorMap(TensorMap),
 }
 
 impl Launch {
-    /// Its parameters' bytes. `block` is the problem's, and `operand` gives an operand's kind and address.
+    /// Lays out the launch's arguments. `operand` gives an operand's kind and address, and `encode` encodes a tensor map.
     pub fn arguments(
         &self,
-        block: &Block,
+        problem_block: &Block,
         operand: impl Fn(&str) -> Result<(Kind, u64)>,
         encode: impl Fn(&TensorMap, u64) -> Result<Encoded>,
     ) -> Result<Block> {
         let mut arguments = Block::default();
-        for (name, passed) in &self.args {
-            let (kind, bytes) = match passed {
-                Passed::Address => operand(name).map(|(kind, address)| (kind, address.to_le_bytes().into()))?,
-                Passed::Number(data_type, bytes) => (Kind::Value(*data_type), bytes.clone()),
-                Passed::Block => (Kind::Block, block.whole()),
-                Passed::TensorMap(map) => (Kind::TensorMap, encode(map, operand(&map.tensor)?.1).at(name)?.into()),
-            };
-            arguments.push(name.clone(), kind, &bytes);
+        for (name, value) in &self.args {
+            match value {
+                Passed::Address => {
+                    let (kind, address) = operand(name)?;
+                    arguments.push(name, kind, &address.to_le_bytes());
+                }
+                Passed::Number(data_type, bytes) => arguments.push(name, Kind::Value(*data_type), bytes),
+                Passed::Block => arguments.push(name, Kind::Block, &problem_block.whole()),
+                Passed::TensorMap(map) => {
+                    let (_, address) = operand(&map.tensor)?;
+                    arguments.push(name, Kind::TensorMap, &encode(map, address).at(name)?);
+                }
+            }
         }
         Ok(arguments)
+    }
+
+    fn key(&self) -> Key {
+        Fields::new()
+            .with("entry", self.entry)
+            .with("shape", self.shape)
+            .with("cluster", self.cluster)
+            .with("args", &self.args)
+            .key()
     }
 }
 
@@ -84,13 +99,9 @@ impl Recipe {
         }
     }
 
-    /// All of it but the code.
-    pub fn calls(&self) -> Fields {
-        let of_launch = |launch: &Launch| {
-            let fields = Fields::new().with("entry", launch.entry).with("shape", launch.shape);
-            fields.with("cluster", launch.cluster).with("args", &launch.args).key()
-        };
-        let keys = |launches: &[Launch]| launches.iter().map(of_launch).collect::<Vec<_>>();
+    /// The fields that go into a hash of the recipe. The caller adds the code, in the form that it needs.
+    pub fn fields_without_code(&self) -> Fields {
+        let keys = |launches: &[Launch]| launches.iter().map(Launch::key).collect::<Vec<_>>();
         Fields::new()
             .with("buffers", &self.buffers)
             .with("workspace", self.workspace)

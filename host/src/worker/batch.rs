@@ -1,97 +1,230 @@
 //! One batch: a solution's set-up, its warm-ups and samples with the validators around them, and its clean-up.
+//!
+//! A launch is timed in [`BatchRun::take_sample`], by the timer in `device/timer/`. The launch itself is in
+//! `bound_solution.rs`, and the validators are called in `validators.rs`.
+
+use std::cell::RefCell;
 
 use kernmark_plugin_api::abi::Scene;
 use kernmark_plugin_api::{Batch, Counts, Level, Operand, Role, Span, Step};
 
 use super::Worker;
-use super::bound::Bound;
-use super::calls::Phase;
-use super::problem_state::{BatchBuffers, Halt, ProblemState};
-use super::protocol::{Candidate, Executable, SolutionReport};
+use super::batch_error::BatchError;
+use super::bound_recipe::Phase;
+use super::bound_solution::BoundSolution;
+use super::conditions::Conditions;
+use super::machine::Machine;
+use super::problem_state::ProblemState;
+use super::protocol::{Candidate, MeasureOptions, SolutionReport};
+use super::reference::Reference;
 use super::status::Activity;
-use crate::device::Cache;
-use crate::error::{At, Result};
+use super::tensors::Tensors;
+use super::validators::ValidatorChain;
+use crate::device::{Cache, Timer};
+use crate::error::Result;
 
 impl Worker {
-    /// Runs a batch of at least these counts, and says how many samples it took. The timer keeps their times.
-    pub(super) fn batch(
+    /// Runs a batch of at least these counts, and returns how many samples it took. The timer keeps their times.
+    /// A solution's failure goes into its report, so an error ends the problem.
+    pub(super) fn run_batch(
         &mut self,
         state: &mut ProblemState,
         candidate: &Candidate,
         batch: Batch,
-        wanted: Counts,
+        counts: Counts,
         report: &mut SolutionReport,
-    ) -> Result<usize, Halt> {
-        let (machine, problem, solution) = (self.machine.clone(), state.problem.clone(), &candidate.solution);
-        let mut counts = if self.timer.is_some() { self.validators.counts(batch, wanted, report) } else { wanted };
+    ) -> Result<usize> {
+        let mut samples = 0;
+        match self.prepare_batch_and_run(state, candidate, batch, counts, report) {
+            Ok(taken) => samples = taken,
+            Err(error) => error.record(candidate, report)?,
+        }
+        if !report.can_win() {
+            state.invalidate_inputs();
+        }
+        Ok(samples)
+    }
+
+    /// Settles the counts, allocates the memory, binds the solution to that memory, and loads the inputs.
+    fn prepare_batch_and_run(
+        &mut self,
+        state: &mut ProblemState,
+        candidate: &Candidate,
+        batch: Batch,
+        mut counts: Counts,
+        report: &mut SolutionReport,
+    ) -> Result<usize, BatchError> {
+        if self.timer.is_some() {
+            counts = self.validators.raise_counts(batch, counts, report);
+        }
         counts.enqueues = if counts.syncs > 0 { counts.enqueues.max(1) } else { 0 };
-        let BatchBuffers { tensors, operands, .. } = &state.props(candidate, batch.placement)?;
-        let (mut bound, is_new) = Bound::new(&machine, &mut self.libraries, state, candidate, operands, report)?;
-        if is_new {
+        let buffers = state.batch_buffers(candidate, batch.placement)?;
+        let bound = BoundSolution::new(&self.machine, &mut self.libraries, state, candidate, &buffers, report)?;
+        if bound.is_newly_loaded {
             // A first launch pays for loading the code.
             counts.warmups = counts.warmups.max(1);
         }
-        if let (Bound::Kernels(calls), Executable::Kernel(recipe)) = (&bound, &candidate.executable)
-            && self.settings.print_args
-            && report.batches.is_empty()
-            && counts.syncs == 0
-            && batch == Batch::default()
+        let is_first_check = report.batches.is_empty() && counts.syncs == 0 && batch == Batch::default();
+        if self.settings.print_args
+            && is_first_check
+            && let Some(arguments) = bound.describe_arguments()
         {
-            self.notes.log(Level::Normal, format_args!("{}\n{}", solution.name, calls.describe(recipe, &problem)));
+            self.notes.log(Level::Normal, format_args!("{}\n{arguments}", candidate.solution.name));
         }
         report.batches.push(counts);
-        tensors.load_all(batch.inputs)?;
+        buffers.tensors.load_all(batch.inputs)?;
 
-        let scene = Scene { problem: &problem, solution, batch, counts, operands: operands.as_slice().into() };
-        let spans: Vec<Span> = operands.iter().map(Operand::span).collect();
-        let (objections, mut samples, mut is_restored) = (report.objections(), 0, true);
-        let mut take = |step, bound: &mut Bound, report: &mut SolutionReport| -> Result<(), Halt> {
-            let mut restore =
-                || if std::mem::take(&mut is_restored) { Ok(()) } else { tensors.load(Role::InOut, batch.inputs) };
-            if step == Step::PreEnqueues && self.settings.measuring.timer.cache == Cache::Warm {
-                restore()?;
-                bound.run(Phase::Launch, &machine, scene)?;
-            }
-            if matches!(step, Step::PreWarmup | Step::PreEnqueues) {
-                restore()?;
-            }
-            self.validators.step(step, scene, tensors, &state.reference, report).map_err(Halt::Problem)?;
-            match (step, &mut self.timer) {
-                _ if report.stop.is_some() => {}
-                (Step::PreBatch, _) if self.settings.measuring.strict && bound.has_work(Phase::SetUp) => {
-                    tensors.load_for_blind_set_up(batch.inputs)?;
-                    bound.run(Phase::SetUp, &machine, scene).at("set-up")?;
-                    tensors.load_all(batch.inputs)?;
-                }
-                (Step::PreBatch, _) => bound.run(Phase::SetUp, &machine, scene).at("set-up")?,
-                (Step::PreWarmup, Some(_)) => bound.run(Phase::Launch, &machine, scene)?,
-                (Step::PreWarmup, None) => {
-                    machine.backend.profile(true);
-                    bound.run(Phase::Launch, &machine, scene).inspect(|()| machine.backend.profile(false))?;
-                }
-                (Step::PreEnqueues, Some(timer)) if bound.has_work(Phase::Launch) => {
-                    let mut launches =
-                        || (0..counts.enqueues).try_for_each(|_| bound.enqueue(Phase::Launch, &machine, scene));
-                    machine.during(Activity::Solution(batch.placement), || timer.sample(&spans, &mut launches))?;
-                    samples += 1;
-                    machine.glance(&mut **timer).map_err(Halt::Problem)?;
-                }
-                // An empty grid takes no time.
-                (Step::PreEnqueues, _) => report.samples_us.push(0.0),
-                _ => {}
-            }
-            Ok(())
+        let operands = buffers.operands.as_slice();
+        let run = BatchRun {
+            machine: &self.machine,
+            options: self.settings.measure,
+            validators: &mut self.validators,
+            timer: self.timer.as_deref_mut(),
+            conditions: &mut self.conditions,
+            reference: &state.reference,
+            tensors: &buffers.tensors,
+            spans: operands.iter().map(Operand::span).collect(),
+            scene: Scene {
+                problem: &state.problem,
+                solution: &candidate.solution,
+                batch,
+                counts,
+                operands: operands.into(),
+            },
+            bound,
+            report,
+            has_launched: false,
+            samples: 0,
         };
-        let mut ended = Ok(());
-        for step in counts.steps().take_while(|&step| step != Step::PostBatch) {
-            let is_launch = matches!(step, Step::PreWarmup | Step::PreSyncs | Step::PreEnqueues);
-            if ended.is_err() || report.stop.is_some() || (is_launch && report.objections() > objections) {
+        run.run()
+    }
+}
+
+/// A batch in progress.
+struct BatchRun<'a> {
+    machine: &'a Machine,
+    options: MeasureOptions,
+    validators: &'a mut ValidatorChain,
+    timer: Option<&'a mut (dyn Timer + 'static)>,
+    conditions: &'a mut Conditions,
+    reference: &'a RefCell<Reference>,
+    tensors: &'a Tensors,
+    /// The operands' memory, which the timer may evict from the caches.
+    spans: Vec<Span>,
+    /// The batch as the validators see it.
+    scene: Scene<'a>,
+    bound: BoundSolution<'a>,
+    report: &'a mut SolutionReport,
+    has_launched: bool,
+    samples: usize,
+}
+
+impl BatchRun<'_> {
+    /// Goes through the batch's steps, and returns the number of samples.
+    fn run(mut self) -> Result<usize, BatchError> {
+        let earlier_rejections = self.report.rejections();
+        let mut result = Ok(());
+        for step in self.scene.counts.steps() {
+            // After a rejection, the validators still get the steps up to the next launch.
+            let starts_launch = matches!(step, Step::PreWarmup | Step::PreSyncs | Step::PreEnqueues);
+            let is_rejected = starts_launch && self.report.rejections() > earlier_rejections;
+            if result.is_err() || self.is_stopped() || is_rejected {
                 break;
             }
-            ended = take(step, &mut bound, report);
+            result = match step {
+                Step::PreBatch => self.set_up(),
+                Step::PreWarmup => self.warm_up(),
+                Step::PreEnqueues => self.take_sample(),
+                Step::PostBatch => break,
+                _ => self.call_validators(step),
+            };
         }
-        let closed = take(Step::PostBatch, &mut bound, report);
-        let cleaned = bound.run(Phase::CleanUp, &machine, scene).at("clean-up");
-        ended.and(closed).and(cleaned.map_err(Halt::from)).map(|()| samples)
+        // These two happen however the batch has ended. The first error counts.
+        let post_batch = self.call_validators(Step::PostBatch);
+        let clean_up = self.bound.clean_up();
+        result?;
+        post_batch?;
+        clean_up?;
+        Ok(self.samples)
+    }
+
+    fn set_up(&mut self) -> Result<(), BatchError> {
+        self.call_validators(Step::PreBatch)?;
+        if self.is_stopped() {
+            return Ok(());
+        }
+        let inputs = self.scene.batch.inputs;
+        if self.options.strict && self.bound.has_work(Phase::SetUp) {
+            self.tensors.load_for_blind_set_up(inputs)?;
+            self.bound.set_up()?;
+            self.tensors.load_all(inputs)?;
+        } else {
+            self.bound.set_up()?;
+        }
+        Ok(())
+    }
+
+    /// Makes one untimed launch. The launches of a check batch are warm-ups too.
+    fn warm_up(&mut self) -> Result<(), BatchError> {
+        self.restore_in_out_tensors()?;
+        self.call_validators(Step::PreWarmup)?;
+        if self.is_stopped() {
+            return Ok(());
+        }
+        if self.timer.is_some() {
+            self.bound.launch()?;
+        } else {
+            // Under `--once`, this is the launch that an outside profiler is waiting for.
+            self.machine.backend.profile(true);
+            self.bound.launch()?;
+            self.machine.backend.profile(false);
+        }
+        Ok(())
+    }
+
+    /// Times `enqueues` launches in a row, as one sample.
+    fn take_sample(&mut self) -> Result<(), BatchError> {
+        if self.options.timer.cache == Cache::Warm {
+            self.restore_in_out_tensors()?;
+            self.bound.launch()?;
+        }
+        self.restore_in_out_tensors()?;
+        self.call_validators(Step::PreEnqueues)?;
+        if self.is_stopped() {
+            return Ok(());
+        }
+        let timer = match &mut self.timer {
+            Some(timer) if self.bound.has_work(Phase::Launch) => &mut **timer,
+            _ => {
+                // An empty grid takes no time.
+                self.report.samples_us.push(0.0);
+                return Ok(());
+            }
+        };
+
+        let activity = Activity::Solution(self.scene.batch.placement);
+        let mut launches = || self.bound.enqueue_launches(self.scene.counts.enqueues);
+        self.machine.during(activity, || timer.sample(&self.spans, &mut launches))?;
+
+        self.samples += 1;
+        self.conditions.between_samples(timer).map_err(BatchError::Problem)
+    }
+
+    fn call_validators(&mut self, step: Step) -> Result<(), BatchError> {
+        self.validators.step(step, self.scene, self.tensors, self.reference, self.report).map_err(BatchError::Problem)
+    }
+
+    /// Comes before each launch, and undoes what the previous launch has done to the read-write tensors.
+    fn restore_in_out_tensors(&mut self) -> Result<()> {
+        if self.has_launched {
+            self.tensors.load(Role::InOut, self.scene.batch.inputs)?;
+        }
+        self.has_launched = true;
+        Ok(())
+    }
+
+    /// Whether the solution has been stopped, as when a validator runs out of memory.
+    fn is_stopped(&self) -> bool {
+        self.report.stop.is_some()
     }
 }

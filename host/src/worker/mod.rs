@@ -1,172 +1,226 @@
-//! The worker: a process that holds the device, the validators and the libraries, and obeys the supervisor.
+//! The worker: a process that holds the device, the validators and the libraries, and carries out the engine's commands.
+//!
+//! The engine sends a command through `client/`, `serve.rs` receives it, and [`Worker::execute`] dispatches it. To
+//! follow a launch from there, read `solution.rs` for a solution's steps, and then `batch.rs`, which times the launch.
 
 mod batch;
-mod bound;
-mod calls;
+mod batch_error;
+mod bound_recipe;
+mod bound_solution;
 pub mod ceilings;
 mod checks;
 pub mod client;
-mod decoy;
-mod dependence;
+mod conditions;
 pub mod inputs;
 mod machine;
-mod noise;
-mod noisy_program;
 mod problem_state;
 pub mod protocol;
 mod reference;
 mod serve;
-mod service;
+mod services;
+mod solution;
 pub mod status;
 mod tensors;
-mod trial;
 mod validators;
 
-use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::rc::Rc;
 
+use conditions::Conditions;
 use inputs::Generator;
 use kernmark_expr::Scope;
 use kernmark_plugin_api::abi::LibraryObject;
-use kernmark_plugin_api::{Event, Level, Solution, is_reserved};
+use kernmark_plugin_api::{Event, Level, Problem, Solution, Values, is_reserved};
 use machine::Machine;
-use noise::NoisyRuns;
 use problem_state::ProblemState;
 use protocol::{Candidate, Command, Executable, Offer, ProblemRequest, Reply, Settings, SolutionReport};
-use reference::Reference;
+use reference::{NoiseService, NoisyRuns, Reference};
 pub use serve::serve;
 use status::Activity;
+use tensors::InputSource;
 use validators::ValidatorChain;
 
 use crate::device::Timer;
 use crate::error::{At, Error, Result, bail_env};
-use crate::kernel_file::{Kernel, KernelFile};
+use crate::kernel_file::{Kernel, KernelFile, MAX_ALIGNMENT};
 use crate::plugins::{ConfiguredPlugin, Notes, Registry, Services};
 
-/// All that outlives a problem.
+/// The state that outlives a problem.
 struct Worker {
     settings: Settings,
     machine: Rc<Machine>,
     notes: Notes,
     validators: ValidatorChain,
-    noise: noise::Service,
-    libraries: Vec<(ConfiguredPlugin, LibraryObject)>,
+    noise: NoiseService,
+    libraries: Vec<Library>,
     /// `None` under `--once`.
     timer: Option<Box<dyn Timer>>,
-    sensors: trial::LastReadings,
+    conditions: Conditions,
     generator: Rc<Generator>,
-    root: Rc<Scope<'static>>,
-    references: HashMap<PathBuf, Option<Rc<Kernel>>>,
+    root_scope: Rc<Scope<'static>>,
+    /// The `[reference]` of each kernel file that has been parsed.
+    reference_kernels: HashMap<PathBuf, Option<Rc<Kernel>>>,
+}
+
+struct Library {
+    config: ConfiguredPlugin,
+    plugin: LibraryObject,
 }
 
 impl Worker {
     fn new(registry: &Registry, machine: Rc<Machine>, settings: Settings, notes: Notes) -> Result<Self> {
-        let noise = noise::Service::default();
+        let noise = NoiseService::default();
         let services = Services {
             out_dir: settings.out_dir.clone(),
             notes: notes.clone(),
-            device: Some(service::device(&machine)),
-            compiler: Some(service::compiler(&machine)),
+            device: Some(services::device(&machine)),
+            compiler: Some(services::compiler(&machine)),
             noise: Some(noise.object()),
             ..Services::default()
         };
         let validators = ValidatorChain::new(registry, &machine, &settings.validators, &services)?;
-        let library = |(index, link): (usize, &ConfiguredPlugin)| {
-            Ok((link.clone(), machine.during(Activity::Library(index), || registry.create(link, &services))?))
-        };
-        let libraries = settings.libraries.iter().enumerate().map(library).collect::<Result<_>>()?;
-        let new_timer = || {
-            machine.during(Activity::Compiling, || machine.backend.timer(settings.measuring.timer, &machine.builder))
-        };
-        let mut timer = (!settings.measuring.once).then(new_timer).transpose()?;
-        if let Some(warning) = timer.as_mut().and_then(|timer| timer.take_warning()) {
-            notes.log(Level::Terse, warning);
+        let mut libraries = Vec::new();
+        for (index, config) in settings.libraries.iter().enumerate() {
+            let plugin = machine.during(Activity::Library(index), || registry.create(config, &services))?;
+            libraries.push(Library { config: config.clone(), plugin });
         }
-        let generator = Rc::new(Generator::load(&machine).map_err(Error::environment)?);
-        let (sensors, root, references) = Default::default();
-        Ok(Self { settings, machine, notes, validators, noise, libraries, timer, sensors, generator, root, references })
+        let timer = create_timer(&machine, &settings, &notes)?;
+        let generator = Generator::load(&machine).map_err(Error::environment)?;
+        Ok(Self {
+            conditions: Conditions::new(&machine, &notes),
+            settings,
+            machine,
+            notes,
+            validators,
+            noise,
+            libraries,
+            timer,
+            generator: Rc::new(generator),
+            root_scope: Rc::default(),
+            reference_kernels: HashMap::new(),
+        })
     }
 
     /// Carries out one command. `problem` is the state of the problem that is in progress.
     fn execute(&mut self, command: Command, problem: &mut Option<ProblemState>) -> Result<Reply> {
-        self.machine.status.set_entrant(0);
-        let done = |()| Reply::Done;
+        self.machine.status.set_candidate(0);
         match (command, problem) {
-            (Command::BeginRun(run), _) => self.announce(Event::PreBenchmarkRun(&run)).map(done),
+            (Command::BeginRun(run), _) => self.notify_validators(Event::PreBenchmarkRun(&run)),
             (Command::BeginProblem(request), state) => self.begin_problem(request, state).map(Reply::Offers),
             (Command::Try { candidate, best_us }, Some(state)) => {
-                self.try_out(state, &candidate, best_us).map(Reply::Report)
+                self.try_solution(state, &candidate, best_us).map(Reply::Report)
             }
-            (Command::Time { entrants, order }, Some(state)) => {
-                let mut reports: Vec<_> = entrants.iter().map(|_| SolutionReport::default()).collect();
-                self.time(state, &entrants, &order, &mut reports)?;
+            (Command::Time { candidates, order }, Some(state)) => {
+                let mut reports = vec![SolutionReport::default(); candidates.len()];
+                self.time(state, &candidates, &order, &mut reports)?;
                 Ok(Reply::Reports(reports))
             }
             (Command::CheckWinner(candidate), Some(state)) => self.check_winner(state, &candidate).map(Reply::Report),
-            (Command::EndSolution(row), _) => Ok(Reply::Report(self.tell(Event::PostSolution(&row)))),
-            (Command::MeasureCeilings, _) => {
-                let measured = self.timer.as_mut().map(|timer| ceilings::measure(&self.machine, &mut **timer));
-                measured.transpose().map(Reply::Ceilings)
+            (Command::EndSolution(row), _) => {
+                let mut report = SolutionReport::default();
+                self.validators.send_event(Event::PostSolution(&row), &mut report);
+                Ok(Reply::Report(report))
             }
-            (Command::EndProblem, state) => {
-                let told = state.take().map_or(Ok(()), |_| self.announce(Event::PostProblem));
-                self.validators.seat(None);
-                told.map(done)
-            }
-            (Command::EndRun, _) => self.announce(Event::PostBenchmarkRun).map(done),
-            (Command::Finalize, _) => self.announce(Event::Finalize).map(done),
+            (Command::MeasureCeilings, _) => self.measure_ceilings().map(Reply::Ceilings),
+            (Command::EndProblem, state) => self.end_problem(state),
+            (Command::EndRun, _) => self.notify_validators(Event::PostBenchmarkRun),
+            (Command::Finalize, _) => self.notify_validators(Event::Finalize),
             (_, None) => bail_env!("a solution came before its problem"),
         }
     }
 
-    fn tell(&mut self, event: Event) -> SolutionReport {
+    /// Sends an event that belongs to no solution. A validator's error is then the command's error.
+    fn notify_validators(&mut self, event: Event) -> Result<Reply> {
         let mut report = SolutionReport::default();
-        self.validators.tell(event, &mut report);
-        report
+        self.validators.send_event(event, &mut report);
+        match report.verdicts.first() {
+            Some(verdict) => Err(Error::environment(&verdict.reason)),
+            None => Ok(Reply::Done),
+        }
     }
 
-    /// An event outside any solution, on which a validator's error can't be pinned.
-    fn announce(&mut self, event: Event) -> Result<()> {
-        self.tell(event).verdicts.first().map_or(Ok(()), |verdict| Err(Error::environment(&verdict.reason)))
-    }
-
-    fn begin_problem(&mut self, job: ProblemRequest, state: &mut Option<ProblemState>) -> Result<Vec<Offer>> {
-        let kernel = match job.reference {
-            Some((path, text)) if !self.references.contains_key(&path) => {
-                let kernel = KernelFile::parse(&path, text)?.reference;
-                self.references.entry(path).or_insert(kernel).clone()
-            }
-            known => known.and_then(|(path, _)| self.references[&path].clone()),
+    fn begin_problem(&mut self, request: ProblemRequest, state: &mut Option<ProblemState>) -> Result<Vec<Offer>> {
+        let kernel = match request.reference {
+            Some((path, text)) => self.reference_kernel(path, text)?,
+            None => None,
         };
-        let problem = Rc::new(job.problem);
-        let Self { machine, generator, notes, settings: Settings { seed, .. }, .. } = &*self;
-        let reference = Rc::new(RefCell::new(Reference::new(machine, &problem, &self.root, kernel)));
-        let noisy_runs = NoisyRuns::new(machine, generator, &reference, notes, *seed, job.refused_noise);
-        let noisy_runs = Rc::new(RefCell::new(noisy_runs));
-        self.noise.serve(&noisy_runs);
-        *state = Some(ProblemState::new(machine, generator, problem.clone(), *seed, reference, noisy_runs));
-        self.validators.seat(Some(job.validators));
-        self.announce(Event::PreProblem(&problem))?;
+        let problem = Rc::new(request.problem);
+        let inputs =
+            InputSource { problem: problem.clone(), generator: self.generator.clone(), seed: self.settings.seed };
+        let reference = Reference::new(&self.machine, &problem, &self.root_scope, kernel);
+        let noisy_runs = NoisyRuns::new(&self.machine, &inputs, &reference, &self.notes, request.excluded_noise);
+        self.noise.connect(&noisy_runs);
+        *state = Some(ProblemState::new(&self.machine, inputs, reference, noisy_runs));
+        self.validators.select(request.validators);
+        self.notify_validators(Event::PreProblem(&problem))?;
 
-        let asked = self.libraries.iter_mut().enumerate().filter(|(index, _)| !job.silenced.contains(index));
-        let offers = asked.map(|(index, (link, library))| {
-            let solutions = self.machine.during(Activity::Library(index), || library.solutions(&problem).into_result());
-            let candidate =
-                |solution| Ok(Candidate { solution: vet(solution)?, executable: Executable::Library(index) });
-            solutions.and_then(|solutions| solutions.into_iter().map(candidate).collect()).at(&*link)
-        });
-        Ok(offers.collect())
+        let mut offers = Vec::new();
+        for index in 0..self.libraries.len() {
+            if !request.crashed_libraries.contains(&index) {
+                offers.push(self.ask_library(index, &problem).at(&self.libraries[index].config));
+            }
+        }
+        Ok(offers)
+    }
+
+    fn end_problem(&mut self, state: &mut Option<ProblemState>) -> Result<Reply> {
+        let mut reply = Ok(Reply::Done);
+        if state.is_some() {
+            reply = self.notify_validators(Event::PostProblem);
+        }
+        *state = None;
+        self.validators.select_all();
+        reply
+    }
+
+    /// Returns the `[reference]` of a kernel file. Each file is parsed only once.
+    fn reference_kernel(&mut self, path: PathBuf, text: String) -> Result<Option<Rc<Kernel>>> {
+        if let Some(kernel) = self.reference_kernels.get(&path) {
+            return Ok(kernel.clone());
+        }
+        let kernel = KernelFile::parse(&path, text)?.reference;
+        self.reference_kernels.insert(path, kernel.clone());
+        Ok(kernel)
+    }
+
+    fn ask_library(&mut self, index: usize, problem: &Problem) -> Offer {
+        let library = &mut self.libraries[index].plugin;
+        let solutions = self.machine.during(Activity::Library(index), || library.solutions(problem).into_result())?;
+        let mut candidates = Vec::new();
+        for solution in solutions {
+            check_offered_solution(&solution)?;
+            candidates.push(Candidate { solution, executable: Executable::Library(index) });
+        }
+        Ok(candidates)
+    }
+
+    fn describe_timer(&self) -> Values {
+        match &self.timer {
+            Some(timer) => timer.describe().with("cache", self.settings.measure.timer.cache.to_string()),
+            None => Values::new(),
+        }
     }
 }
 
-fn vet(solution: Solution) -> Result<Solution> {
+fn create_timer(machine: &Machine, settings: &Settings, notes: &Notes) -> Result<Option<Box<dyn Timer>>> {
+    if settings.measure.once {
+        return Ok(None);
+    }
+    let options = settings.measure.timer;
+    let mut timer = machine.during(Activity::Compiling, || machine.backend.timer(options, &machine.builder))?;
+    if let Some(warning) = timer.take_warning() {
+        notes.log(Level::Terse, warning);
+    }
+    Ok(Some(timer))
+}
+
+fn check_offered_solution(solution: &Solution) -> Result<()> {
     if solution.name.is_empty() || solution.name.contains(is_reserved) {
         bail_env!("the name `{}` is empty, or holds white space or one of `=;:,`", solution.name);
     }
-    if solution.alignment > 4096 || solution.alignment.count_ones() > 1 {
-        bail_env!("the alignment of `{}` is no power of two up to 4096", solution.name);
+    if solution.alignment > MAX_ALIGNMENT || solution.alignment.count_ones() > 1 {
+        bail_env!("the alignment of `{}` is no power of two up to {MAX_ALIGNMENT}", solution.name);
     }
-    Ok(solution)
+    Ok(())
 }

@@ -1,4 +1,4 @@
-//! What a problem keeps on the device, and how a solution is bound to it for one batch.
+//! What a problem keeps on the device, and the memory that each of its batches gets.
 
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
@@ -6,62 +6,29 @@ use std::rc::Rc;
 
 use kernmark_plugin_api::{Operand, Placement, Problem, Role, Solution, Status, Tensor};
 
-use super::calls;
-use super::inputs::{self, Generator};
+use super::batch_error::BatchError;
+use super::bound_recipe::prepare_kernels;
 use super::machine::{Kernels, Machine};
-use super::noise::NoisyRuns;
-use super::protocol::{Candidate, Executable, SolutionReport};
-use super::reference::Reference;
-use super::tensors::{Placed, Tensors, workspace};
-use crate::error::{Error, Fault, Result};
+use super::protocol::{Candidate, Executable};
+use super::reference::{NoisyRuns, Reference};
+use super::tensors::{Buffer, InputSource, Tensors, workspace};
+use crate::error::{Fault, Result};
 use crate::kernel_file::Recipe;
 
-/// Above this many, the loaded solutions are dropped. It is more than a race has contenders.
+/// When this many solutions are loaded, all are dropped. A race has fewer candidates than this.
 const MAX_LOADED: usize = 1024;
-
-/// Why a solution goes no further.
-pub enum Halt {
-    /// Its own end, other than by a verdict.
-    Solution(Status, Error),
-    /// No solution of this problem can be judged.
-    Problem(Error),
-}
-
-impl Halt {
-    /// Puts a solution's own end down in its findings. The problem's is an error.
-    pub fn record(self, candidate: &Candidate, report: &mut SolutionReport) -> Result<()> {
-        let (status, error) = match self {
-            Self::Solution(status, error) => (status, error),
-            Self::Problem(error) => return Err(error),
-        };
-        report.plugin_fault |=
-            matches!(candidate.executable, Executable::Library(_)) && error.fault == Fault::Environment;
-        // A lack of memory, and a binary that can't be made or loaded again, are faults of the machine.
-        report.machine_fault |=
-            error.fault == Fault::OutOfMemory || (status == Status::BuildError && error.fault != Fault::Input);
-        report.stop.get_or_insert((status, error.to_string()));
-        Ok(())
-    }
-}
-
-impl From<Error> for Halt {
-    fn from(error: Error) -> Self {
-        Self::Solution(if error.fault == Fault::OutOfMemory { Status::Skipped } else { Status::Failed }, error)
-    }
-}
 
 pub struct ProblemState {
     machine: Rc<Machine>,
-    generator: Rc<Generator>,
+    inputs: InputSource,
     pub problem: Rc<Problem>,
-    seed: u64,
     pub reference: Rc<RefCell<Reference>>,
     noisy_runs: Rc<RefCell<NoisyRuns>>,
-    /// Allocated for the first solution that is launched.
-    padded: Option<Rc<Tensors>>,
-    /// The largest so far, which the solutions share.
-    workspace: Option<Placed>,
-    /// By the solution's name.
+    /// The tensors of every batch with the padded placement. They are allocated for the first such batch.
+    padded_tensors: Option<Rc<Tensors>>,
+    /// The largest workspace so far, which the batches with the padded placement share.
+    workspace: Option<Buffer>,
+    /// Each solution's kernels, by the solution's name.
     loaded: HashMap<String, Kernels>,
     /// The solutions for which the timer's gate has given up twice in a row.
     pub ungated: HashSet<String>,
@@ -69,134 +36,144 @@ pub struct ProblemState {
 
 /// The memory of one batch.
 pub struct BatchBuffers {
+    pub placement: Placement,
     pub tensors: Rc<Tensors>,
+    /// The problem's tensors, then the solution's workspace and buffers.
     pub operands: Vec<Operand>,
-    _own: Vec<Placed>,
+    /// The memory that no other batch shares.
+    _private: Vec<Buffer>,
 }
 
 impl ProblemState {
     pub fn new(
         machine: &Rc<Machine>,
-        generator: &Rc<Generator>,
-        problem: Rc<Problem>,
-        seed: u64,
+        inputs: InputSource,
         reference: Rc<RefCell<Reference>>,
         noisy_runs: Rc<RefCell<NoisyRuns>>,
     ) -> Self {
         Self {
             machine: machine.clone(),
-            generator: generator.clone(),
-            problem,
-            seed,
+            problem: inputs.problem.clone(),
+            inputs,
             reference,
             noisy_runs,
-            padded: None,
+            padded_tensors: None,
             workspace: None,
             loaded: HashMap::new(),
             ungated: HashSet::new(),
         }
     }
 
-    /// A solution's kernels, and whether they have only now been loaded.
-    pub fn load(&mut self, solution: &Solution, recipe: &Recipe) -> Result<(Kernels, bool), Halt> {
+    pub fn is_loaded(&self, solution: &Solution) -> bool {
+        self.loaded.contains_key(solution.name.as_str())
+    }
+
+    /// Returns a solution's kernels, and loads them if need be.
+    pub fn load(&mut self, solution: &Solution, recipe: &Recipe) -> Result<Kernels, BatchError> {
         if let Some(kernels) = self.loaded.get(solution.name.as_str()) {
-            return Ok((kernels.clone(), false));
+            return Ok(kernels.clone());
         }
-        let kernels = self.machine.load(&recipe.code).map_err(|error| Halt::Solution(Status::BuildError, error))?;
-        calls::admit(&kernels, recipe).map_err(|error| Halt::Solution(Status::Skipped, error))?;
+        let kernels =
+            self.machine.load(&recipe.code).map_err(|error| BatchError::Solution(Status::BuildError, error))?;
+        prepare_kernels(&kernels, recipe).map_err(|error| BatchError::Solution(Status::Skipped, error))?;
         if self.loaded.len() == MAX_LOADED {
             self.loaded.clear();
         }
         self.loaded.insert(solution.name.to_string(), kernels.clone());
-        Ok((kernels, true))
+        Ok(kernels)
     }
 
-    pub fn has_fixed_inputs(&self) -> bool {
-        inputs::are_fixed(&self.problem)
+    /// Something that one of a solution's kernels has done, and that may explain the solution's failure.
+    pub fn failure_hint(&self, solution: &Solution) -> Option<String> {
+        let kernels = self.loaded.get(solution.name.as_str())?;
+        kernels.iter().find_map(|kernel| kernel.suspicion())
     }
 
-    /// What one of a solution's kernels has done that may explain its failure.
-    pub fn suspicion(&self, solution: &Solution) -> Option<String> {
-        self.loaded.get(solution.name.as_str())?.iter().find_map(|kernel| kernel.suspicion())
-    }
-
-    pub fn distrust_inputs(&self) {
-        self.padded.iter().for_each(|tensors| tensors.distrust());
-    }
-
-    /// Before a solution's checks: what earlier solutions have needed must not leave it less room for them.
-    pub fn release_leftovers(&mut self) {
-        // A multilinear problem gets neither noise nor further draws, and its many solutions reuse the workspace.
-        if !self.problem.is_multilinear() && self.workspace.take().is_some() {
-            self.reference.borrow_mut().reconsider_cut();
+    /// Makes the next batch write its inputs again, since a solution may have changed them.
+    pub fn invalidate_inputs(&self) {
+        if let Some(tensors) = &self.padded_tensors {
+            tensors.invalidate();
         }
     }
 
-    pub fn props(&mut self, candidate: &Candidate, placement: Placement) -> Result<BatchBuffers> {
+    /// Frees the workspace of earlier solutions, so that it doesn't leave less room for the next solution's checks.
+    pub fn release_workspace(&mut self) {
+        // A multilinear problem gets neither noise nor further draws, and its many solutions reuse the workspace.
+        if self.problem.is_multilinear() || self.workspace.is_none() {
+            return;
+        }
+        self.workspace = None;
+        self.reference.borrow_mut().reconsider_pieces();
+    }
+
+    /// Allocates a batch's memory. If there is too little, this frees what it can and tries once more.
+    pub fn batch_buffers(&mut self, candidate: &Candidate, placement: Placement) -> Result<BatchBuffers> {
         match self.allocate(candidate, placement) {
             Err(error) if error.fault == Fault::OutOfMemory && self.evict(placement) => {
                 self.allocate(candidate, placement)
             }
-            other => other,
+            result => result,
         }
     }
 
-    /// Frees what a batch with this placement can do without, and says whether that was anything.
+    /// Frees what a batch with this placement can do without, and says whether anything was freed.
     fn evict(&mut self, placement: Placement) -> bool {
-        let is_fenced = placement != Placement::Padded;
-        let freed = [
-            self.reference.borrow_mut().evict(),
-            self.noisy_runs.borrow_mut().evict(),
-            self.padded.take_if(|_| is_fenced).is_some(),
-            self.workspace.take_if(|_| is_fenced).is_some(),
-        ];
-        freed.contains(&true)
+        let mut has_freed = self.reference.borrow_mut().evict();
+        has_freed |= self.noisy_runs.borrow_mut().evict();
+        if placement != Placement::Padded {
+            has_freed |= self.padded_tensors.take().is_some();
+            has_freed |= self.workspace.take().is_some();
+        }
+        has_freed
     }
 
-    fn allocate(
-        &mut self,
-        Candidate { solution, executable }: &Candidate,
-        placement: Placement,
-    ) -> Result<BatchBuffers> {
-        let (machine, is_padded) = (&self.machine, placement == Placement::Padded);
-        let tensors = match &self.padded {
-            Some(tensors) if is_padded => tensors.clone(),
-            _ => Rc::new(Tensors::new(
-                machine,
-                &self.generator,
-                &self.problem,
-                self.seed,
-                (placement, solution.alignment),
-            )?),
-        };
-        if is_padded {
-            self.padded = Some(tensors.clone());
-        }
-        let (scratch, buffers) = match executable {
+    fn allocate(&mut self, candidate: &Candidate, placement: Placement) -> Result<BatchBuffers> {
+        let Solution { alignment, workspace: library_workspace, .. } = candidate.solution;
+        let tensors = self.tensors(placement, alignment)?;
+        let (workspace_bytes, buffers) = match &candidate.executable {
             Executable::Kernel(recipe) => (recipe.workspace, &recipe.buffers[..]),
-            Executable::Library(_) => ((solution.workspace > 0).then_some(solution.workspace), &[][..]),
+            Executable::Library(_) => ((library_workspace > 0).then_some(library_workspace), &[][..]),
         };
-        let place = |tensor: &Tensor, role| Placed::new(machine, tensor, role, placement, solution.alignment);
-        let (mut operands, mut own): (Vec<_>, _) = (tensors.operands().cloned().collect(), Vec::new());
-        match scratch.map(workspace) {
-            Some(scratch) if is_padded => {
-                let shared = match self.workspace.take().filter(|shared| shared.operand.span().bytes >= scratch.bytes())
-                {
-                    Some(shared) => shared,
-                    None => place(&scratch, Role::Workspace)?,
-                };
-                operands.push(Operand { layout: scratch.layout, ..self.workspace.insert(shared).operand.clone() });
+        let mut operands: Vec<_> = tensors.operands().cloned().collect();
+        let mut private = Vec::new();
+        if let Some(tensor) = workspace_bytes.map(workspace) {
+            if placement == Placement::Padded {
+                operands.push(self.shared_workspace(tensor, alignment)?);
+            } else {
+                private.push(Buffer::new(&self.machine, &tensor, Role::Workspace, placement, alignment)?);
             }
-            Some(scratch) => own.push(place(&scratch, Role::Workspace)?),
-            None => {}
         }
-        for buffer in buffers {
-            let placed = place(buffer, Role::Private)?;
+        for tensor in buffers {
+            let buffer = Buffer::new(&self.machine, tensor, Role::Private, placement, alignment)?;
             // A GPU hands out memory as an earlier solution left it.
-            machine.fill(placed.operand.span(), 0)?;
-            own.push(placed);
+            self.machine.fill(buffer.operand.span(), 0)?;
+            private.push(buffer);
         }
-        operands.extend(own.iter().map(|placed| placed.operand.clone()));
-        Ok(BatchBuffers { tensors, operands, _own: own })
+        operands.extend(private.iter().map(|buffer| buffer.operand.clone()));
+        Ok(BatchBuffers { placement, tensors, operands, _private: private })
+    }
+
+    fn tensors(&mut self, placement: Placement, alignment: u64) -> Result<Rc<Tensors>> {
+        let is_padded = placement == Placement::Padded;
+        if is_padded && let Some(tensors) = &self.padded_tensors {
+            return Ok(tensors.clone());
+        }
+        let tensors = Rc::new(Tensors::new(&self.machine, &self.inputs, placement, alignment)?);
+        if is_padded {
+            self.padded_tensors = Some(tensors.clone());
+        }
+        Ok(tensors)
+    }
+
+    /// Returns the start of the shared workspace. A workspace that is too small is freed first, and then replaced.
+    fn shared_workspace(&mut self, tensor: Tensor, alignment: u64) -> Result<Operand> {
+        let large_enough = self.workspace.take().filter(|buffer| buffer.operand.span().bytes >= tensor.bytes());
+        let buffer = match large_enough {
+            Some(buffer) => buffer,
+            None => Buffer::new(&self.machine, &tensor, Role::Workspace, Placement::Padded, alignment)?,
+        };
+        let operand = Operand { layout: tensor.layout, ..buffer.operand.clone() };
+        self.workspace = Some(buffer);
+        Ok(operand)
     }
 }

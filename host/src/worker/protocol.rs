@@ -1,4 +1,4 @@
-//! What the supervisor asks of a worker, and what comes back.
+//! The commands that the engine sends to a worker, and the worker's replies.
 
 use std::path::PathBuf;
 
@@ -15,30 +15,30 @@ use crate::plugins::{ConfiguredPlugin, Note};
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Settings {
     pub device: Choice,
-    /// Those of all problems.
+    /// The validators of all problems.
     pub validators: Vec<ConfiguredPlugin>,
     pub libraries: Vec<ConfiguredPlugin>,
     pub out_dir: String,
     pub seed: u64,
-    pub measuring: MeasureOptions,
+    pub measure: MeasureOptions,
     pub print_args: bool,
 }
 
-/// The options that bear on a solution's result.
+/// The options that affect a solution's result. Their names are hashed and stored.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct MeasureOptions {
     pub timer: TimerOptions,
-    /// Untimed launches before each timed batch
+    /// The number of untimed launches before each timed batch.
     pub warmups: u32,
-    /// Take exactly so many samples of every solution, and hold no race
+    /// Takes exactly this many samples of every solution, and runs no race.
     pub syncs: Option<u32>,
-    /// Launches in each sample, back to back
+    /// The number of launches in each sample, back to back.
     pub enqueues: u32,
-    /// Launch each solution once, with no timer: for ncu or compute-sanitizer
+    /// Launches each solution once and has no timer, for ncu or compute-sanitizer.
     pub once: bool,
-    /// Check every solution as strictly as the winner, and hide the random inputs from its set-up
+    /// Checks every solution as strictly as the winner, and hides the random inputs from its set-up.
     pub strict: bool,
-    /// The most of the device's memory to use for tensors and references
+    /// The limit on the device memory for tensors and references, in MiB.
     pub memory_limit: Option<u64>,
 }
 
@@ -52,10 +52,14 @@ impl Default for MeasureOptions {
 impl MeasureOptions {
     /// Takes the counts that the problems' sources ask for, unless the command line has its own.
     pub(crate) fn apply_asked_counts(&mut self, problems: &[Problem]) {
-        let is_open = !self.once && (self.warmups, self.syncs, self.enqueues) == (0, None, 1);
-        if let Some(asked) = problems.iter().filter_map(Problem::asked_counts).reduce(Counts::max).filter(|_| is_open) {
-            (self.warmups, self.syncs, self.enqueues) =
-                (asked.warmups, Some(asked.syncs.max(1)), asked.enqueues.max(1));
+        let has_default_counts = self.warmups == 0 && self.syncs.is_none() && self.enqueues == 1;
+        if self.once || !has_default_counts {
+            return;
+        }
+        if let Some(asked) = problems.iter().filter_map(Problem::asked_counts).reduce(Counts::max) {
+            self.warmups = asked.warmups;
+            self.syncs = Some(asked.syncs.max(1));
+            self.enqueues = asked.enqueues.max(1);
         }
     }
 }
@@ -76,14 +80,14 @@ pub enum Command {
         candidate: Candidate,
         best_us: Option<f64>,
     },
-    /// Takes a sample for each index in `order`, until one fails. The reply is each entrant's [`SolutionReport`].
+    /// Takes a sample for each index in `order`, until a candidate fails. The reply is a report for each candidate.
     Time {
-        entrants: Vec<Candidate>,
+        candidates: Vec<Candidate>,
         order: Vec<usize>,
     },
     /// Gives the winner the checks that are too slow for every solution. The reply is its [`SolutionReport`].
     CheckWinner(Candidate),
-    /// The reply is [`SolutionReport`], since a validator may still err.
+    /// The reply is a [`SolutionReport`], since a validator may still return an error.
     EndSolution(Row),
     /// The reply is the device's ceilings, as values.
     MeasureCeilings,
@@ -118,19 +122,19 @@ pub type Offer = Result<Vec<Candidate>>;
 #[derive(Clone, Serialize, Deserialize)]
 pub struct ProblemRequest {
     pub problem: Problem,
-    /// The path and text of the kernel file that has its reference.
+    /// The path and text of the kernel file that has the problem's reference.
     pub reference: Option<(PathBuf, String)>,
-    /// Its chain, as indices into the settings' validators.
+    /// The problem's validators, as indices into the settings' validators.
     pub validators: Vec<usize>,
-    /// The indices of libraries that aren't to be asked, since they have crashed on it.
-    pub silenced: Vec<usize>,
-    /// The runs in which the reference with noise has crashed or hung.
-    pub refused_noise: Vec<noise::Kind>,
+    /// The indices of the libraries that have crashed on this problem. They aren't asked again.
+    pub crashed_libraries: Vec<usize>,
+    /// The kinds of run in which the reference with noise has crashed or hung.
+    pub excluded_noise: Vec<noise::Kind>,
 }
 
 impl ProblemRequest {
     pub fn new(problem: Problem, reference: Option<(PathBuf, String)>, validators: Vec<usize>) -> Self {
-        Self { problem, reference, validators, silenced: Vec::new(), refused_noise: Vec::new() }
+        Self { problem, reference, validators, crashed_libraries: Vec::new(), excluded_noise: Vec::new() }
     }
 }
 
@@ -148,17 +152,18 @@ pub enum Executable {
 }
 
 /// What one command found out about one solution.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct SolutionReport {
+    /// The counts of each batch that has run.
     pub batches: Vec<Counts>,
     pub verdicts: Vec<Verdict>,
     pub values: Values,
     pub samples_us: Vec<f64>,
-    /// An end that is no validator's verdict.
+    /// The status and the reason, if something other than a verdict has ended the solution.
     pub stop: Option<(Status, String)>,
-    /// Whether that end is the machine's fault.
+    /// Whether the stop is the machine's fault.
     pub machine_fault: bool,
-    /// Whether a plugin erred.
+    /// Whether a plugin has returned an error or crashed.
     pub plugin_fault: bool,
 }
 
@@ -169,7 +174,10 @@ impl SolutionReport {
 
     /// If the solution has failed, puts a likely cause in front of the reason.
     pub fn explain_failure(&mut self, cause: impl FnOnce() -> Option<String>) {
-        let explained = |reason: &str| cause().map_or(reason.into(), |cause| format!("{cause}\n{reason}"));
+        let explained = |reason: &str| match cause() {
+            Some(cause) => format!("{cause}\n{reason}"),
+            None => reason.into(),
+        };
         if let Some(verdict) = self.verdicts.iter_mut().find(|verdict| verdict.status == Status::Failed) {
             verdict.reason = explained(&verdict.reason).into();
         } else if let Some((Status::Failed, reason)) = &mut self.stop {
@@ -177,27 +185,29 @@ impl SolutionReport {
         }
     }
 
-    pub fn objections(&self) -> usize {
+    /// The number of validators that have failed or skipped the solution.
+    pub fn rejections(&self) -> usize {
         self.verdicts.iter().filter(|verdict| !verdict.status.can_win()).count()
     }
 
-    pub fn is_out(&self) -> bool {
-        self.stop.is_some() || self.objections() > 0
+    pub fn can_win(&self) -> bool {
+        self.stop.is_none() && self.rejections() == 0
     }
 }
 
-/// Adds a verdict to those so far. A validator's first objection stands, and a pass overrides an abstention.
+/// Adds a verdict, and keeps one for each validator. Its first rejection is final, and `Passed` replaces `Unchecked`.
 pub fn merge_verdict(verdicts: &mut Vec<Verdict>, new: Verdict) {
-    let weight = |status| match status {
+    let Some(old) = verdicts.iter_mut().find(|old| old.validator == new.validator) else {
+        verdicts.push(new);
+        return;
+    };
+    let precedence = |status| match status {
         Status::Unchecked => 0,
         Status::Passed => 1,
         _ => 2,
     };
-    match verdicts.iter_mut().find(|old| old.validator == new.validator) {
-        Some(old) if weight(new.status) > weight(old.status) || (old.reason.is_empty() && old.status == new.status) => {
-            *old = new;
-        }
-        Some(_) => {}
-        None => verdicts.push(new),
+    let adds_reason = old.status == new.status && old.reason.is_empty();
+    if precedence(new.status) > precedence(old.status) || adds_reason {
+        *old = new;
     }
 }

@@ -26,7 +26,7 @@ pub fn serve(registry: &'static Registry) -> Result<()> {
     };
     reply(Ok(Reply::Ready(Box::new(Ready { device: backend.info().clone(), target: backend.target().clone() }))))?;
 
-    let machine = Machine::new(backend, status, settings.measuring.memory_limit);
+    let machine = Machine::new(backend, status, settings.measure.memory_limit);
     let mut worker = match Worker::new(registry, machine, settings, notes) {
         Ok(worker) => worker,
         Err(error) => return reply(Err(error)),

@@ -1,13 +1,12 @@
-//! What a worker is doing, in memory that it shares with the supervisor: a dead or hung worker can't be asked.
+//! What a worker is doing. This lies in memory that it shares with the engine, since a dead or hung worker can't be asked.
 
 use std::fs::File;
 use std::os::unix::fs::FileExt;
-use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use kernmark_plugin_api::Placement;
+use memmap2::{MmapOptions, MmapRaw};
 use rustix::fs::{MemfdFlags, memfd_create};
-use rustix::mm::{MapFlags, ProtFlags, mmap, munmap};
 
 use crate::compile::noise;
 use crate::error::Result;
@@ -19,7 +18,7 @@ pub enum Activity {
     Reference,
     /// The reference with noise.
     Noise(noise::Kind),
-    /// Its set-up, a launch, or its clean-up.
+    /// A solution's set-up, launch or clean-up.
     Solution(Placement),
     Validator(usize),
     Library(usize),
@@ -30,44 +29,44 @@ const PLACEMENTS: [Placement; 3] = [Placement::Padded, Placement::Front, Placeme
 #[repr(C)]
 struct Slots {
     changes: AtomicU64,
+    /// The variant of the [`Activity`], and the number that it holds.
     activity: AtomicU64,
     detail: AtomicU64,
-    entrant: AtomicU64,
+    candidate: AtomicU64,
 }
 
 const SLOTS_BYTES: usize = size_of::<Slots>();
 
-/// The slots, followed in the file by a dying worker's last words.
+/// A file that holds the slots, and after them the message of a worker that has crashed.
 pub struct WorkerStatus {
     pub file: File,
-    slots: NonNull<Slots>,
+    mapping: MmapRaw,
 }
 
 impl WorkerStatus {
     pub fn create() -> Result<Self> {
-        let file = File::from(memfd_create("kernmark-board", MemfdFlags::CLOEXEC)?);
+        let file = File::from(memfd_create("kernmark-worker-status", MemfdFlags::CLOEXEC)?);
         file.set_len(SLOTS_BYTES as u64)?;
         Self::open(file)
     }
 
     pub fn open(file: File) -> Result<Self> {
-        let access = ProtFlags::READ | ProtFlags::WRITE;
-        // SAFETY: a new mapping touches nothing that exists.
-        let slots = unsafe { mmap(std::ptr::null_mut(), SLOTS_BYTES, access, MapFlags::SHARED, &file, 0) }?;
-        Ok(Self { file, slots: NonNull::new(slots.cast()).expect("a mapping is never at 0") })
+        let mapping = MmapOptions::new().len(SLOTS_BYTES).map_raw(&file)?;
+        Ok(Self { file, mapping })
     }
 
     fn slots(&self) -> &Slots {
-        // SAFETY: the mapping lives as long as `self`, and both processes use only atomics on it.
-        unsafe { self.slots.as_ref() }
+        // SAFETY: the mapping starts on a page, is as long as the slots, and lives as long as `self`. Both processes
+        // use only atomics on it.
+        unsafe { &*self.mapping.as_mut_ptr().cast() }
     }
 
-    /// A count that stands still while one activity lasts.
+    /// How often the activity has been set. The count stands still while one activity lasts.
     pub fn changes(&self) -> u64 {
         self.slots().changes.load(Relaxed)
     }
 
-    pub fn post(&self, activity: Activity) {
+    pub fn set_activity(&self, activity: Activity) {
         let (code, detail) = match activity {
             Activity::Host => (0, 0),
             Activity::Compiling => (1, 0),
@@ -95,30 +94,25 @@ impl WorkerStatus {
         }
     }
 
-    /// Which of a command's entrants is at hand.
-    pub fn entrant(&self) -> usize {
-        self.slots().entrant.load(Relaxed) as usize
+    /// The index of the candidate that is running, among those of the current command.
+    pub fn candidate(&self) -> usize {
+        self.slots().candidate.load(Relaxed) as usize
     }
 
-    pub fn set_entrant(&self, index: usize) {
-        self.slots().entrant.store(index as u64, Relaxed);
+    pub fn set_candidate(&self, index: usize) {
+        self.slots().candidate.store(index as u64, Relaxed);
     }
 
-    pub fn write_crash_message(&self, words: &str) {
-        // Without them, the supervisor still knows whom to blame.
-        let _ = self.file.write_all_at(words.as_bytes(), SLOTS_BYTES as u64);
+    pub fn write_crash_message(&self, message: &str) {
+        // Without the message, the engine still knows from the activity what has crashed.
+        let _ = self.file.write_all_at(message.as_bytes(), SLOTS_BYTES as u64);
     }
 
     pub fn crash_message(&self) -> Option<String> {
-        let mut words = [0; 4096];
-        let length = self.file.read_at(&mut words, SLOTS_BYTES as u64).ok().filter(|&length| length > 0)?;
-        Some(String::from_utf8_lossy(&words[..length]).into_owned())
-    }
-}
-
-impl Drop for WorkerStatus {
-    fn drop(&mut self) {
-        // SAFETY: this is the mapping that `open` made, and every reference into it borrowed `self`.
-        let _ = unsafe { munmap(self.slots.as_ptr().cast(), SLOTS_BYTES) };
+        let mut bytes = [0; 4096];
+        match self.file.read_at(&mut bytes, SLOTS_BYTES as u64) {
+            Ok(0) | Err(_) => None,
+            Ok(length) => Some(String::from_utf8_lossy(&bytes[..length]).into_owned()),
+        }
     }
 }

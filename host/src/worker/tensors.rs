@@ -5,23 +5,23 @@ use std::rc::Rc;
 
 use kernmark_plugin_api::{Access, Contents, DataType, Inputs, Layout, Operand, Placement, Problem, Role, Tensor};
 
-use super::decoy::Decoy;
-use super::inputs::{self, Fill, Generator};
+use super::inputs::{self, Fill, Generator, Perturbation};
 use super::machine::{Allocation, Machine};
 use crate::error::{At, Result};
 
-/// The least that is spare on each side of a padded tensor, and its alignment.
+/// A padded tensor has at least this many spare bytes on each side, and is aligned to this many bytes.
 const PAD: u64 = 4096;
-const READ: [Role; 2] = [Role::Input, Role::InOut];
+/// The roles of the tensors that a solution reads.
+const READ_ROLES: [Role; 2] = [Role::Input, Role::InOut];
 
-/// An operand with the memory that it lies in.
-pub struct Placed {
+/// An operand, and the allocation that it lies in.
+pub struct Buffer {
     pub operand: Operand,
     _allocation: Allocation,
 }
 
-impl Placed {
-    /// `alignment` counts only at the back of an allocation; elsewhere it is a page's.
+impl Buffer {
+    /// `alignment` matters only at the back of an allocation. With the other placements, a tensor starts on a page.
     pub fn new(
         machine: &Rc<Machine>,
         tensor: &Tensor,
@@ -29,21 +29,28 @@ impl Placed {
         placement: Placement,
         alignment: u64,
     ) -> Result<Self> {
-        let (bytes, is_padded) = (tensor.bytes(), placement == Placement::Padded);
-        let allocation = machine.allocate(bytes.saturating_add(if is_padded { 3 * PAD } else { 0 }), !is_padded);
+        let bytes = tensor.bytes();
+        let is_fenced = placement != Placement::Padded;
+        let padding = if is_fenced { 0 } else { 3 * PAD };
+        let allocation = machine.allocate(bytes.saturating_add(padding), is_fenced);
         let allocation =
             allocation.at(format_args!("{} {:?} of {}", tensor.name, tensor.layout.sizes, tensor.data_type))?;
-        let (span, alignment) = (allocation.span(), alignment.max(tensor.data_type.bytes()));
+        let span = allocation.span();
+        let alignment = alignment.max(tensor.data_type.bytes());
         let address = match placement {
             Placement::Padded => (span.address + PAD).next_multiple_of(PAD),
             Placement::Front => span.address,
             Placement::Back => (span.end() - bytes) / alignment * alignment,
         };
-        let (name, data_type, layout) = (tensor.name.clone(), tensor.data_type, tensor.layout.clone());
-        Ok(Self {
-            operand: Operand { name, role, data_type, layout, address, allocation: span },
-            _allocation: allocation,
-        })
+        let operand = Operand {
+            name: tensor.name.clone(),
+            role,
+            data_type: tensor.data_type,
+            layout: tensor.layout.clone(),
+            address,
+            allocation: span,
+        };
+        Ok(Self { operand, _allocation: allocation })
     }
 }
 
@@ -52,93 +59,108 @@ pub fn workspace(bytes: u64) -> Tensor {
     Tensor::new("workspace", DataType::U8, Layout::row_major(&[bytes]), Access::ReadWrite)
 }
 
-struct Slot {
-    placed: Placed,
-    /// A copy of the tensor's data, from which only its elements are restored, and not its gaps.
-    data: Option<Allocation>,
-    /// What an input is known to hold.
-    holds: Cell<Option<Fill>>,
+/// Everything that is needed to generate a problem's inputs.
+#[derive(Clone)]
+pub struct InputSource {
+    pub problem: Rc<Problem>,
+    pub generator: Rc<Generator>,
+    pub seed: u64,
 }
 
 pub struct Tensors {
+    /// One for each of the problem's tensors, in order.
     slots: Vec<Slot>,
-    pub problem: Rc<Problem>,
-    pub generator: Rc<Generator>,
-    seed: u64,
+    pub source: InputSource,
+}
+
+struct Slot {
+    buffer: Buffer,
+    /// A copy of the data that the problem brings for this tensor. Its elements are restored from here, but not its gaps.
+    data: Option<Allocation>,
+    /// What a read-only input is known to hold, so that the same contents aren't written again.
+    known_contents: Cell<Option<Fill>>,
+}
+
+impl Slot {
+    fn new(machine: &Rc<Machine>, tensor: &Tensor, placement: Placement, alignment: u64) -> Result<Self> {
+        let role = match tensor.access {
+            Access::Read => Role::Input,
+            Access::Write => Role::Output,
+            Access::ReadWrite => Role::InOut,
+        };
+        let mut data = None;
+        if let Contents::Data(bytes) = &tensor.contents {
+            let copy = machine.allocate(tensor.bytes(), false).at(&tensor.name)?;
+            machine.write(copy.span().address, bytes)?;
+            data = Some(copy);
+        }
+        let buffer = Buffer::new(machine, tensor, role, placement, alignment)?;
+        Ok(Self { buffer, data, known_contents: Cell::new(None) })
+    }
 }
 
 impl Tensors {
-    pub fn new(
-        machine: &Rc<Machine>,
-        generator: &Rc<Generator>,
-        problem: &Rc<Problem>,
-        seed: u64,
-        (placement, alignment): (Placement, u64),
-    ) -> Result<Self> {
-        let slot = |tensor: &Tensor| {
-            let role = match tensor.access {
-                Access::Read => Role::Input,
-                Access::Write => Role::Output,
-                Access::ReadWrite => Role::InOut,
-            };
-            let data = match &tensor.contents {
-                Contents::Data(data) => {
-                    let copy = machine.allocate(tensor.bytes(), false).at(&tensor.name)?;
-                    machine.write(copy.span().address, data)?;
-                    Some(copy)
-                }
-                _ => None,
-            };
-            Ok(Slot { placed: Placed::new(machine, tensor, role, placement, alignment)?, data, holds: Cell::new(None) })
-        };
-        let slots = problem.tensors().map(slot).collect::<Result<_>>()?;
-        Ok(Self { slots, problem: problem.clone(), generator: generator.clone(), seed })
+    pub fn new(machine: &Rc<Machine>, source: &InputSource, placement: Placement, alignment: u64) -> Result<Self> {
+        let slots = source.problem.tensors().map(|tensor| Slot::new(machine, tensor, placement, alignment));
+        Ok(Self { slots: slots.collect::<Result<_>>()?, source: source.clone() })
+    }
+
+    pub fn problem(&self) -> &Problem {
+        &self.source.problem
     }
 
     pub fn operands(&self) -> impl Iterator<Item = &Operand> {
-        self.slots.iter().map(|slot| &slot.placed.operand)
+        self.slots.iter().map(|slot| &slot.buffer.operand)
     }
 
-    /// The contents of the tensor with this index.
-    pub fn fill(&self, index: usize, tensor: &Tensor, inputs: Inputs) -> Fill {
-        let source = self.slots[index].data.as_ref().map_or(0, |data| data.span().address);
-        let fill = |tensor: &Tensor| Fill::new(&self.problem, tensor, inputs, self.seed, source);
-        match Decoy::of(inputs) {
-            Some(decoy) if inputs::is_fixed(tensor) => decoy.of_fixed(tensor, fill),
+    /// What the tensor with this index holds in a set of inputs.
+    pub fn contents(&self, index: usize, tensor: &Tensor, inputs: Inputs) -> Fill {
+        let data_address = self.slots[index].data.as_ref().map_or(0, |data| data.span().address);
+        let fill = |tensor: &Tensor| Fill::new(self.problem(), tensor, inputs, self.source.seed, data_address);
+        match Perturbation::of(inputs) {
+            Some(perturbation) if inputs::is_fixed(tensor) => perturbation.apply_to_fixed(tensor, fill),
             _ => fill(tensor),
         }
     }
 
-    /// Gives the tensors of a role their contents in a set of inputs.
+    /// Writes a set of inputs to the tensors of one role.
     pub fn load(&self, role: Role, inputs: Inputs) -> Result<()> {
         self.write(&[role], |_| inputs)
     }
 
-    /// Likewise for all tensors that are read.
+    /// Writes a set of inputs to all tensors that a solution reads.
     pub fn load_all(&self, inputs: Inputs) -> Result<()> {
-        self.write(&READ, |_| inputs)
+        self.write(&READ_ROLES, |_| inputs)
     }
 
-    /// Loads what a set-up may know of a set of inputs, which is the fixed tensors.
+    /// Writes only what a set-up may know of a set of inputs: the fixed tensors. The random ones get another draw.
     pub fn load_for_blind_set_up(&self, inputs: Inputs) -> Result<()> {
-        self.write(&READ, |tensor| if inputs::is_fixed(tensor) { inputs } else { Decoy::Redrawn.inputs() })
+        self.write(&READ_ROLES, |tensor| if inputs::is_fixed(tensor) { inputs } else { Perturbation::Redrawn.inputs() })
     }
 
     fn write(&self, roles: &[Role], inputs_of: impl Fn(&Tensor) -> Inputs) -> Result<()> {
-        for (index, (slot, tensor)) in self.slots.iter().zip(self.problem.tensors()).enumerate() {
-            let Operand { role, address, .. } = slot.placed.operand;
-            if roles.contains(&role) {
-                let fill = self.fill(index, tensor, inputs_of(tensor));
-                if slot.holds.replace((role == Role::Input).then_some(fill)) != Some(fill) {
-                    self.generator.write(address, &fill)?;
-                }
+        for (index, tensor) in self.problem().tensors().enumerate() {
+            let slot = &self.slots[index];
+            let operand = &slot.buffer.operand;
+            if !roles.contains(&operand.role) {
+                continue;
             }
+            let fill = self.contents(index, tensor, inputs_of(tensor));
+            if slot.known_contents.get() == Some(fill) {
+                continue;
+            }
+            if operand.role == Role::Input {
+                slot.known_contents.set(Some(fill));
+            }
+            self.source.generator.write(operand.address, &fill)?;
         }
         Ok(())
     }
 
-    /// After a solution that may have changed its inputs.
-    pub fn distrust(&self) {
-        self.slots.iter().for_each(|slot| slot.holds.set(None));
+    /// Forgets what the inputs hold, so that the next load writes all of them.
+    pub fn invalidate(&self) {
+        for slot in &self.slots {
+            slot.known_contents.set(None);
+        }
     }
 }

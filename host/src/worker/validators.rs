@@ -1,12 +1,15 @@
-//! The validators' half of the chain.
+//! Calls the validator plugins, and gathers their verdicts in a solution's report.
+//!
+//! A validator gives its verdict through [`TrialHost`]. `engine/verdict.rs` then makes a row's status from the report.
+
+use std::cell::RefCell;
+use std::rc::Rc;
 
 use kernmark_plugin_api::abi::{Outcome, Scene, TD_Opaque, TrialObject, TrialV1, ValidatorObject};
 use kernmark_plugin_api::{
-    Access, Batch, Contents, Counts, Event, Expected, Level, Operand, Problem, RStr, RVec, Solution, Status, Step,
-    Tensor, Value, Verdict,
+    Access, Batch, Contents, Counts, Event, Expected, Level, Operand, Problem, RSome, RStr, RVec, Solution, Status,
+    Step, Tensor, Value, Verdict,
 };
-use std::cell::RefCell;
-use std::rc::Rc;
 
 use super::machine::Machine;
 use super::protocol::{SolutionReport, merge_verdict};
@@ -22,13 +25,14 @@ const MAX_SHOWN_ELEMENTS: u64 = 65_536;
 pub struct ValidatorChain {
     machine: Rc<Machine>,
     notes: Notes,
+    /// The validators of all problems.
     validators: Vec<Validator>,
-    /// The indices of those that take part at present.
-    sitting: Vec<usize>,
+    /// The indices of the current problem's validators. Between problems, all are active.
+    active: Vec<usize>,
 }
 
 struct Validator {
-    link: ConfiguredPlugin,
+    config: ConfiguredPlugin,
     plugin: ValidatorObject,
     subscription: Subscription,
 }
@@ -37,120 +41,89 @@ impl ValidatorChain {
     pub fn new(
         registry: &Registry,
         machine: &Rc<Machine>,
-        links: &[ConfiguredPlugin],
+        configs: &[ConfiguredPlugin],
         services: &Services,
     ) -> Result<Self> {
-        let create = |(index, link): (usize, &ConfiguredPlugin)| {
+        let mut validators = Vec::new();
+        for (index, config) in configs.iter().enumerate() {
             let services = Services { subscription: Subscription::default(), ..services.clone() };
-            let plugin = machine.during(Activity::Validator(index), || registry.create(link, &services))?;
-            Ok(Validator { link: link.clone(), plugin, subscription: services.subscription })
-        };
-        let validators = links.iter().enumerate().map(create).collect::<Result<_>>()?;
-        Ok(Self {
-            machine: machine.clone(),
-            notes: services.notes.clone(),
-            validators,
-            sitting: (0..links.len()).collect(),
-        })
-    }
-
-    /// Seats a problem's validators, or all of them for the events of a run.
-    pub fn seat(&mut self, indices: Option<Vec<usize>>) {
-        self.sitting = indices.unwrap_or_else(|| (0..self.validators.len()).collect());
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.sitting.is_empty()
-    }
-
-    /// Where a solution starts: nobody vouches, and nobody objects.
-    pub fn blank_verdicts(&self) -> Vec<Verdict> {
-        let name = |&index: &usize| self.validators[index].link.name.as_str().into();
-        self.sitting
-            .iter()
-            .map(|index| Verdict { validator: name(index), status: Status::Unchecked, reason: "".into() })
-            .collect()
-    }
-
-    fn call<T>(&mut self, index: usize, call: impl FnOnce(&str, &mut ValidatorObject) -> Outcome<T>) -> Result<T> {
-        let Validator { link, plugin, .. } = &mut self.validators[index];
-        self.machine.during(Activity::Validator(index), || call(&link.name, plugin).into_result()).at(&*link)
-    }
-
-    /// An error that is a validator's own never lets a solution pass.
-    fn charge(&self, index: usize, error: &Error, report: &mut SolutionReport) {
-        if error.fault == Fault::OutOfMemory {
-            report.stop.get_or_insert((Status::Skipped, error.to_string()));
-            report.machine_fault = true;
-            return;
+            let plugin = machine.during(Activity::Validator(index), || registry.create(config, &services))?;
+            validators.push(Validator { config: config.clone(), plugin, subscription: services.subscription });
         }
-        let validator = self.validators[index].link.name.as_str().into();
-        merge_verdict(
-            &mut report.verdicts,
-            Verdict { validator, status: Status::Failed, reason: error.message.clone() },
-        );
-        report.plugin_fault = true;
+        let active = (0..validators.len()).collect();
+        Ok(Self { machine: machine.clone(), notes: services.notes.clone(), validators, active })
     }
 
-    /// The indices of the validators that take part in a batch.
-    fn attending(&self, batch: Batch) -> Vec<usize> {
-        self.sitting.iter().copied().filter(|&index| self.validators[index].subscription.covers(batch.inputs)).collect()
+    pub fn select(&mut self, indices: Vec<usize>) {
+        self.active = indices;
     }
 
-    /// Asks one validator after another, until one has an answer.
-    fn ask<T>(
-        &mut self,
-        indices: Vec<usize>,
-        report: &mut SolutionReport,
-        mut question: impl FnMut(&str, &mut ValidatorObject) -> Outcome<Option<T>>,
-    ) -> Option<T> {
-        for index in indices {
-            match self.call(index, &mut question) {
-                Ok(None) => {}
-                Ok(answer) => return answer,
-                Err(error) => self.charge(index, &error, report),
+    pub fn select_all(&mut self) {
+        self.active = (0..self.validators.len()).collect();
+    }
+
+    /// Whether no validator is active.
+    pub fn is_empty(&self) -> bool {
+        self.active.is_empty()
+    }
+
+    /// The verdicts with which a solution starts: `Unchecked` from each validator.
+    pub fn initial_verdicts(&self) -> Vec<Verdict> {
+        self.active.iter().map(|&index| self.verdict(index, Status::Unchecked, "")).collect()
+    }
+
+    /// Sends an event to every active validator, even if one of them returns an error.
+    pub fn send_event(&mut self, event: Event, report: &mut SolutionReport) {
+        let mut order = self.active.clone();
+        if event.is_reversed() {
+            order.reverse();
+        }
+        for index in order {
+            if let Err(error) = self.call(index, |validator| validator.event(event)) {
+                self.record_error(index, &error, report);
+            }
+        }
+    }
+
+    /// Lets the validators skip a solution before it is launched. The first refusal counts.
+    pub fn ask_for_refusal(&mut self, problem: &Problem, solution: &Solution, report: &mut SolutionReport) {
+        for index in self.active.clone() {
+            match self.call(index, |validator| validator.refusal(problem, solution)) {
+                Ok(RSome(reason)) => {
+                    merge_verdict(&mut report.verdicts, self.verdict(index, Status::Skipped, &reason));
+                    return;
+                }
+                Ok(_) => {}
+                Err(error) => self.record_error(index, &error, report),
+            }
+        }
+    }
+
+    /// Returns the batch of the first validator that asks for another.
+    pub fn next_batch(&mut self, report: &mut SolutionReport) -> Option<Batch> {
+        for index in self.active.clone() {
+            match self.call(index, |validator| validator.needs_more_runs_in_solution()) {
+                Ok(RSome(batch)) => return Some(batch),
+                Ok(_) => {}
+                Err(error) => self.record_error(index, &error, report),
             }
         }
         None
     }
 
-    /// Tells all of them, whatever any one of them makes of it.
-    pub fn tell(&mut self, event: Event, report: &mut SolutionReport) {
-        let mut order = self.sitting.clone();
-        if event.is_reversed() {
-            order.reverse();
-        }
-        for index in order {
-            if let Err(error) = self.call(index, |_, validator| validator.event(event)) {
-                self.charge(index, &error, report);
+    /// Raises a batch's counts to the most that any validator asks for.
+    pub fn raise_counts(&mut self, batch: Batch, mut counts: Counts, report: &mut SolutionReport) -> Counts {
+        let is_timed = counts.syncs > 0;
+        for index in self.subscribed_to(batch) {
+            match self.call(index, |validator| validator.counts(batch, is_timed)) {
+                Ok(wanted) => counts = counts.max(wanted),
+                Err(error) => self.record_error(index, &error, report),
             }
         }
-    }
-
-    pub fn refusal(&mut self, problem: &Problem, solution: &Solution, report: &mut SolutionReport) {
-        let refusal = self.ask(self.sitting.clone(), report, |name, validator| {
-            let verdict = |reason| Verdict { validator: name.into(), status: Status::Skipped, reason };
-            validator.refusal(problem, solution).map(|reason| reason.into_option().map(verdict))
-        });
-        refusal.into_iter().for_each(|verdict| merge_verdict(&mut report.verdicts, verdict));
-    }
-
-    pub fn next_batch(&mut self, report: &mut SolutionReport) -> Option<Batch> {
-        self.ask(self.sitting.clone(), report, |_, validator| validator.needs_more_runs_in_solution().map(Option::from))
-    }
-
-    pub fn counts(&mut self, batch: Batch, mut counts: Counts, report: &mut SolutionReport) -> Counts {
-        let timed = counts.syncs > 0;
-        self.ask::<()>(self.attending(batch), report, |_, validator| {
-            validator.counts(batch, timed).map(|wanted| {
-                counts = counts.max(wanted);
-                None
-            })
-        });
         counts
     }
 
-    /// An error here is the reference's, and ends the problem.
+    /// Shows the validators one step of a batch. An error is the reference's, and ends the problem.
     pub fn step(
         &mut self,
         step: Step,
@@ -159,34 +132,58 @@ impl ValidatorChain {
         reference: &RefCell<Reference>,
         report: &mut SolutionReport,
     ) -> Result<()> {
-        for index in self.attending(scene.batch) {
-            let (machine, notes) = (self.machine.clone(), self.notes.clone());
-            let mut broken_reference = None;
-            let result = self.call(index, |validator, plugin| {
-                let broken_reference = &mut broken_reference;
-                let mut desk = TrialHost {
-                    validator,
-                    machine: &machine,
-                    notes: &notes,
-                    scene,
-                    tensors,
-                    reference,
-                    report,
-                    broken_reference,
-                };
-                plugin.step(step, scene, TrialObject::from_ptr(&mut desk, TD_Opaque))
+        for index in self.subscribed_to(scene.batch) {
+            let Validator { config, plugin, .. } = &mut self.validators[index];
+            let mut host = TrialHost {
+                validator: &config.name,
+                machine: &self.machine,
+                notes: &self.notes,
+                scene,
+                tensors,
+                reference,
+                report,
+                reference_error: None,
+            };
+            let result = self.machine.during(Activity::Validator(index), || {
+                plugin.step(step, scene, TrialObject::from_ptr(&mut host, TD_Opaque)).into_result()
             });
-            match (broken_reference, result) {
-                (Some(error), _) => return Err(error),
-                (None, Err(error)) => self.charge(index, &error, report),
-                (None, Ok(())) => {}
+            if let Some(error) = host.reference_error {
+                return Err(error);
+            }
+            if let Err(error) = result.at(&*config) {
+                self.record_error(index, &error, report);
             }
         }
         Ok(())
     }
+
+    /// The indices of the validators that take part in a batch.
+    fn subscribed_to(&self, batch: Batch) -> Vec<usize> {
+        self.active.iter().copied().filter(|&index| self.validators[index].subscription.covers(batch.inputs)).collect()
+    }
+
+    fn call<T>(&mut self, index: usize, method: impl FnOnce(&mut ValidatorObject) -> Outcome<T>) -> Result<T> {
+        let Validator { config, plugin, .. } = &mut self.validators[index];
+        self.machine.during(Activity::Validator(index), || method(plugin).into_result()).at(&*config)
+    }
+
+    /// Records a validator's own error. Such an error never lets a solution pass.
+    fn record_error(&self, index: usize, error: &Error, report: &mut SolutionReport) {
+        if error.fault == Fault::OutOfMemory {
+            report.stop.get_or_insert((Status::Skipped, error.to_string()));
+            report.machine_fault = true;
+        } else {
+            merge_verdict(&mut report.verdicts, self.verdict(index, Status::Failed, &error.message));
+            report.plugin_fault = true;
+        }
+    }
+
+    fn verdict(&self, index: usize, status: Status, reason: &str) -> Verdict {
+        Verdict { validator: self.validators[index].config.name.as_str().into(), status, reason: reason.into() }
+    }
 }
 
-/// The host's side of one validator's `Trial`.
+/// The host's side of the `Trial` that one validator gets in one step.
 struct TrialHost<'a> {
     validator: &'a str,
     machine: &'a Machine,
@@ -195,24 +192,35 @@ struct TrialHost<'a> {
     tensors: &'a Tensors,
     reference: &'a RefCell<Reference>,
     report: &'a mut SolutionReport,
-    broken_reference: &'a mut Option<Error>,
+    /// Set if the reference has turned out to be broken, whatever the validator makes of that.
+    reference_error: Option<Error>,
 }
 
 impl TrialHost<'_> {
-    fn of_reference<T>(&mut self, result: Result<T>) -> Outcome<T> {
-        if let Err(error @ Error { fault: Fault::Input, .. }) = &result {
-            *self.broken_reference = Some(error.clone());
+    fn keep_reference_error<T>(&mut self, result: Result<T>) -> Outcome<T> {
+        if let Err(error) = &result
+            && error.fault == Fault::Input
+        {
+            self.reference_error = Some(error.clone());
         }
         result.into()
+    }
+
+    /// Copies an operand from the device, as a tensor that holds its data.
+    fn download(&self, operand: &Operand) -> Result<Tensor> {
+        let mut bytes = vec![0; operand.span().bytes as usize];
+        self.machine.read(operand.address, &mut bytes)?;
+        let access = self.scene.problem.tensor(&operand.name).map_or(Access::ReadWrite, |tensor| tensor.access);
+        let mut tensor = Tensor::new(&operand.name, operand.data_type, operand.layout.clone(), access);
+        tensor.contents = Contents::Data(bytes.into());
+        Ok(tensor)
     }
 }
 
 impl TrialV1 for TrialHost<'_> {
     fn judge(&mut self, status: Status, reason: RStr<'_>) {
-        merge_verdict(
-            &mut self.report.verdicts,
-            Verdict { validator: self.validator.into(), status, reason: reason.into() },
-        );
+        let verdict = Verdict { validator: self.validator.into(), status, reason: reason.into() };
+        merge_verdict(&mut self.report.verdicts, verdict);
     }
 
     fn report(&mut self, key: RStr<'_>, value: Value) {
@@ -220,26 +228,22 @@ impl TrialV1 for TrialHost<'_> {
     }
 
     fn show(&mut self, level: Level, operand: &Operand) -> Outcome<()> {
-        if operand.layout.extent() > MAX_SHOWN_ELEMENTS {
-            return Ok(()).into();
+        if operand.layout.extent() <= MAX_SHOWN_ELEMENTS {
+            match self.download(operand) {
+                Ok(tensor) => self.notes.push(Note::Tensor(level, tensor.into())),
+                Err(error) => return Err(error).into(),
+            }
         }
-        let mut bytes = vec![0; operand.span().bytes as usize];
-        let read = self.machine.read(operand.address, &mut bytes);
-        let access = self.scene.problem.tensor(&operand.name).map_or(Access::ReadWrite, |tensor| tensor.access);
-        let tensor = Tensor::new(&operand.name, operand.data_type, operand.layout.clone(), access);
-        read.map(|()| {
-            self.notes.push(Note::Tensor(level, Tensor { contents: Contents::Data(bytes.into()), ..tensor }.into()))
-        })
-        .into()
+        Ok(()).into()
     }
 
     fn reference_pieces(&mut self) -> Outcome<u64> {
-        let pieces = self.reference.borrow_mut().pieces();
-        self.of_reference(pieces)
+        let pieces = self.reference.borrow_mut().piece_count();
+        self.keep_reference_error(pieces)
     }
 
     fn reference(&mut self, piece: u64) -> Outcome<RVec<Expected>> {
         let expected = self.reference.borrow_mut().piece(piece, self.scene.batch.inputs, self.tensors);
-        self.of_reference(expected.map(RVec::from))
+        self.keep_reference_error(expected.map(RVec::from))
     }
 }

@@ -112,7 +112,7 @@ impl Race<'_, '_> {
     fn passes_winners_checks(&mut self, index: usize) -> CallResult<bool> {
         let report = self.engine.worker.check_winner(self.run.candidate(index))?;
         self.engine.update_row(&self.run.problem.key, &mut self.run.rows[index], &report);
-        Ok(!report.is_out())
+        Ok(report.can_win())
     }
 
     /// Notes on the winner's row the validators' options that aren't defaults, such as `reference:rtol=0.6`.

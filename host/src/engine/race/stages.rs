@@ -165,7 +165,7 @@ impl Race<'_, '_> {
         let reports = self.engine.worker.time(candidates, order.clone())?;
 
         for (&index, report) in rows.iter().zip(&reports) {
-            if report.is_out() {
+            if !report.can_win() {
                 self.raced.insert(index);
             }
             // A row that passes the preselection and is then left out stays as it was.
@@ -173,7 +173,7 @@ impl Race<'_, '_> {
                 self.engine.update_row(&self.run.problem.key, &mut self.run.rows[index], report);
             }
         }
-        if reports.iter().any(|report| report.is_out()) {
+        if reports.iter().any(|report| !report.can_win()) {
             return Err(Abort::Restart);
         }
 

@@ -46,7 +46,7 @@ impl ChildTransport {
     /// Kills a worker that has stopped answering, and finds out what happened to it.
     fn diagnose(&self, mut process: WorkerProcess, is_hung: bool) -> WorkerCrash {
         let activity = process.status.activity();
-        let candidate = process.status.entrant();
+        let candidate = process.status.candidate();
         let ending = process.child.end(if is_hung { Duration::ZERO } else { GRACE });
         let message = process.status.crash_message();
         let is_from_outside = !is_hung && message.is_none() && ending.is_from_outside();
@@ -109,7 +109,7 @@ impl Transport for ChildTransport {
     fn stop(&mut self) {
         if let Some(mut process) = self.process.take() {
             process.child.hang_up();
-            process.child.end(if self.settings.measuring.once { GRACE_WITH_PROFILER } else { GRACE });
+            process.child.end(if self.settings.measure.once { GRACE_WITH_PROFILER } else { GRACE });
         }
     }
 }

@@ -86,9 +86,9 @@ impl WorkerClient {
         loop {
             match self.call(&Command::BeginProblem(request.clone())) {
                 Err(CallError::Crash(WorkerCrash { activity: Activity::Library(index), reason, .. }))
-                    if !request.silenced.contains(&index) =>
+                    if !request.crashed_libraries.contains(&index) =>
                 {
-                    request.silenced.push(index);
+                    request.crashed_libraries.push(index);
                     crashes.push(Err(Error::environment(reason)));
                 }
                 reply => {
@@ -109,7 +109,7 @@ impl WorkerClient {
     /// Takes a sample for each index in `order`, until a candidate fails. Returns a report for each candidate.
     pub fn time(&mut self, candidates: Vec<Candidate>, order: Vec<usize>) -> CallResult<Vec<SolutionReport>> {
         let count = candidates.len();
-        match self.call(&Command::Time { entrants: candidates, order }) {
+        match self.call(&Command::Time { candidates, order }) {
             Err(CallError::Crash(crash)) => {
                 let mut reports: Vec<_> = (0..count).map(|_| SolutionReport::default()).collect();
                 let index = crash.candidate.min(count - 1);
@@ -205,7 +205,7 @@ impl WorkerClient {
             match (self.receive(), &mut self.problem) {
                 // Neither the solution nor the reference is at fault, so the next worker leaves such runs out.
                 (Err(CallError::Crash(WorkerCrash { activity: Activity::Noise(kind), reason, .. })), Some(problem)) => {
-                    problem.refused_noise.push(kind);
+                    problem.excluded_noise.push(kind);
                     self.notes.push(note_on_crash_with_noise(kind, &reason));
                 }
                 (reply, _) => return reply,

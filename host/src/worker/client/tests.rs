@@ -37,7 +37,9 @@ impl Transport for FakeTransport {
     fn send(&mut self, command: &Command) {
         let (name, reply) = match command {
             Command::BeginRun(_) => ("run", Reply::Done),
-            Command::BeginProblem(request) if request.silenced.is_empty() => ("problem", Reply::Offers(Vec::new())),
+            Command::BeginProblem(request) if request.crashed_libraries.is_empty() => {
+                ("problem", Reply::Offers(Vec::new()))
+            }
             Command::BeginProblem(_) => ("problem without a library", Reply::Offers(Vec::new())),
             Command::Try { .. } => ("try", Reply::Report(SolutionReport::default())),
             Command::Time { .. } => ("time", Reply::Reports(Vec::new())),

@@ -1,4 +1,4 @@
-//! The device as validators and libraries see it.
+//! The device and the compiler, as services for validators and libraries.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -10,66 +10,93 @@ use kernmark_plugin_api::{DeviceInfo, LaunchShape, Program, RSlice, RStr, Span};
 
 use super::machine::{Allocation, Kernels, Machine};
 use crate::compile::Unit;
-use crate::error::{At, Error, Result};
+use crate::device::Kernel;
+use crate::error::{At, Error, Result, bail_env};
 use crate::kernel_file::Code;
 
 #[derive(Clone)]
-struct Service {
+struct DeviceService {
     machine: Rc<Machine>,
-    held: Rc<RefCell<Held>>,
+    resources: Rc<RefCell<Resources>>,
 }
 
+/// What the plugins have allocated and loaded.
 #[derive(Default)]
-struct Held {
+struct Resources {
+    /// Each allocation, by its address.
     buffers: HashMap<u64, Allocation>,
-    modules: Vec<(Vec<String>, Kernels)>,
+    modules: Vec<Module>,
+}
+
+struct Module {
+    entries: Vec<String>,
+    kernels: Kernels,
+}
+
+impl Module {
+    fn kernel(&self, entry: &str) -> Option<&(dyn Kernel + 'static)> {
+        let index = self.entries.iter().position(|known| known == entry)?;
+        self.kernels.get(index).map(Box::as_ref)
+    }
 }
 
 pub fn device(machine: &Rc<Machine>) -> DeviceObject {
-    DeviceObject::from_value(Service { machine: machine.clone(), held: Rc::default() }, TD_Opaque)
+    DeviceObject::from_value(DeviceService { machine: machine.clone(), resources: Rc::default() }, TD_Opaque)
 }
 
 #[derive(Clone)]
-struct Compiler(Rc<Machine>);
+struct CompilerService(Rc<Machine>);
 
 pub fn compiler(machine: &Rc<Machine>) -> CompilerObject {
-    CompilerObject::from_value(Compiler(machine.clone()), TD_Opaque)
+    CompilerObject::from_value(CompilerService(machine.clone()), TD_Opaque)
 }
 
-impl CompilerV1 for Compiler {
+impl CompilerV1 for CompilerService {
     fn start(&self, program: &Program) {
         self.0.start_building(Unit::of_program(self.0.backend.target(), program));
     }
 }
 
-impl Service {
+impl DeviceService {
     fn load(&self, program: &Program) -> Result<u64> {
         let unit = Unit::of_program(self.machine.backend.target(), program);
         let entries = unit.entries.clone();
         // A plugin's program that doesn't compile is no fault of the user's input.
         let kernels = self.machine.load(&Code::Source(unit)).map_err(Error::environment)?;
-        let modules = &mut self.held.borrow_mut().modules;
-        modules.push((entries, kernels));
+        let modules = &mut self.resources.borrow_mut().modules;
+        modules.push(Module { entries, kernels });
         Ok(modules.len() as u64 - 1)
+    }
+
+    fn launch_entry(&self, module: u64, entry: &str, shape: LaunchShape, parameters: &[&[u8]]) -> Result<()> {
+        let resources = self.resources.borrow();
+        let Some(kernel) = resources.modules.get(module as usize).and_then(|module| module.kernel(entry)) else {
+            bail_env!("it isn't among the program's entries");
+        };
+        if shape.shared > 0 {
+            kernel.admit(shape)?;
+        }
+        kernel.launch(shape, parameters)
     }
 }
 
-impl DeviceV1 for Service {
+impl DeviceV1 for DeviceService {
     fn info(&self) -> &DeviceInfo {
         self.machine.backend.info()
     }
 
     fn allocate(&self, bytes: u64) -> Outcome<u64> {
-        let keep = |allocation: Allocation| {
-            let address = allocation.span().address;
-            self.held.borrow_mut().buffers.insert(address, allocation);
-            address
+        let allocation = match self.machine.allocate(bytes, false) {
+            Ok(allocation) => allocation,
+            Err(error) => return Err(error).into(),
         };
-        self.machine.allocate(bytes, false).map(keep).into()
+        let address = allocation.span().address;
+        self.resources.borrow_mut().buffers.insert(address, allocation);
+        Ok(address).into()
     }
 
     fn free(&self, address: u64) {
-        self.held.borrow_mut().buffers.remove(&address);
+        self.resources.borrow_mut().buffers.remove(&address);
     }
 
     fn write(&self, address: u64, bytes: RSlice<'_, u8>) -> Outcome<()> {
@@ -95,19 +122,8 @@ impl DeviceV1 for Service {
         shape: LaunchShape,
         args: RSlice<'_, RSlice<'_, u8>>,
     ) -> Outcome<()> {
-        let (held, parameters) = (self.held.borrow(), args.iter().map(RSlice::as_slice).collect::<Vec<_>>());
-        let kernel = held
-            .modules
-            .get(module as usize)
-            .and_then(|(entries, kernels)| kernels.get(entries.iter().position(|known| known == entry.as_str())?));
-        let kernel = kernel.ok_or_else(|| Error::environment("it isn't among the program's entries"));
-        let launched = kernel.and_then(|kernel| {
-            if shape.shared > 0 {
-                kernel.admit(shape)?;
-            }
-            kernel.launch(shape, &parameters)
-        });
-        launched.at(format_args!("launching `{entry}`")).into()
+        let parameters: Vec<_> = args.iter().map(RSlice::as_slice).collect();
+        self.launch_entry(module, &entry, shape, &parameters).at(format_args!("launching `{entry}`")).into()
     }
 
     fn stream(&self) -> usize {

@@ -1,0 +1,274 @@
+//! The keys of a `[[kernel]]` or `[reference]` table, as they are written. See docs/reference/kernel-files.md.
+
+use std::mem::take;
+use std::path::PathBuf;
+
+use indexmap::IndexMap;
+use kernmark_expr::{Expr, Scope};
+use kernmark_plugin_api::{DataType, Precision, Value};
+use serde::Deserialize;
+
+use super::options::Options;
+use super::{is_identifier, tensor_map};
+use crate::error::{Error, Result, bail_input};
+
+pub const MAX_ALIGNMENT: u64 = 4096;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Table {
+    pub(super) name: Option<String>,
+    pub(super) op: Option<String>,
+    pub(super) source: Option<PathBuf>,
+    pub(super) binary: Option<PathBuf>,
+    pub(super) include: Vec<PathBuf>,
+    // These six keys are the short form of a single launch. `gather_launches` moves them into `launch`.
+    entry: Option<String>,
+    args: Vec<Arg>,
+    grid: Vec<Expr>,
+    block: Vec<Expr>,
+    cluster: Vec<Expr>,
+    shared: Option<Expr>,
+    pub set_up: Vec<LaunchTable>,
+    pub launch: Vec<LaunchTable>,
+    pub clean_up: Vec<LaunchTable>,
+    pub tune: IndexMap<String, Tunable>,
+    #[serde(rename = "let")]
+    pub bindings: IndexMap<String, Expr>,
+    pub defines: IndexMap<String, Expr>,
+    pub labels: IndexMap<String, Expr>,
+    pub when: Conditions,
+    pub arch: Vec<String>,
+    pub supports: Vec<String>,
+    pub options: Options,
+    pub alignment: Option<u64>,
+    pub workspace: Option<Expr>,
+    pub zero_workspace: bool,
+    pub buffers: IndexMap<String, BufferTable>,
+    pub tensor_maps: IndexMap<String, tensor_map::Table>,
+    pub precision: Precision,
+    pub native: bool,
+    pub split: Vec<Split>,
+}
+
+impl Table {
+    /// Turns the keys of a single launch into a list of one.
+    pub(super) fn gather_launches(&mut self) -> Result<()> {
+        if self.launch.is_empty() {
+            let Some(entry) = self.entry.take() else { bail_input!("`entry` is missing: name the kernel's function") };
+            self.launch.push(LaunchTable {
+                entry,
+                args: take(&mut self.args),
+                grid: take(&mut self.grid),
+                block: take(&mut self.block),
+                cluster: take(&mut self.cluster),
+                shared: self.shared.take(),
+                when: Conditions::default(),
+            });
+            return Ok(());
+        }
+        let has_sizes = !self.grid.is_empty() || !self.block.is_empty() || !self.cluster.is_empty();
+        if self.entry.is_some() || !self.args.is_empty() || has_sizes || self.shared.is_some() {
+            bail_input!(
+                "with `launch` tables, `entry`, `args`, `grid`, `block`, `cluster` and `shared` go inside those"
+            );
+        }
+        Ok(())
+    }
+
+    /// Finds the mistakes that don't depend on a problem or a device.
+    pub(super) fn check(&self) -> Result<()> {
+        for launch in self.set_up.iter().chain(&self.launch).chain(&self.clean_up) {
+            launch.check(self.native)?;
+        }
+        let mut names =
+            self.tune.keys().chain(self.bindings.keys()).chain(self.defines.keys()).chain(self.buffers.keys());
+        if let Some(name) = names.find(|name| !is_identifier(name)) {
+            bail_input!("`{name}` is not a C identifier");
+        }
+        let is_redefined = |name: &&String| self.bindings.contains_key(*name) || self.defines.contains_key(*name);
+        if let Some(name) = self.tune.keys().find(is_redefined) {
+            bail_input!("`{name}` is a tunable, so `let` and `defines` can't give it another value; rename one");
+        }
+        if self.alignment.is_some_and(|alignment| !alignment.is_power_of_two() || alignment > MAX_ALIGNMENT) {
+            bail_input!("`alignment` is a power of two up to {MAX_ALIGNMENT}");
+        }
+        for (key, patterns) in [("arch", &self.arch), ("supports", &self.supports)] {
+            if let Some(pattern) = patterns.iter().find(|pattern| glob::Pattern::new(pattern).is_err()) {
+                bail_input!("`{pattern}` in `{key}` is not a pattern");
+            }
+        }
+        Ok(())
+    }
+
+    pub fn supports(&self, feature: &str) -> bool {
+        any_matches(&self.supports, feature)
+    }
+
+    /// Whether `arch` allows a device. Its patterns may name a back end or an architecture.
+    pub fn is_for_device(&self, backend: &str, arch: &str) -> bool {
+        self.arch.is_empty() || any_matches(&self.arch, backend) || any_matches(&self.arch, arch)
+    }
+}
+
+fn any_matches(patterns: &[String], text: &str) -> bool {
+    patterns.iter().filter_map(|pattern| glob::Pattern::new(pattern).ok()).any(|pattern| pattern.matches(text))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct LaunchTable {
+    pub entry: String,
+    #[serde(default)]
+    pub args: Vec<Arg>,
+    #[serde(default)]
+    pub grid: Vec<Expr>,
+    #[serde(default)]
+    pub block: Vec<Expr>,
+    #[serde(default)]
+    pub cluster: Vec<Expr>,
+    pub shared: Option<Expr>,
+    #[serde(default)]
+    pub when: Conditions,
+}
+
+impl LaunchTable {
+    fn check(&self, is_native: bool) -> Result<()> {
+        let entry = &self.entry;
+        if self.grid.len() > 3 || self.block.len() > 3 || self.cluster.len() > 3 {
+            bail_input!("`{entry}`: `grid`, `block` and `cluster` have three sizes at most");
+        }
+        if is_native && !self.block.is_empty() {
+            bail_input!("`{entry}`: a native kernel has no `block`");
+        }
+        if !is_native && (self.grid.is_empty() || self.block.is_empty()) {
+            bail_input!("`{entry}` needs a `grid` and a `block`, or `native = true` if it is a plain function");
+        }
+        Ok(())
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct BufferTable {
+    /// A type's name, or an expression that gives one.
+    #[serde(rename = "type")]
+    pub data_type: Expr,
+    pub shape: Vec<Expr>,
+}
+
+/// A way to cut a problem into pieces.
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Split {
+    pub dim: String,
+    pub axes: IndexMap<String, usize>,
+    #[serde(default)]
+    pub when: Conditions,
+}
+
+/// One item of `args`: an expression, and perhaps a type, as in `n:i32`.
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+pub struct Arg {
+    pub expr: Expr,
+    pub data_type: Option<DataType>,
+}
+
+impl TryFrom<String> for Arg {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        // Each conditional has a question mark and a colon. Only a further colon sets off a type.
+        let has_type = text.matches(':').count() > text.matches('?').count();
+        match text.rsplit_once(':') {
+            Some((expr, data_type)) if has_type => {
+                Ok(Self { expr: Expr::parse(expr)?, data_type: Some(data_type.trim().parse()?) })
+            }
+            _ => Ok(Self { expr: Expr::parse(&text)?, data_type: None }),
+        }
+    }
+}
+
+fn one_or_many(value: toml::Value) -> Vec<toml::Value> {
+    if let toml::Value::Array(items) = value { items } else { vec![value] }
+}
+
+pub fn convert<T: serde::de::DeserializeOwned>(value: toml::Value) -> Result<T> {
+    value.try_into().map_err(|error: toml::de::Error| Error::input(error.message()))
+}
+
+/// The expressions of a `when` key. All of them have to hold.
+#[derive(Clone, Default, Deserialize)]
+#[serde(try_from = "toml::Value")]
+pub struct Conditions(Vec<Expr>);
+
+impl Conditions {
+    pub fn first_unmet(&self, scope: &Scope) -> Result<Option<&Expr>> {
+        for condition in &self.0 {
+            if !scope.holds(condition)? {
+                return Ok(Some(condition));
+            }
+        }
+        Ok(None)
+    }
+
+    pub fn hold(&self, scope: &Scope) -> Result<bool> {
+        Ok(self.first_unmet(scope)?.is_none())
+    }
+}
+
+impl TryFrom<toml::Value> for Conditions {
+    type Error = Error;
+
+    fn try_from(value: toml::Value) -> Result<Self> {
+        one_or_many(value).into_iter().map(convert).collect::<Result<_>>().map(Self)
+    }
+}
+
+/// One key of `tune`.
+#[derive(Deserialize)]
+#[serde(try_from = "toml::Value")]
+pub struct Tunable {
+    pub values: Vec<Value>,
+}
+
+impl TryFrom<toml::Value> for Tunable {
+    type Error = Error;
+
+    fn try_from(value: toml::Value) -> Result<Self> {
+        let mut values = IndexMap::new();
+        for item in one_or_many(value) {
+            let value = match item {
+                toml::Value::Integer(number) => Value::from(number),
+                toml::Value::Float(number) if number.is_finite() => number.into(),
+                toml::Value::Boolean(flag) => i64::from(flag).into(),
+                toml::Value::String(word) if !word.contains(char::is_control) => word.into(),
+                other => bail_input!("a tunable's values are integers, floats or words, and `{other}` is none"),
+            };
+            let same_name = values.insert(value.to_string(), value.clone());
+            if let Some(other) = same_name
+                && other != value
+            {
+                bail_input!("two different values would both be named `{other}`, as 2 and 2.0 are; keep one of them");
+            }
+        }
+        if values.is_empty() {
+            bail_input!("a tunable needs at least one value");
+        }
+        Ok(Self { values: values.into_values().collect() })
+    }
+}
+
+/// Evaluates a `type` key, which is a type's name or an expression that gives one.
+pub fn evaluate_type(scope: &Scope, expr: &Expr) -> Result<DataType> {
+    let unknown_name = match expr.text().parse() {
+        Ok(data_type) => return Ok(data_type),
+        Err(error) => error,
+    };
+    match scope.value(expr) {
+        Ok(Value::Text(name)) => name.parse(),
+        Ok(other) => bail_input!("`{expr}` is {other}, which is no type"),
+        Err(_) => Err(unknown_name),
+    }
+}

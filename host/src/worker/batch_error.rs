@@ -1,0 +1,37 @@
+//! Why a batch has ended early, other than by a validator's verdict.
+
+use kernmark_plugin_api::Status;
+
+use super::protocol::{Candidate, Executable, SolutionReport};
+use crate::error::{Error, Fault, Result};
+
+pub enum BatchError {
+    /// This solution ends with the given status.
+    Solution(Status, Error),
+    /// No solution of this problem can be checked.
+    Problem(Error),
+}
+
+impl BatchError {
+    /// Writes a solution's error into its report. Returns a problem's error.
+    pub fn record(self, candidate: &Candidate, report: &mut SolutionReport) -> Result<()> {
+        let (status, error) = match self {
+            Self::Solution(status, error) => (status, error),
+            Self::Problem(error) => return Err(error),
+        };
+        let is_library = matches!(candidate.executable, Executable::Library(_));
+        report.plugin_fault |= is_library && error.fault == Fault::Environment;
+        // A lack of memory, and a binary that can't be made or loaded again, are faults of the machine.
+        report.machine_fault |=
+            error.fault == Fault::OutOfMemory || (status == Status::BuildError && error.fault != Fault::Input);
+        report.stop.get_or_insert((status, error.to_string()));
+        Ok(())
+    }
+}
+
+impl From<Error> for BatchError {
+    fn from(error: Error) -> Self {
+        let status = if error.fault == Fault::OutOfMemory { Status::Skipped } else { Status::Failed };
+        Self::Solution(status, error)
+    }
+}

@@ -1,0 +1,132 @@
+//! A solution that is bound to a batch's operands, and so can be set up, launched and cleaned up.
+//!
+//! A library's solution is launched by its plugin. A kernel's launches go on to `bound_recipe.rs`.
+
+use std::rc::Rc;
+
+use kernmark_plugin_api::abi::PlanObject;
+use kernmark_plugin_api::{Problem, Solution};
+
+use super::Library;
+use super::batch_error::BatchError;
+use super::bound_recipe::{BoundRecipe, Phase};
+use super::machine::Machine;
+use super::problem_state::{BatchBuffers, ProblemState};
+use super::protocol::{Candidate, Executable, SolutionReport};
+use super::status::Activity;
+use crate::error::{At, Result};
+use crate::kernel_file::Recipe;
+
+pub struct BoundSolution<'a> {
+    machine: &'a Machine,
+    problem: Rc<Problem>,
+    solution: &'a Solution,
+    buffers: &'a BatchBuffers,
+    binding: Binding<'a>,
+    /// Whether the solution's code has been loaded for this batch, and so has never been launched.
+    pub is_newly_loaded: bool,
+}
+
+enum Binding<'a> {
+    Kernel {
+        recipe: &'a Recipe,
+        bound: BoundRecipe,
+    },
+    Library {
+        library: &'a mut Library,
+        /// Exists from set-up until clean-up.
+        plan: Option<PlanObject>,
+    },
+}
+
+impl<'a> BoundSolution<'a> {
+    /// Loads the solution's code if need be, and then reports its registers and other resources.
+    pub(super) fn new(
+        machine: &'a Machine,
+        libraries: &'a mut [Library],
+        state: &mut ProblemState,
+        candidate: &'a Candidate,
+        buffers: &'a BatchBuffers,
+        report: &mut SolutionReport,
+    ) -> Result<Self, BatchError> {
+        let solution = &candidate.solution;
+        let mut is_newly_loaded = false;
+        let binding = match &candidate.executable {
+            Executable::Library(index) => Binding::Library { library: &mut libraries[*index], plan: None },
+            Executable::Kernel(recipe) => {
+                is_newly_loaded = !state.is_loaded(solution);
+                let kernels = state.load(solution, recipe)?;
+                let bound = BoundRecipe::new(machine, &kernels, recipe, &state.problem, &buffers.operands)?;
+                if is_newly_loaded {
+                    // The first kernel's values are merged last, so the row shows those.
+                    for kernel in kernels.iter().rev() {
+                        report.values.merge(&kernel.resources());
+                    }
+                }
+                Binding::Kernel { recipe, bound }
+            }
+        };
+        Ok(Self { machine, problem: state.problem.clone(), solution, buffers, binding, is_newly_loaded })
+    }
+
+    /// Enqueues launches back to back, and doesn't wait for them.
+    pub fn enqueue_launches(&mut self, count: u32) -> Result<()> {
+        for _ in 0..count {
+            match &mut self.binding {
+                Binding::Kernel { bound, .. } => bound.enqueue(self.machine, Phase::Launch)?,
+                Binding::Library { library, plan } => {
+                    let plan = plan.as_mut().expect("set-up comes first");
+                    plan.launch().into_result().at(&library.config)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn set_up(&mut self) -> Result<()> {
+        self.run(Phase::SetUp).at("set-up")
+    }
+
+    /// Makes one launch, and waits for it.
+    pub fn launch(&mut self) -> Result<()> {
+        self.run(Phase::Launch)
+    }
+
+    pub fn clean_up(&mut self) -> Result<()> {
+        self.run(Phase::CleanUp).at("clean-up")
+    }
+
+    /// Enqueues a phase, and waits for it.
+    fn run(&mut self, phase: Phase) -> Result<()> {
+        let machine = self.machine;
+        machine.during(Activity::Solution(self.buffers.placement), || {
+            match (&mut self.binding, phase) {
+                (_, Phase::Launch) => self.enqueue_launches(1)?,
+                (Binding::Kernel { bound, .. }, _) => bound.enqueue(machine, phase)?,
+                (Binding::Library { library, plan }, Phase::SetUp) => {
+                    let operands = self.buffers.operands.as_slice().into();
+                    let outcome = library.plugin.set_up(&self.problem, self.solution, operands);
+                    *plan = Some(outcome.into_result().at(&library.config)?);
+                }
+                (Binding::Library { plan, .. }, Phase::CleanUp) => *plan = None,
+            }
+            if self.has_work(phase) { machine.backend.synchronize() } else { Ok(()) }
+        })
+    }
+
+    /// Whether a phase gives the device anything to do.
+    pub fn has_work(&self, phase: Phase) -> bool {
+        match &self.binding {
+            Binding::Kernel { bound, .. } => bound.has_work(phase),
+            Binding::Library { .. } => !matches!(phase, Phase::CleanUp),
+        }
+    }
+
+    /// What `--print-args` shows. Only a library itself knows the arguments of its kernels.
+    pub fn describe_arguments(&self) -> Option<String> {
+        match &self.binding {
+            Binding::Kernel { recipe, bound } => Some(bound.describe(recipe, &self.problem)),
+            Binding::Library { .. } => None,
+        }
+    }
+}

@@ -1,0 +1,186 @@
+//! The check batches of a solution, which are untimed: those that every solution gets, and those of the winner.
+//!
+//! This file only chooses the batches. Each one runs in `batch.rs`, where the validators look at its outputs.
+
+mod dependence;
+
+use kernmark_plugin_api::{Batch, Counts, Level, Placement, Status};
+
+use super::Worker;
+use super::batch_error::BatchError;
+use super::bound_solution::BoundSolution;
+use super::inputs::{self, Perturbation};
+use super::problem_state::ProblemState;
+use super::protocol::{Candidate, Executable, SolutionReport};
+use crate::error::Result;
+
+const ONE_LAUNCH: Counts = Counts { warmups: 1, syncs: 0, enqueues: 0 };
+/// A validator that asks for more batches than this would probably never stop asking.
+const MAX_BATCHES: usize = 100_000;
+/// The most launches of a sample that are checked one by one.
+const MAX_LAUNCHES_IN_A_ROW: u32 = 10_000;
+
+impl Worker {
+    pub(super) fn check_solution(
+        &mut self,
+        state: &mut ProblemState,
+        candidate: &Candidate,
+        report: &mut SolutionReport,
+    ) -> Result<()> {
+        state.release_workspace();
+        let is_strict = self.settings.measure.strict;
+        let mut checks = Checks { worker: self, state, candidate, report };
+        // This check comes first, since a solution may keep its first answer.
+        if checks.could_precompute_answer() {
+            checks.dependence_on_inputs()?;
+        }
+        checks.requested_batches()?;
+        checks.launches_in_a_row()?;
+        if is_strict {
+            checks.against_unmapped_pages()?;
+        }
+        checks.discard_samples()
+    }
+
+    /// The winner has been launched many times by now, so these checks also show what it has kept from those launches.
+    pub(super) fn check_winner(&mut self, state: &mut ProblemState, candidate: &Candidate) -> Result<SolutionReport> {
+        let mut report = SolutionReport::default();
+        if self.validators.is_empty() {
+            return Ok(report);
+        }
+        let mut checks = Checks { worker: self, state, candidate, report: &mut report };
+        checks.against_unmapped_pages()?;
+        checks.launches_in_a_row()?;
+        if checks.could_precompute_answer() || matches!(candidate.executable, Executable::Library(_)) {
+            checks.dependence_on_inputs()?;
+        }
+        checks.discard_samples()?;
+        Ok(report)
+    }
+}
+
+/// The checks of one solution. Each does nothing once the solution can't win.
+struct Checks<'a> {
+    worker: &'a mut Worker,
+    state: &'a mut ProblemState,
+    candidate: &'a Candidate,
+    report: &'a mut SolutionReport,
+}
+
+impl Checks<'_> {
+    fn run_batch(&mut self, batch: Batch, counts: Counts) -> Result<()> {
+        self.worker.run_batch(self.state, self.candidate, batch, counts, self.report)?;
+        Ok(())
+    }
+
+    /// Runs the first batch, and then every batch that a validator asks for.
+    fn requested_batches(&mut self) -> Result<()> {
+        if !self.report.can_win() {
+            return Ok(());
+        }
+        let mut next = Some(Batch::default());
+        while let Some(batch) = next {
+            self.run_batch(batch, ONE_LAUNCH)?;
+            if self.report.batches.len() > MAX_BATCHES {
+                self.report.stop = Some((Status::Failed, format!("a validator asks for over {MAX_BATCHES} batches")));
+                self.report.plugin_fault = true;
+            }
+            if self.worker.timer.is_none() || self.report.stop.is_some() || self.report.plugin_fault {
+                break;
+            }
+            next = self.worker.validators.next_batch(self.report);
+        }
+        Ok(())
+    }
+
+    /// Each launch of a sample overwrites the one before, so this makes as many launches with a check after each.
+    fn launches_in_a_row(&mut self) -> Result<()> {
+        let warmups = self.worker.settings.measure.enqueues.min(MAX_LAUNCHES_IN_A_ROW);
+        if warmups > 1 && self.report.can_win() && !self.worker.validators.is_empty() {
+            self.run_batch(Batch::default(), Counts { warmups, ..ONE_LAUNCH })?;
+        }
+        Ok(())
+    }
+
+    /// Puts an unmapped page before the tensors, and then after them. An access out of bounds faults there, even if the
+    /// value that it reads is never used.
+    fn against_unmapped_pages(&mut self) -> Result<()> {
+        for placement in [Placement::Front, Placement::Back] {
+            if !self.report.can_win() {
+                break;
+            }
+            if let Some(obstacle) = self.try_placement(placement)? {
+                let name = &self.candidate.solution.name;
+                let note = format!("{name} wasn't tried against unmapped pages: {obstacle}");
+                self.worker.notes.log(Level::Terse, note);
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns why the batch couldn't run, if the device can't map pages or lacks memory. Neither is the solution's
+    /// fault, so neither stays in its report.
+    fn try_placement(&mut self, placement: Placement) -> Result<Option<String>> {
+        if let Some(error) = self.worker.machine.fencing_error() {
+            return Ok(Some(error.to_string()));
+        }
+        self.run_batch(Batch { placement, ..Batch::default() }, ONE_LAUNCH)?;
+        let skip = self.report.stop.take_if(|(status, _)| *status == Status::Skipped);
+        self.report.machine_fault &= self.report.stop.is_some();
+        Ok(skip.map(|(_, reason)| reason))
+    }
+
+    /// Whether the solution could pass the ordinary batches with an answer that it has computed before the launch.
+    fn could_precompute_answer(&self) -> bool {
+        let has_set_up = matches!(&self.candidate.executable, Executable::Kernel(recipe) if !recipe.set_up.is_empty());
+        has_set_up || inputs::are_fixed(&self.state.problem)
+    }
+
+    /// Fails a solution whose launches ignore their inputs.
+    fn dependence_on_inputs(&mut self) -> Result<()> {
+        let has_inputs = !Perturbation::all_for(&self.state.problem).is_empty();
+        if !self.report.can_win() || !has_inputs || self.worker.timer.is_none() || self.worker.validators.is_empty() {
+            return Ok(());
+        }
+        match self.wrongly_ignores_inputs() {
+            Ok(true) => self.report.stop = Some((Status::Failed, dependence::REASON.into())),
+            Ok(false) => {}
+            // Either the batches that follow report the lack of memory, or earlier batches have had enough.
+            Err(BatchError::Solution(Status::Skipped, _)) => {}
+            Err(error) => error.record(self.candidate, self.report)?,
+        }
+        Ok(())
+    }
+
+    fn wrongly_ignores_inputs(&mut self) -> Result<bool, BatchError> {
+        let Worker { machine, libraries, .. } = &mut *self.worker;
+        let buffers = self.state.batch_buffers(self.candidate, Placement::Padded)?;
+        let tensors = &buffers.tensors;
+        let mut bound = BoundSolution::new(machine, libraries, self.state, self.candidate, &buffers, self.report)?;
+        tensors.load_all(Batch::default().inputs)?;
+        let ignores_inputs = match bound.set_up() {
+            Ok(()) => dependence::solution_ignores_inputs(machine, tensors, &mut bound),
+            Err(error) => Err(error),
+        };
+        // No validator has checked that these launches left the inputs alone.
+        tensors.invalidate();
+        let clean_up = bound.clean_up();
+        let ignores_inputs = ignores_inputs?;
+        clean_up?;
+        if !ignores_inputs {
+            return Ok(false);
+        }
+        // A reference that can't be run is reported when a validator asks for it.
+        let reference = &mut self.state.reference.borrow_mut();
+        Ok(!dependence::reference_ignores_inputs(machine, tensors, reference).unwrap_or(false))
+    }
+
+    /// Samples that a validator has asked for were taken on that validator's inputs, so they don't count.
+    fn discard_samples(&mut self) -> Result<()> {
+        if self.report.batches.iter().any(|counts| counts.syncs > 0) {
+            self.worker.collect_samples()?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,295 @@
+//! The expected outputs. They are computed on the device once for each set of inputs, or piece by piece if memory is short.
+
+mod noise;
+mod noisy_program;
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use kernmark_expr::Scope;
+use kernmark_plugin_api::{Access, Draw, Expected, Inputs, Operand, Placement, Problem, RSome, Role, Tensor};
+pub use noise::{NoiseService, NoisyRuns};
+
+use super::bound_recipe::{BoundRecipe, prepare_kernels};
+use super::machine::{Kernels, Machine};
+use super::status::Activity;
+use super::tensors::{Buffer, Tensors, workspace};
+use crate::error::{At, Error, Fault, Result, bail_env, bail_input};
+use crate::hash::Key;
+use crate::kernel_file::{Cut, Kernel, Piece, Planner, Recipe, Unfit};
+
+/// One part in this many of the free memory is left for the reference's own buffers, and for rounding.
+const RESERVE_SHARE: u64 = 8;
+/// The room that is left for the validators, as a multiple of the reference's outputs.
+const SPARE_OUTPUTS: u64 = 3;
+
+pub struct Reference {
+    machine: Rc<Machine>,
+    problem: Rc<Problem>,
+    root_scope: Rc<Scope<'static>>,
+    /// `None` if the problem has no reference kernel, or brings all of its expected outputs.
+    kernel: Option<Rc<Kernel>>,
+    loaded: HashMap<Key, Kernels>,
+    /// How the problem is cut into pieces. This is chosen at the first use, from the memory that is free then.
+    cut: Option<Cut>,
+    /// The pieces that have been computed, by their inputs and their index.
+    cache: HashMap<(Inputs, u64), ComputedPiece>,
+    /// The time spent computing since a solution's report last took it.
+    pub time_spent: Duration,
+}
+
+struct ComputedPiece {
+    piece: Piece,
+    outputs: Vec<Buffer>,
+}
+
+impl Reference {
+    pub fn new(
+        machine: &Rc<Machine>,
+        problem: &Rc<Problem>,
+        root_scope: &Rc<Scope<'static>>,
+        kernel: Option<Rc<Kernel>>,
+    ) -> Rc<RefCell<Self>> {
+        let needs_kernel = problem.outputs().any(|output| output.expected.is_none());
+        Rc::new(RefCell::new(Self {
+            machine: machine.clone(),
+            problem: problem.clone(),
+            root_scope: root_scope.clone(),
+            kernel: kernel.filter(|_| needs_kernel),
+            loaded: HashMap::new(),
+            cut: None,
+            cache: HashMap::new(),
+            time_spent: Duration::ZERO,
+        }))
+    }
+
+    /// Whether a kernel computes the expected outputs, so that they follow the inputs.
+    pub fn is_computed(&self) -> bool {
+        self.kernel.is_some()
+    }
+
+    /// The number of pieces, which is 0 if the problem has no expected outputs at all.
+    pub fn piece_count(&mut self) -> Result<u64> {
+        let exists = self.kernel.is_some() || self.problem.outputs().any(|output| output.expected.is_some());
+        Ok(if exists { self.cut()?.count() } else { 0 })
+    }
+
+    /// Pairs one piece of each output in `tensors` with what it should hold.
+    pub fn piece(&mut self, index: u64, inputs: Inputs, tensors: &Tensors) -> Result<Vec<Expected>> {
+        let count = self.piece_count()?;
+        if index >= count {
+            bail_env!("the reference has {count} piece(s), so there is no piece {index}");
+        }
+        let key = (inputs, index);
+        if !self.cache.contains_key(&key) {
+            if count > 1 {
+                self.cache.clear();
+            }
+            let piece = self.cut()?.piece(index);
+            let outputs = self.make_room_and_compute(&piece, inputs, tensors)?;
+            self.cache.insert(key, ComputedPiece { piece, outputs });
+        }
+        Ok(self.cache[&key].pair_with(tensors))
+    }
+
+    /// Frees the computed pieces, and says whether there were any.
+    pub fn evict(&mut self) -> bool {
+        let had_pieces = !self.cache.is_empty();
+        self.cache.clear();
+        self.cut = None;
+        had_pieces
+    }
+
+    /// Comes after memory has been freed, since the problem may now fit in fewer pieces.
+    pub fn reconsider_pieces(&mut self) {
+        if self.cut.as_ref().is_some_and(|cut| cut.count() > 1) {
+            self.evict();
+        }
+    }
+
+    fn cut(&mut self) -> Result<&Cut> {
+        let cut = match self.cut.take() {
+            Some(cut) => cut,
+            None => {
+                let free = self.machine.free_memory()?;
+                self.choose_cut(free - free / RESERVE_SHARE).at(self.place())?
+            }
+        };
+        Ok(self.cut.insert(cut))
+    }
+
+    fn choose_cut(&self, room: u64) -> Result<Cut> {
+        let mut splits = Vec::new();
+        if let Some(kernel) = &self.kernel {
+            let backend = &self.machine.backend;
+            let planner = Planner::new(&self.root_scope, &self.problem, &[], backend.info(), backend.target());
+            splits = planner.splits(kernel)?;
+        }
+        Cut::new(Piece::whole(&self.problem), &splits, room)
+    }
+
+    /// Names the reference in an error.
+    fn place(&self) -> String {
+        match &self.kernel {
+            Some(kernel) => format!("the reference at {}", kernel.place),
+            None => "the reference".into(),
+        }
+    }
+
+    fn make_room_and_compute(&mut self, piece: &Piece, inputs: Inputs, tensors: &Tensors) -> Result<Vec<Buffer>> {
+        // The further draws are many, so they stay in the cache only while as much memory stays free.
+        if Draw::of(inputs).is_some() {
+            let cached_bytes: u64 = self.cache.values().map(|computed| computed.piece.bytes()).sum();
+            if cached_bytes + SPARE_OUTPUTS * piece.bytes() > self.machine.free_memory()? {
+                self.cache.retain(|&(inputs, _), _| Draw::of(inputs).is_none());
+            }
+        }
+        let mut outputs = self.compute(piece, inputs, tensors);
+        if matches!(&outputs, Err(error) if error.fault == Fault::OutOfMemory) && !self.cache.is_empty() {
+            self.cache.clear();
+            outputs = self.compute(piece, inputs, tensors);
+        }
+        // Any error but a lack of memory is for the reference's author to fix.
+        let outputs =
+            outputs.map_err(|error| if error.fault == Fault::OutOfMemory { error } else { Error::input(error) });
+        outputs.at(self.place())
+    }
+
+    fn compute(&mut self, piece: &Piece, inputs: Inputs, tensors: &Tensors) -> Result<Vec<Buffer>> {
+        let program = self.load(piece)?;
+        let machine = &self.machine;
+        let start = Instant::now();
+        let mut outputs = Vec::new();
+        for tensor in piece.written() {
+            if program.is_some() || tensor.expected.is_some() {
+                outputs.push(Buffer::new(machine, tensor, Role::Output, Placement::Padded, 1)?);
+            }
+        }
+        let mut operands = prepare_operands(machine, piece, inputs, tensors, &outputs)?;
+        if let Some((recipe, kernels)) = program {
+            let private = private_buffers(machine, &recipe)?;
+            operands.extend(private.iter().map(|buffer| buffer.operand.clone()));
+            let bound = BoundRecipe::new(machine, &kernels, &recipe, &piece.problem, &operands)?;
+            machine.during(Activity::Reference, || {
+                bound.enqueue_all_phases(machine)?;
+                machine.backend.synchronize()
+            })?;
+        }
+        write_given_outputs(machine, piece, &operands)?;
+        self.time_spent += start.elapsed();
+        Ok(outputs)
+    }
+
+    /// Returns `None` if no kernel computes the reference.
+    fn recipe(&self, piece: &Piece) -> Result<Option<Recipe>> {
+        let Some(kernel) = &self.kernel else { return Ok(None) };
+        let backend = &self.machine.backend;
+        match piece.plan(kernel, &self.root_scope, backend.info(), backend.target()) {
+            Ok(recipe) => Ok(Some(recipe)),
+            Err(Unfit::Skipped(reason)) => bail_input!(
+                "it doesn't fit this problem, so nothing can be checked: {reason}; make it fit, leave the problem out, \
+                 or run unchecked with --without reference"
+            ),
+            Err(Unfit::Broken(error)) => Err(error),
+        }
+    }
+
+    fn load(&mut self, piece: &Piece) -> Result<Option<(Recipe, Kernels)>> {
+        let Some(recipe) = self.recipe(piece)? else { return Ok(None) };
+        let key = recipe.code.key();
+        if !self.loaded.contains_key(&key) {
+            self.loaded.insert(key, self.machine.load(&recipe.code)?);
+        }
+        let kernels = self.loaded[&key].clone();
+        prepare_kernels(&kernels, &recipe)?;
+        Ok(Some((recipe, kernels)))
+    }
+}
+
+impl ComputedPiece {
+    /// Pairs this piece of each output in `tensors` with what it should hold.
+    fn pair_with(&self, tensors: &Tensors) -> Vec<Expected> {
+        let problem = &self.piece.problem;
+        let mut pairs = Vec::new();
+        for (index, (tensor, whole)) in problem.tensors().zip(tensors.operands()).enumerate() {
+            let Some(expected) = self.output(&tensor.name) else { continue };
+            let offset = self.piece.offsets[index];
+            let check = problem.check(&tensor.name);
+            pairs.push(Expected {
+                expected,
+                got: part_of(whole, tensor, offset),
+                scale: check.and_then(|check| self.output(check.scale.as_ref().into_option()?)).into(),
+                counts: check.and_then(|check| self.output(check.counts.as_ref().into_option()?)).into(),
+                offset,
+            });
+        }
+        pairs
+    }
+
+    fn output(&self, name: &str) -> Option<Operand> {
+        find(&self.outputs, name).cloned()
+    }
+}
+
+/// Gives the outputs their initial contents, and returns the piece's operands: its inputs and those outputs.
+fn prepare_operands(
+    machine: &Machine,
+    piece: &Piece,
+    inputs: Inputs,
+    tensors: &Tensors,
+    outputs: &[Buffer],
+) -> Result<Vec<Operand>> {
+    let mut operands = Vec::new();
+    let mut wholes = tensors.problem().tensors().zip(tensors.operands());
+    for (index, (tensor, &offset)) in piece.tensors().zip(&piece.offsets).enumerate() {
+        // The piece's extra outputs come last, and have no whole tensor.
+        let whole = wholes.next();
+        if let Some((_, whole_operand)) = whole
+            && tensor.access == Access::Read
+        {
+            operands.push(part_of(whole_operand, tensor, offset));
+            continue;
+        }
+        let Some(output) = find(outputs, &tensor.name) else { continue };
+        machine.fill(output.span(), 0)?;
+        if let Some((whole_tensor, _)) = whole
+            && tensor.access == Access::ReadWrite
+        {
+            let offsets = offset..offset + tensor.layout.extent();
+            let fill = tensors.contents(index, whole_tensor, inputs).widened(offsets, whole_tensor);
+            tensors.source.generator.write(output.address, &fill)?;
+        }
+        operands.push(output.clone());
+    }
+    Ok(operands)
+}
+
+/// Writes the expected outputs that the problem brings, over whatever the kernel has computed for them.
+fn write_given_outputs(machine: &Machine, piece: &Piece, operands: &[Operand]) -> Result<()> {
+    for (tensor, offset) in piece.tensors().zip(&piece.offsets) {
+        if let RSome(data) = &tensor.expected
+            && let Some(operand) = operands.iter().find(|operand| operand.name == tensor.name)
+        {
+            let start = (offset * tensor.data_type.bytes()) as usize;
+            machine.write(operand.address, &data[start..][..tensor.bytes() as usize])?;
+        }
+    }
+    Ok(())
+}
+
+/// Allocates a reference's workspace and buffers.
+fn private_buffers(machine: &Rc<Machine>, recipe: &Recipe) -> Result<Vec<Buffer>> {
+    let workspace = recipe.workspace.map(workspace);
+    let tensors = workspace.iter().chain(&recipe.buffers);
+    tensors.map(|tensor| Buffer::new(machine, tensor, Role::Private, Placement::Padded, 1)).collect()
+}
+
+fn find<'a>(buffers: &'a [Buffer], name: &str) -> Option<&'a Operand> {
+    buffers.iter().map(|buffer| &buffer.operand).find(|operand| operand.name == name)
+}
+
+fn part_of(whole: &Operand, part: &Tensor, offset: u64) -> Operand {
+    Operand { address: whole.address + offset * whole.data_type.bytes(), layout: part.layout.clone(), ..whole.clone() }
+}

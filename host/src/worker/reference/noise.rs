@@ -1,0 +1,148 @@
+//! The `noise/1` service: runs of the reference with rounding noise, on tensors that no solution can have changed.
+
+use std::cell::RefCell;
+use std::ops::Range;
+use std::rc::{Rc, Weak};
+use std::time::Instant;
+
+use kernmark_plugin_api::abi::{NoiseObject, NoiseV1, Outcome, TD_Opaque};
+use kernmark_plugin_api::{Expected, Inputs, Level, Noise, NoisyOutput, Operand, Problem, RVec, Role};
+
+use super::Reference;
+use super::noisy_program::NoisyProgram;
+use crate::compile::noise::{Kind, Settings};
+use crate::error::{Fault, Result};
+use crate::hash::digest;
+use crate::kernel_file::Piece;
+use crate::plugins::Notes;
+use crate::worker::machine::Machine;
+use crate::worker::status::Activity;
+use crate::worker::tensors::InputSource;
+
+/// The outputs of each of several runs.
+type RunOutputs = RVec<RVec<NoisyOutput>>;
+
+/// What the validators hold. It passes their calls on to the current problem's [`NoisyRuns`].
+#[derive(Clone, Default)]
+pub struct NoiseService(Rc<RefCell<Weak<RefCell<NoisyRuns>>>>);
+
+impl NoiseService {
+    pub fn object(&self) -> NoiseObject {
+        NoiseObject::from_value(self.clone(), TD_Opaque)
+    }
+
+    pub fn connect(&self, runs: &Rc<RefCell<NoisyRuns>>) {
+        self.0.replace(Rc::downgrade(runs));
+    }
+}
+
+impl NoiseV1 for NoiseService {
+    fn run(&self, inputs: Inputs, noise: &Noise, first: u32, count: u32) -> Outcome<RunOutputs> {
+        let Some(runs) = self.0.borrow().upgrade() else { return Ok(RVec::new()).into() };
+        let numbers = first..first.saturating_add(count);
+        runs.borrow_mut().run(inputs, noise, numbers).into()
+    }
+}
+
+pub struct NoisyRuns {
+    machine: Rc<Machine>,
+    source: InputSource,
+    reference: Rc<RefCell<Reference>>,
+    notes: Notes,
+    /// The kinds of run in which the reference writes out of bounds, or has crashed an earlier worker.
+    excluded: Vec<Kind>,
+    /// Built at the first use. It stays `None` for a reference that can't have noise.
+    program: Option<NoisyProgram>,
+    has_tried_to_build: bool,
+}
+
+impl NoisyRuns {
+    pub fn new(
+        machine: &Rc<Machine>,
+        source: &InputSource,
+        reference: &Rc<RefCell<Reference>>,
+        notes: &Notes,
+        excluded: Vec<Kind>,
+    ) -> Rc<RefCell<Self>> {
+        Rc::new(RefCell::new(Self {
+            machine: machine.clone(),
+            source: source.clone(),
+            reference: reference.clone(),
+            notes: notes.clone(),
+            excluded,
+            program: None,
+            has_tried_to_build: false,
+        }))
+    }
+
+    /// Frees the memory of the runs, and says whether there was any.
+    pub fn evict(&mut self) -> bool {
+        self.program.as_mut().is_some_and(NoisyProgram::evict)
+    }
+
+    /// Makes the first few of the runs with these numbers, or none if such runs aren't possible.
+    fn run(&mut self, inputs: Inputs, noise: &Noise, numbers: Range<u32>) -> Result<RunOutputs> {
+        let kind = Kind::new(inputs, noise);
+        let is_excluded = self.excluded.iter().any(|excluded| excluded.rules_out(kind));
+        if is_excluded || self.reference.borrow_mut().piece_count()? != 1 {
+            return Ok(RVec::new());
+        }
+        if !self.has_tried_to_build {
+            self.program = self.build()?;
+            self.has_tried_to_build = true;
+        }
+        let mut settings = Vec::new();
+        for number in numbers.take(NoisyProgram::MAX_LANES) {
+            let seed = u128::from_le_bytes(digest(&(self.source.seed, inputs, number))) as u64;
+            settings.push(Settings::new(noise, seed));
+        }
+        let machine = self.machine.clone();
+        let outputs = machine.during(Activity::Noise(kind), || self.compute(kind, inputs, &settings));
+        if outputs.as_ref().is_err_and(|error| error.fault == Fault::OutOfMemory) {
+            self.evict();
+        }
+        outputs
+    }
+
+    fn build(&self) -> Result<Option<NoisyProgram>> {
+        let piece = Piece::whole(&self.source.problem);
+        let recipe = self.reference.borrow().recipe(&piece)?;
+        let Some(recipe) = recipe.filter(|recipe| recipe.unit().is_some()) else { return Ok(None) };
+        match NoisyProgram::build(&self.machine, piece, recipe) {
+            Ok(program) => Ok(Some(program)),
+            Err(warning) => {
+                self.notes.log(Level::Terse, warning);
+                Ok(None)
+            }
+        }
+    }
+
+    fn compute(&mut self, kind: Kind, inputs: Inputs, settings: &[Settings]) -> Result<RunOutputs> {
+        let Some(program) = &mut self.program else { return Ok(RVec::new()) };
+        let mut reference = self.reference.borrow_mut();
+        let start = Instant::now();
+        let tensors = program.tensors(&self.source)?;
+        let runs = program.run(&tensors, inputs, settings)?;
+        reference.time_spent += start.elapsed();
+        let Some(runs) = runs else {
+            self.excluded.push(kind);
+            return Ok(RVec::new());
+        };
+        tensors.load(Role::Input, inputs)?;
+        let expected = reference.piece(0, inputs, &tensors)?;
+        Ok(runs.into_iter().map(|outputs| pair_with_expected(outputs, &expected, &program.piece.problem)).collect())
+    }
+}
+
+/// Pairs each output of a noisy run with the same output of the reference without noise.
+fn pair_with_expected(outputs: Vec<Operand>, expected: &[Expected], problem: &Problem) -> RVec<NoisyOutput> {
+    let mut pairs = RVec::new();
+    for noisy in outputs {
+        // An expected output that comes from a file isn't the reference's.
+        let is_computed = problem.tensor(&noisy.name).is_some_and(|tensor| tensor.expected.is_none());
+        if is_computed && let Some(output) = expected.iter().find(|output| output.expected.name == noisy.name) {
+            pairs.push(NoisyOutput { noisy, expected: output.expected.clone() });
+        }
+    }
+    pairs
+}

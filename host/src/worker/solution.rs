@@ -1,0 +1,164 @@
+//! A solution's steps: first its check batches, then its timed batches.
+//!
+//! `checks/` decides which check batches there are. Every batch, checked or timed, runs in `batch.rs`.
+
+use std::iter::repeat_n;
+use std::slice;
+
+use kernmark_plugin_api::{Batch, Counts, Event, Inputs, Level, Placement};
+
+use super::Worker;
+use super::problem_state::ProblemState;
+use super::protocol::{Candidate, SolutionReport};
+use crate::device::watch::Review;
+use crate::device::{Samples, Timer};
+use crate::error::{Error, Result};
+
+/// A timed batch has other inputs than the first check, so that a solution can't reuse its earlier answer.
+const TIMED_BATCH: Batch = Batch { inputs: Inputs::Drawn(1), placement: Placement::Padded };
+/// A solution gets no second sample if its first is over this many times the best time, and longer by this margin too.
+/// Such a sample can't be an outlier of a solution that might win.
+const HOPELESS_FACTOR: f64 = 4.0;
+const HOPELESS_MARGIN_US: f64 = 500.0;
+
+/// Says which candidate one of the timer's samples belongs to, and how many launches the sample has.
+#[derive(Clone, Copy)]
+struct SampleOwner {
+    candidate: usize,
+    enqueues: u32,
+}
+
+impl Worker {
+    /// Checks a solution, and takes its first samples. `best_us` is the problem's best time so far.
+    pub(super) fn try_solution(
+        &mut self,
+        state: &mut ProblemState,
+        candidate: &Candidate,
+        best_us: Option<f64>,
+    ) -> Result<SolutionReport> {
+        let solution = &candidate.solution;
+        let mut report = SolutionReport { verdicts: self.validators.initial_verdicts(), ..SolutionReport::default() };
+        self.validators.send_event(Event::PreSolution(solution), &mut report);
+        self.validators.ask_for_refusal(&state.problem, solution, &mut report);
+        if !report.can_win() {
+            return Ok(report);
+        }
+
+        self.check_solution(state, candidate, &mut report)?;
+
+        let timed_batches = if self.settings.measure.syncs.is_some() { 1 } else { 2 };
+        for _ in 0..timed_batches {
+            if self.timer.is_some() && report.can_win() && !is_hopeless(&report, best_us) {
+                self.time(state, slice::from_ref(candidate), &[0], slice::from_mut(&mut report))?;
+            }
+        }
+
+        report.explain_failure(|| state.failure_hint(solution));
+        let reference_time = std::mem::take(&mut state.reference.borrow_mut().time_spent);
+        if !reference_time.is_zero() {
+            report.values.set("reference_ms", reference_time.as_secs_f64() * 1e3);
+        }
+        Ok(report)
+    }
+
+    /// Runs a timed batch for each index in `order`, until a candidate fails, and adds the samples to the reports.
+    /// If the samples were lost or disturbed, all of them are taken again.
+    pub(super) fn time(
+        &mut self,
+        state: &mut ProblemState,
+        candidates: &[Candidate],
+        order: &[usize],
+        reports: &mut [SolutionReport],
+    ) -> Result<()> {
+        self.machine.finish_building();
+        loop {
+            self.conditions.before_samples(require(&mut self.timer)?)?;
+            let owners = self.run_timed_batches(state, candidates, order, reports)?;
+            let samples = self.collect_samples()?;
+            let Some(owners) = owners else { return Ok(()) };
+            let Samples::Taken(times_us) = samples else { continue };
+            if self.conditions.after_samples(require(&mut self.timer)?)? == Review::Repeat {
+                continue;
+            }
+            for (owner, time_us) in owners.into_iter().zip(times_us) {
+                if let Some(SampleOwner { candidate, enqueues }) = owner {
+                    reports[candidate].samples_us.push(time_us / f64::from(enqueues));
+                }
+            }
+            break;
+        }
+        let mut values = self.describe_timer();
+        values.merge(&self.conditions.describe());
+        for report in reports {
+            report.values.merge(&values);
+        }
+        Ok(())
+    }
+
+    /// Returns the owner of each of the timer's samples, or `None` if a candidate has failed. A sample that has been
+    /// replaced has no owner.
+    fn run_timed_batches(
+        &mut self,
+        state: &mut ProblemState,
+        candidates: &[Candidate],
+        order: &[usize],
+        reports: &mut [SolutionReport],
+    ) -> Result<Option<Vec<Option<SampleOwner>>>> {
+        let options = self.settings.measure;
+        let counts = Counts { warmups: options.warmups, syncs: options.syncs.unwrap_or(1), enqueues: options.enqueues };
+        let mut owners = Vec::new();
+        // What the timer has noticed in earlier batches says nothing about these.
+        require(&mut self.timer)?.take_ungated();
+        for &index in order {
+            self.machine.status.set_candidate(index);
+            let candidate = &candidates[index];
+            let report = &mut reports[index];
+            let name = candidate.solution.name.as_str();
+            // The timer's gate gives up if the host is late, or if the solution waits for the stream. The host is in
+            // time on a second attempt, but such a solution never is.
+            let mut may_retry = !state.ungated.contains(name);
+            loop {
+                let samples = self.run_batch(state, candidate, TIMED_BATCH, counts, report)?;
+                if !report.can_win() {
+                    return Ok(None);
+                }
+                let is_ungated = require(&mut self.timer)?.take_ungated();
+                if is_ungated && may_retry {
+                    may_retry = false;
+                    owners.extend(repeat_n(None, samples));
+                    continue;
+                }
+                if is_ungated {
+                    state.ungated.insert(name.into());
+                    report.values.set("ungated", true);
+                }
+                let enqueues = report.batches.last().map_or(1, |counts| counts.enqueues);
+                owners.extend(repeat_n(Some(SampleOwner { candidate: index, enqueues }), samples));
+                break;
+            }
+        }
+        Ok(Some(owners))
+    }
+
+    /// Takes from the timer the samples since the last call.
+    pub(super) fn collect_samples(&mut self) -> Result<Samples> {
+        let samples = require(&mut self.timer)?.collect()?;
+        if matches!(samples, Samples::Lost) {
+            self.notes.log(Level::Terse, "the profiler lost a record, so the timer falls back on another method");
+        }
+        Ok(samples)
+    }
+}
+
+fn is_hopeless(report: &SolutionReport, best_us: Option<f64>) -> bool {
+    match (report.samples_us.first(), best_us) {
+        (Some(&first_us), Some(best_us)) => {
+            first_us > best_us * HOPELESS_FACTOR && first_us > best_us + HOPELESS_MARGIN_US
+        }
+        _ => false,
+    }
+}
+
+fn require(timer: &mut Option<Box<dyn Timer>>) -> Result<&mut (dyn Timer + 'static)> {
+    timer.as_deref_mut().ok_or_else(|| Error::environment("there is no timer under --once"))
+}
