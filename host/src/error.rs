@@ -1,18 +1,18 @@
-//! Errors, and the exit status that they lead to.
+//! Errors, the exit status that they lead to, and helpers for their messages.
 
 use std::fmt::Display;
 use std::io::Write;
 
 pub use kernmark_plugin_api::{Error, Fault, Result};
 
-/// Returns an error of bad usage or input.
+/// Returns an error that bad usage or bad input has caused.
 macro_rules! bail_input {
     ($($message:tt)*) => {
         return Err($crate::error::Error::input(format_args!($($message)*)))
     };
 }
 
-/// Returns an error of the environment.
+/// Returns an error that the environment has caused, such as a missing compiler or a full disk.
 macro_rules! bail_env {
     ($($message:tt)*) => {
         return Err($crate::error::Error::environment(format_args!($($message)*)))
@@ -21,7 +21,7 @@ macro_rules! bail_env {
 pub(crate) use {bail_env, bail_input};
 
 pub trait At<T> {
-    /// Puts the place where it happened in front of an error.
+    /// Prefixes an error with the place where it happened.
     fn at(self, place: impl Display) -> Result<T>;
 }
 
@@ -31,7 +31,7 @@ impl<T, E: Into<Error>> At<T> for Result<T, E> {
     }
 }
 
-/// How a command ends. Of two, the greater one counts.
+/// How a command ends. The variants are in order of precedence, so a later one overrides an earlier one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Exit {
     #[default]
@@ -48,10 +48,12 @@ impl Exit {
     }
 
     pub fn from_code(code: u8) -> Self {
-        [Self::Success, Self::Failures, Self::Input]
-            .into_iter()
-            .find(|exit| exit.code() == code)
-            .unwrap_or(Self::Environment)
+        match code {
+            0 => Self::Success,
+            1 => Self::Failures,
+            2 => Self::Input,
+            _ => Self::Environment,
+        }
     }
 
     pub fn code(self) -> u8 {
@@ -71,7 +73,7 @@ impl Exit {
 
 /// Writes `KIND: MESSAGE` to standard error.
 pub fn print_diagnostic(kind: &str, message: impl Display) {
-    // If standard error is closed, the exit status still tells.
+    // If standard error is closed, the exit status still shows the failure.
     let _ = writeln!(std::io::stderr(), "{kind}: {}", kernmark_report::printable_lines(&message.to_string()));
 }
 
@@ -81,7 +83,7 @@ pub fn print(error: &Error) -> Exit {
     Exit::of(error)
 }
 
-/// What to write after an unknown name: the nearest known one if it is near, else all of them.
+/// Gives the advice that follows an unknown name: the nearest known name if it is near, or else all known names.
 pub fn suggest<'a>(unknown: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let known: Vec<_> = known.into_iter().collect();
     match known.iter().min_by_key(|name| strsim::damerau_levenshtein(unknown, name)) {
@@ -91,12 +93,14 @@ pub fn suggest<'a>(unknown: &str, known: impl IntoIterator<Item = &'a str>) -> S
     }
 }
 
-/// A size in the binary unit that suits it.
+/// Formats a size in the binary unit that suits it, such as `1.5 MiB`.
 pub fn bytes(count: u64) -> String {
-    match count.checked_ilog2().unwrap_or(0) / 10 {
-        0 => format!("{count} B"),
-        unit => format!("{:.1} {}iB", count as f64 / (1u64 << (10 * unit)) as f64, &"KMGTPE"[unit as usize - 1..][..1]),
+    const UNITS: [&str; 7] = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
+    let power = count.checked_ilog2().unwrap_or(0) / 10;
+    if power == 0 {
+        return format!("{count} B");
     }
+    format!("{:.1} {}", count as f64 / 1024u64.pow(power) as f64, UNITS[power as usize])
 }
 
 /// Parses TOML, with the file and line in the error.

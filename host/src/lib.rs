@@ -89,7 +89,7 @@ impl Outcome {
         let Some(pass) = journal.passes.last() else { return Ok(Vec::new()) };
         let mut results = Vec::new();
         for records in journal.in_order(pass) {
-            let (rows, _notes) = replay::final_rows(&journal, records, |_| ())?;
+            let rows = replay::final_rows(&journal, records)?;
             results.push(RankedProblem { problem: journal.problem(records)?, rows });
         }
         Ok(results)

@@ -21,7 +21,10 @@ const POLL: Duration = Duration::from_millis(25);
 /// A poll that takes longer than this has been suspended.
 const LONGEST_POLL: Duration = Duration::from_millis(250);
 const USUAL_FRAME_BYTES: usize = 4096;
-/// Many messages come sooner than a core wakes up again. On one core, spinning would keep the sender from running.
+/// Each message starts with its length, as a little-endian `u64`.
+const LENGTH_BYTES: usize = 8;
+/// How long to spin before a blocking read. Many messages come sooner than a core would wake up. On a single core,
+/// spinning would keep the sender from running.
 static SPIN: LazyLock<Duration> = LazyLock::new(|| match std::thread::available_parallelism().map_or(1, usize::from) {
     1 => Duration::ZERO,
     _ => Duration::from_micros(150),
@@ -58,7 +61,7 @@ pub struct Waited {
 }
 
 impl Waited {
-    /// It has to be asked at each poll.
+    /// The caller must call this at every poll, since a longer gap counts as a suspension.
     pub fn so_far(&mut self) -> Duration {
         let step = self.asked_at.replace(Instant::now()).map_or(Duration::ZERO, |then| then.elapsed());
         self.total += step.min(LONGEST_POLL);
@@ -70,36 +73,31 @@ impl Waited {
 pub struct Channel(BufReader<UnixStream>);
 
 impl Channel {
-    /// Another handle on the same end, for sending only.
+    /// Makes another handle on the same end, for sending only.
     pub fn try_clone(&self) -> io::Result<Self> {
         Ok(Self(BufReader::new(self.0.get_ref().try_clone()?)))
     }
 
     pub fn send(&self, message: &impl Serialize) -> io::Result<()> {
         let mut frame = Vec::with_capacity(USUAL_FRAME_BYTES);
-        frame.extend([0; 8]);
+        frame.extend([0; LENGTH_BYTES]);
         rmp_serde::encode::write_named(&mut frame, message).map_err(io::Error::other)?;
-        let length = frame.len() as u64 - 8;
-        frame[..8].copy_from_slice(&length.to_le_bytes());
+        let length = (frame.len() - LENGTH_BYTES) as u64;
+        frame[..LENGTH_BYTES].copy_from_slice(&length.to_le_bytes());
         self.0.get_ref().write_all(&frame)
     }
 
-    /// The next message. While none comes, `patient` is asked now and then whether to go on waiting.
-    pub fn receive<T: DeserializeOwned>(&mut self, mut patient: impl FnMut() -> bool) -> io::Result<T> {
-        let (start, mut length) = (Instant::now(), [0; 8]);
-        while start.elapsed() < *SPIN
-            && self.0.buffer().is_empty()
-            && rustix::io::ioctl_fionread(self.0.get_ref()) == Ok(0)
-        {
-            std::hint::spin_loop();
-        }
-        self.read(&mut length, &mut patient)?;
+    /// Receives the next message. While none comes, `keep_waiting` is called at every poll.
+    pub fn receive<T: DeserializeOwned>(&mut self, mut keep_waiting: impl FnMut() -> bool) -> io::Result<T> {
+        self.spin_until_readable();
+        let mut length = [0; LENGTH_BYTES];
+        self.read(&mut length, &mut keep_waiting)?;
         let mut frame = vec![0; u64::from_le_bytes(length) as usize];
-        self.read(&mut frame, &mut patient)?;
+        self.read(&mut frame, &mut keep_waiting)?;
         rmp_serde::from_slice(&frame).map_err(io::Error::other)
     }
 
-    /// In a child, the parent's next message. `None` once the parent has hung up.
+    /// Receives the parent's next message in a child. Returns `None` once the parent has hung up.
     pub fn next_request<T: DeserializeOwned>(&mut self) -> Result<Option<T>> {
         match self.receive(|| true) {
             Err(error) if matches!(error.kind(), ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset) => Ok(None),
@@ -107,7 +105,17 @@ impl Channel {
         }
     }
 
-    fn read(&mut self, mut rest: &mut [u8], patient: &mut impl FnMut() -> bool) -> io::Result<()> {
+    fn spin_until_readable(&self) {
+        let start = Instant::now();
+        while start.elapsed() < *SPIN
+            && self.0.buffer().is_empty()
+            && rustix::io::ioctl_fionread(self.0.get_ref()) == Ok(0)
+        {
+            std::hint::spin_loop();
+        }
+    }
+
+    fn read(&mut self, mut rest: &mut [u8], keep_waiting: &mut impl FnMut() -> bool) -> io::Result<()> {
         while !rest.is_empty() {
             match self.0.read(rest) {
                 Ok(0) => return Err(ErrorKind::UnexpectedEof.into()),
@@ -115,7 +123,7 @@ impl Channel {
                 Err(error) if !matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {
                     return Err(error);
                 }
-                Err(_) if !patient() => return Err(ErrorKind::TimedOut.into()),
+                Err(_) if !keep_waiting() => return Err(ErrorKind::TimedOut.into()),
                 Err(_) => {}
             }
         }
@@ -123,10 +131,10 @@ impl Channel {
     }
 }
 
-/// A child that runs a subcommand. It is killed when this is dropped, and when its parent's thread ends.
+/// A copy of this program. The process is killed when this value is dropped, and when its parent's thread ends.
 pub struct Child {
     process: std::process::Child,
-    /// `None` until it has been waited for.
+    /// This is `None` until the process has been waited for.
     ending: Option<Ending>,
     pub channel: Channel,
 }
@@ -135,17 +143,17 @@ impl Child {
     pub fn spawn(subcommand: &str, adjust: impl FnOnce(&mut Command) -> &mut Command) -> Result<Self> {
         let (ours, theirs) = UnixStream::pair()?;
         ours.set_read_timeout(Some(POLL))?;
-        // This link holds even if the binary is replaced during a night's run.
+        // This path stays valid even if the binary is replaced during a long run.
         let mut command = Command::new("/proc/self/exe");
-        // In a group of its own, it doesn't get the terminal's Ctrl-C.
+        // In its own process group, the child doesn't get the terminal's Ctrl-C.
         command.arg0("kernmark").arg(subcommand).stdin(Stdio::from(OwnedFd::from(theirs))).process_group(0);
-        // SAFETY: between fork and exec it makes one system call, and allocates nothing.
+        // SAFETY: between fork and exec, the closure makes one system call, and allocates nothing.
         unsafe { command.pre_exec(|| Ok(rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?)) };
         let process = adjust(&mut command).spawn().at(format_args!("starting `kernmark {subcommand}`"))?;
         Ok(Self { process, ending: None, channel: Channel(BufReader::new(ours)) })
     }
 
-    /// Tells it that no more messages will come.
+    /// Tells the child that no more messages will come.
     pub fn hang_up(&self) {
         let _ = self.channel.0.get_ref().shutdown(std::net::Shutdown::Write);
     }
@@ -154,22 +162,24 @@ impl Child {
         self.ending.is_none() && is_running(&self.process)
     }
 
-    /// The child's next message. Its own children may keep the socket open, so its death ends the wait too.
-    pub fn receive<T: DeserializeOwned>(&mut self, mut patient: impl FnMut() -> bool) -> io::Result<T> {
+    /// Receives the child's next message. The child's death ends the wait, even if its own children keep the socket open.
+    pub fn receive<T: DeserializeOwned>(&mut self, mut keep_waiting: impl FnMut() -> bool) -> io::Result<T> {
         let mut has_died = false;
         let received = self.channel.receive(|| {
-            // One more read gets whatever it sent just before its end.
-            !std::mem::replace(&mut has_died, !is_running(&self.process)) && patient()
+            // After the child's death, one more read gets whatever it sent just before.
+            let was_dead = has_died;
+            has_died = !is_running(&self.process);
+            !was_dead && keep_waiting()
         });
         received.map_err(|error| if has_died { ErrorKind::UnexpectedEof.into() } else { error })
     }
 
-    /// Asks it to wind up. It must not have been [ended](Self::end) yet, or its id may be another's.
+    /// Asks the child to stop. After [`Self::end`] this must not be called, since another process may then have the id.
     pub fn interrupt(&self) {
         let _ = rustix::process::kill_process(Pid::from_child(&self.process), Signal::TERM);
     }
 
-    /// Gives it so long to end by itself, kills it and the processes that it has started, and says how it ended.
+    /// Waits up to `grace` for the child to exit, and then kills the child and the processes that it has started.
     pub fn end(&mut self, grace: Duration) -> Ending {
         let start = Instant::now();
         while start.elapsed() < grace && self.is_running() {
@@ -182,7 +192,7 @@ impl Child {
     }
 }
 
-/// This leaves a dead process to be waited for, so that its group's id stays its own.
+/// This doesn't reap a dead process, so that no other process can get the id of its group.
 fn is_running(process: &std::process::Child) -> bool {
     let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
     matches!(rustix::process::waitid(WaitId::Pid(Pid::from_child(process)), options), Ok(None))
@@ -199,7 +209,7 @@ impl From<ExitStatus> for Ending {
 }
 
 impl Ending {
-    /// Whether a user, a scheduler or a lack of memory has killed it. A shell adds 128 to the signal of its child.
+    /// Whether a user, a scheduler or a lack of memory has killed the process. A shell reports its child's signal plus 128.
     pub fn is_from_outside(self) -> bool {
         let signal = self.0.and_then(|status| status.signal().or(status.code().map(|code| code - 128)));
         matches!(signal, Some(libc::SIGKILL | libc::SIGTERM | libc::SIGHUP | libc::SIGINT | libc::SIGXCPU))
@@ -223,10 +233,10 @@ impl Drop for Child {
     }
 }
 
-/// In a child: the channel to its parent, and what the parent gave as standard output.
+/// Returns a child's channel to its parent, and the file that the parent gave it as standard output.
 /// Whatever kernels and plugins print goes to standard error from here on.
 pub fn join_parent() -> Result<(Channel, File)> {
-    // A scheduler sends it to every process of a job. If a child went first, a solution would get the blame.
+    // A scheduler sends SIGTERM to every process of a job. If a child died first, a solution would get the blame.
     // SAFETY: no handler is installed.
     unsafe { libc::signal(libc::SIGTERM, libc::SIG_IGN) };
     let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
@@ -242,8 +252,10 @@ mod tests {
     #[test]
     fn a_request_that_cannot_be_decoded_is_an_error_and_a_hang_up_is_none() {
         let (parent, child) = UnixStream::pair().unwrap();
-        let [parent, mut child] = [parent, child].map(|socket| Channel(BufReader::new(socket)));
-        parent.send(&7).and(parent.send(&"no number")).unwrap();
+        let parent = Channel(BufReader::new(parent));
+        let mut child = Channel(BufReader::new(child));
+        parent.send(&7).unwrap();
+        parent.send(&"no number").unwrap();
         drop(parent);
         assert_eq!(child.next_request::<u32>().unwrap(), Some(7));
         assert!(child.next_request::<u32>().is_err());

@@ -7,7 +7,7 @@ use kernmark_plugin_api::{Level, Row, Status};
 use crate::error::Exit;
 use crate::plugins::Note;
 
-/// The winner, the other timed rows from fast to slow, then the rest as they came.
+/// Puts the winner first, then the other timed rows from fast to slow, and then the rest in their original order.
 pub fn order(rows: &mut [Row]) {
     rows.sort_by(Row::ranking_order);
 }
@@ -39,7 +39,7 @@ pub fn settle_by_times(rows: &mut [Row]) {
     }
 }
 
-/// Takes back the winner and the ties.
+/// Clears the marks of the winner and the ties.
 pub fn unsettle(rows: &mut [Row]) {
     for row in rows {
         row.winner = false;
@@ -47,7 +47,7 @@ pub fn unsettle(rows: &mut [Row]) {
     }
 }
 
-/// For a problem that was cut short.
+/// Picks a provisional winner for a problem that was cut short, and returns a warning that says so.
 pub fn settle_unfinished(rows: &mut [Row]) -> Note {
     unsettle(rows);
     for row in rows.iter_mut() {
@@ -57,9 +57,12 @@ pub fn settle_unfinished(rows: &mut [Row]) -> Note {
     Note::Log(Level::Terse, "this problem is unfinished: its rows have had no race, and others may be missing".into())
 }
 
+/// A problem succeeds if it has a usable solution and no solution has failed.
 pub fn exit(rows: &[Row]) -> Exit {
-    let is_solved = rows.iter().any(|row| row.status.can_win() && (row.time_us.is_some() || row.samples_us.is_empty()));
-    if is_solved && !rows.iter().any(|row| row.status.is_failure()) { Exit::Success } else { Exit::Failures }
+    // Under `--once`, a usable row has neither a time nor samples.
+    let is_usable = |row: &Row| row.status.can_win() && (row.time_us.is_some() || row.samples_us.is_empty());
+    let has_failure = rows.iter().any(|row| row.status.is_failure());
+    if rows.iter().any(is_usable) && !has_failure { Exit::Success } else { Exit::Failures }
 }
 
 /// Puts a journal's raced rows in place of the provisional ones.
@@ -71,11 +74,11 @@ pub fn apply(rows: &mut [Row], raced: Vec<(usize, Row)>) {
     mark_dropped(rows, &changed);
 }
 
-/// Marks the rows that have only a few samples, beside a winner that has raced.
+/// Marks the timed rows that took no part in the race and have fewer samples than the winner.
 pub fn mark_dropped(rows: &mut [Row], raced: &BTreeSet<usize>) {
-    let Some(winners) = rows.iter().find(|row| row.winner).map(|row| row.samples_us.len()) else { return };
+    let Some(winners_samples) = rows.iter().find(|row| row.winner).map(|row| row.samples_us.len()) else { return };
     for (index, row) in rows.iter_mut().enumerate() {
-        if row.time_us.is_some() && row.samples_us.len() < winners && !raced.contains(&index) {
+        if row.time_us.is_some() && row.samples_us.len() < winners_samples && !raced.contains(&index) {
             row.values.set("dropped", true);
         }
     }

@@ -1,4 +1,4 @@
-//! Estimates from samples. Times have long tails, so all of these shrug off outliers.
+//! Estimates from samples. Times have long tails, so all of these are robust against outliers.
 
 use statrs::distribution::{Binomial, ContinuousCDF, DiscreteCDF, StudentsT};
 
@@ -8,29 +8,33 @@ fn sorted(samples: &[f64]) -> Vec<f64> {
     sorted
 }
 
-/// NaN if there are no samples.
+/// Returns NaN if there are no samples.
 pub fn median(samples: &[f64]) -> f64 {
     let sorted = sorted(samples);
-    if sorted.is_empty() { f64::NAN } else { sorted[(sorted.len() - 1) / 2].midpoint(sorted[sorted.len() / 2]) }
+    if sorted.is_empty() {
+        return f64::NAN;
+    }
+    sorted[(sorted.len() - 1) / 2].midpoint(sorted[sorted.len() / 2])
 }
 
-/// A sample that is this many times its series' median was disturbed. A GPU's own jitter stays below that.
+/// A sample that is over this many times the median was disturbed. A GPU's own jitter stays below this factor.
 pub const OUTLIER: f64 = 1.5;
 
-/// The median, or of two samples the shorter: whatever disturbs a sample lengthens it, and two can't outvote each other.
+/// Gives the median, or the shorter of two samples. A disturbance only lengthens a sample, and would move their median.
 pub fn typical(samples: &[f64]) -> f64 {
     if samples.len() == 2 { samples[0].min(samples[1]) } else { median(samples) }
 }
 
-/// How many times the typical sample the longest one is, if it is an outlier.
+/// Gives the ratio of the longest sample to the typical one, if the longest is an outlier.
 pub fn worst_outlier(samples: &[f64]) -> Option<f64> {
     let longest = samples.iter().copied().reduce(f64::max)?;
     Some(longest / typical(samples)).filter(|&ratio| ratio > OUTLIER)
 }
 
-/// The two samples that enclose the true median with 95% confidence, whatever the distribution. It takes six.
+/// Gives the two samples that enclose the true median with 95% confidence, for any distribution. This needs six samples.
 pub fn median_interval(samples: &[f64]) -> Option<(f64, f64)> {
-    let (sorted, count) = (sorted(samples), samples.len());
+    let sorted = sorted(samples);
+    let count = samples.len();
     // The number of samples below the true median is binomial.
     let below = Binomial::new(0.5, count as u64).ok()?;
     let outside = (0..count / 2).take_while(|&rank| below.cdf(rank as u64) <= 0.025).last()?;
@@ -40,14 +44,15 @@ pub fn median_interval(samples: &[f64]) -> Option<(f64, f64)> {
 /// A trimmed mean with its standard error (Tukey and McLaughlin, 1963).
 pub struct Estimate {
     pub mean: f64,
-    error: f64,
-    degrees: f64,
+    standard_error: f64,
+    degrees_of_freedom: f64,
 }
 
 impl Estimate {
-    /// Needs two samples. A fifth is trimmed from each end, once that leaves enough to judge the spread by.
+    /// Needs two samples. A fifth is trimmed from each end, if that leaves enough samples to estimate the spread.
     pub fn of(samples: &[f64]) -> Self {
-        let (sorted, count) = (sorted(samples), samples.len());
+        let sorted = sorted(samples);
+        let count = samples.len();
         let cut = if count >= 9 { count / 5 } else { 0 };
         let kept = &sorted[cut..count - cut];
         let winsorised = sorted.iter().map(|sample| sample.max(kept[0]).min(kept[kept.len() - 1]));
@@ -56,17 +61,18 @@ impl Estimate {
         let size = kept.len() as f64;
         Self {
             mean: kept.iter().sum::<f64>() / size,
-            error: (squares / (size * (size - 1.0))).sqrt(),
-            degrees: size - 1.0,
+            standard_error: (squares / (size * (size - 1.0))).sqrt(),
+            degrees_of_freedom: size - 1.0,
         }
     }
 
-    /// The chance of a mean this high, if the true one were `bound`.
+    /// Gives the probability of a mean at least this high, if the true mean were `bound`. This is a one-sided p-value.
     pub fn chance_if_at_most(&self, bound: f64) -> f64 {
-        if self.error == 0.0 {
+        if self.standard_error == 0.0 {
             return if self.mean > bound { 0.0 } else { 1.0 };
         }
-        StudentsT::new(bound, self.error, self.degrees).map_or(1.0, |spread| spread.sf(self.mean))
+        StudentsT::new(bound, self.standard_error, self.degrees_of_freedom)
+            .map_or(1.0, |distribution| distribution.sf(self.mean))
     }
 }
 
@@ -100,7 +106,8 @@ mod tests {
 
         #[test]
         fn estimates_lie_among_the_samples(samples in proptest::collection::vec(0.0..1e6f64, 9..60)) {
-            let (middle, (low, high)) = (median(&samples), median_interval(&samples).unwrap());
+            let middle = median(&samples);
+            let (low, high) = median_interval(&samples).unwrap();
             prop_assert!(low <= middle && middle <= high);
             prop_assert!(samples.iter().filter(|&&sample| sample < middle).count() <= samples.len() / 2);
             prop_assert!(samples.iter().filter(|&&sample| sample > middle).count() <= samples.len() / 2);
@@ -109,7 +116,7 @@ mod tests {
         #[test]
         fn an_outlier_moves_nothing(samples in proptest::collection::vec(1.0..2.0f64, 9..60)) {
             let with = |outlier| Estimate::of(&[&samples[..], &[outlier]].concat());
-            prop_assert_eq!((with(3.0).mean, with(3.0).error), (with(1e9).mean, with(1e9).error));
+            prop_assert_eq!((with(3.0).mean, with(3.0).standard_error), (with(1e9).mean, with(1e9).standard_error));
         }
     }
 }

@@ -21,7 +21,7 @@ pub struct ChainArgs {
     /// Remove a plugin from the chain
     #[arg(long, value_name = "PLUGIN")]
     without: Vec<String>,
-    /// Read a configuration file after the site's and the user's
+    /// Read this configuration file after the site's and the user's files
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
 }
@@ -38,16 +38,16 @@ impl ChainArgs {
 
 #[derive(clap::Args)]
 pub struct SelectionArgs {
-    /// A file, `-`, or a problem such as gemm:m=4096,n=4096,k=4096,type=bf16
+    /// An input file, `-` for standard input, or a problem such as gemm:m=4096,n=4096,k=4096,type=bf16
     #[arg(value_name = "INPUT", required_unless_present = "kernels")]
     inputs: Vec<String>,
-    /// A kernel file, or a pattern of stock kernels' names [default: every kernel that fits]
+    /// Use this kernel file, or the stock kernels that match this pattern [default: every kernel that fits]
     #[arg(short = 'k', long = "kernel", value_name = "KERNEL")]
     kernels: Vec<String>,
-    /// Take only the solutions with this name or pattern
+    /// Use only the solutions that match this name or pattern
     #[arg(long, value_name = "SOLUTION", help_heading = ONE_KERNEL)]
     only: Vec<Only>,
-    /// Take only the problem with this key
+    /// Use only the problem with this key
     #[arg(long = "problem", value_name = "KEY", help_heading = ONE_KERNEL)]
     problems: Vec<String>,
     /// Fix a tunable at one value
@@ -82,11 +82,11 @@ pub struct TimerArgs {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum MethodArg {
-    /// The profiler's records if they are available, or else events
+    /// Use CUPTI if it is available, or else events
     Auto,
-    /// CUPTI's activity records
+    /// Use CUPTI's activity records
     Cupti,
-    /// Events behind a blocking kernel, minus their measured overhead
+    /// Use events behind a blocking kernel, and subtract their measured overhead
     Events,
 }
 

@@ -3,44 +3,69 @@
 use kernmark_plugin_api::DeviceInfo;
 use serde_json::json;
 
-use super::{object, say, say_table};
+use super::{json_object, print_line, print_table};
 use crate::device::{cpu, cuda, hip};
-use crate::error::{Result, bytes};
+use crate::error::{Result, bytes, print_diagnostic};
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// An object a line
+    /// Print one JSON object per line
     #[arg(long)]
     json: bool,
 }
 
-/// One vendor's. A fault of its driver hides no other device.
-fn gpus(count: Option<Result<u32>>, describe: fn(u32) -> Result<DeviceInfo>) -> Vec<DeviceInfo> {
-    let described: Result<_> = count.unwrap_or(Ok(0)).and_then(|count| (0..count).map(describe).collect());
-    described.inspect_err(|error| crate::error::print_diagnostic("warning", error)).unwrap_or_default()
-}
-
 impl Options {
     pub fn run(self) -> Result<()> {
-        let nvidia = gpus(cuda::is_installed().then(cuda::count), cuda::describe);
-        let devices =
-            [nvidia, gpus(hip::is_installed().then(hip::count), hip::describe), vec![cpu::describe()]].concat();
+        let devices = all_devices();
         if self.json {
-            return devices.iter().try_for_each(|DeviceInfo { id, backend, name, arch, compute_units, memory, values }| {
-                let values = object(values);
-                say(json!({ "id": id, "backend": backend, "name": name, "arch": arch, "compute_units": compute_units, "memory": memory, "values": values }))
-            });
+            return devices.iter().try_for_each(|device| print_line(as_json(device)));
         }
-        let row = |DeviceInfo { id, name, arch, compute_units, memory, values, .. }: DeviceInfo| {
-            [
-                id.into(),
-                name.into(),
-                arch.into(),
-                compute_units.to_string(),
-                bytes(memory),
-                values.text("compiler").unwrap_or_default().into(),
-            ]
-        };
-        say_table(["device", "name", "arch", "units", "memory", "compiler"], devices.into_iter().map(row))
+        print_table(["device", "name", "arch", "units", "memory", "compiler"], devices.into_iter().map(cells))
     }
+}
+
+fn all_devices() -> Vec<DeviceInfo> {
+    let mut devices = Vec::new();
+    if cuda::is_installed() {
+        devices.extend(gpus(cuda::count(), cuda::describe));
+    }
+    if hip::is_installed() {
+        devices.extend(gpus(hip::count(), hip::describe));
+    }
+    devices.push(cpu::describe());
+    devices
+}
+
+/// Lists one vendor's GPUs. An error is only a warning, so that a broken driver hides no other device.
+fn gpus(count: Result<u32>, describe: fn(u32) -> Result<DeviceInfo>) -> Vec<DeviceInfo> {
+    match count.and_then(|count| (0..count).map(describe).collect()) {
+        Ok(devices) => devices,
+        Err(error) => {
+            print_diagnostic("warning", error);
+            Vec::new()
+        }
+    }
+}
+
+fn as_json(device: &DeviceInfo) -> serde_json::Value {
+    json!({
+        "id": device.id,
+        "backend": device.backend,
+        "name": device.name,
+        "arch": device.arch,
+        "compute_units": device.compute_units,
+        "memory": device.memory,
+        "values": json_object(&device.values),
+    })
+}
+
+fn cells(device: DeviceInfo) -> [String; 6] {
+    [
+        device.id.into(),
+        device.name.into(),
+        device.arch.into(),
+        device.compute_units.to_string(),
+        bytes(device.memory),
+        device.values.text("compiler").unwrap_or_default().into(),
+    ]
 }

@@ -21,7 +21,7 @@ mod values;
 use std::process::ExitCode;
 
 use clap::Parser;
-use output::{object, say, say_table, unless_closed};
+use output::{check_written, json_object, print_line, print_table};
 
 use crate::Host;
 use crate::error::{self, Exit, Result};
@@ -33,30 +33,33 @@ use crate::plugins::Registry;
 enum Command {
     /// Build, check, time and rank the solutions of each problem
     Run(Box<run::Options>),
-    /// Compile all variants for an architecture, with no GPU, and list their registers, spills and shared memory
+    /// Compile all variants without a GPU, and list their registers, spills and shared memory
     Build(build::Options),
-    /// Show what the sources read from the inputs
+    /// List the problems in the inputs, without running them
     Problems(problems::Options),
-    /// Show the chain, its options, and where each choice came from
+    /// List the plugins and their options, and where each was configured
     Plugins(plugins::Options),
     /// List the devices
     Devices(devices::Options),
     /// Show what is installed and what is missing, and test the timer
     Doctor(doctor::Options),
-    /// Replay a run's journal through any reporters
+    /// Write the reports of an earlier run, without measuring again
     Report(report::Options),
-    /// Say for each problem whether a run is faster or slower than an earlier one
+    /// Show for each problem whether a run is faster or slower than an earlier run
     Compare(compare::Options),
-    /// Show or export the fastest solutions that a database or a run knows
+    /// Show or export the fastest solutions in a database or a run
     Best(best::Options),
-    /// Make one run of several, such as shards; or add databases to another
+    /// Merge several runs or shards into one run, or several databases into one database
     Merge(merge::Options),
-    /// List what kernmark has stored on its own, and remove old runs or the cache on request
+    /// List the runs and the cache that kernmark has stored, and remove them on request
     Clean(clean::Options),
     /// Start a project for a plugin or a kernel of your own
     New(new::Options),
-    /// Print a shell's completions
-    Completions { shell: clap_complete::Shell },
+    /// Print the completion script for a shell
+    Completions {
+        /// The shell that will read the script
+        shell: clap_complete::Shell,
+    },
     /// Write the man pages into a folder
     #[command(hide = true)]
     Manual { folder: std::path::PathBuf },

@@ -3,87 +3,132 @@
 use kernmark_plugin_api::{About, OptionKind, OptionSpec};
 use serde_json::json;
 
-use super::say;
+use super::print_line;
 use crate::cli::args::ChainArgs;
 use crate::error::Result;
-use crate::plugins::{Chain, ChainOptions, ConfiguredPlugin, Kind, Registry};
+use crate::plugins::{Chain, ChainOptions, ConfiguredPlugin, Registry};
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// An object a line
+    /// Print one JSON object per line
     #[arg(long)]
     json: bool,
     #[command(flatten)]
     chain: ChainArgs,
 }
 
-fn all_links(chain: &Chain) -> Result<Vec<ConfiguredPlugin>> {
-    Ok(Kind::ALL.into_iter().map(|kind| chain.plugins(kind, None)).collect::<Result<Vec<_>>>()?.concat())
-}
-
 impl Options {
     pub fn run(self, registry: &'static Registry) -> Result<()> {
         let chain = self.chain.build(registry)?;
-        let (links, removed) = (all_links(&chain)?, chain.removed());
-        self.heading("The chain:")?;
-        links.iter().try_for_each(|link| self.show(registry, link, None, Ok(&link.added_by)))?;
-        for (condition, links) in chain.rules()? {
-            self.heading(&format!(
-                "\nThe validators where {condition}:{}",
-                if links.is_empty() { " none" } else { "" }
-            ))?;
-            links.iter().try_for_each(|link| self.show(registry, link, Some(&condition), Ok(&link.added_by)))?;
+        let in_chain = chain.all_plugins()?;
+        self.print_heading("The chain:")?;
+        for plugin in &in_chain {
+            self.print(registry, plugin, Membership::InChain { when: None })?;
         }
-        self.heading("\nNot in the chain (-p adds one):")?;
-        let stock = Chain::new(
-            registry,
-            &ChainOptions { plugins: registry.linked_names().map(Into::into).collect(), ..ChainOptions::default() },
-        )?;
-        let others = all_links(&stock)?.into_iter().filter(|other| links.iter().all(|link| link.name != other.name));
-        others.into_iter().try_for_each(|link| self.show(registry, &link, None, Err(removed.get(&link.name))))
+
+        for (condition, validators) in chain.rules()? {
+            let none = if validators.is_empty() { " none" } else { "" };
+            self.print_heading(&format!("\nThe validators where {condition}:{none}"))?;
+            for validator in &validators {
+                self.print(registry, validator, Membership::InChain { when: Some(&condition) })?;
+            }
+        }
+
+        self.print_heading("\nNot in the chain (-p adds one):")?;
+        let removed = chain.removed();
+        for plugin in stock_plugins(registry)? {
+            if in_chain.iter().all(|member| member.name != plugin.name) {
+                let removed_by = removed.get(&plugin.name).map(String::as_str);
+                self.print(registry, &plugin, Membership::NotInChain { removed_by })?;
+            }
+        }
+        Ok(())
     }
 
-    fn heading(&self, text: &str) -> Result<()> {
-        if self.json { Ok(()) } else { say(text) }
+    fn print_heading(&self, text: &str) -> Result<()> {
+        if self.json { Ok(()) } else { print_line(text) }
     }
 
-    /// `choice` is who added it, or else who removed it, if anybody.
-    fn show(
-        &self,
-        registry: &Registry,
-        link: &ConfiguredPlugin,
-        when: Option<&str>,
-        choice: Result<&String, Option<&String>>,
-    ) -> Result<()> {
-        let (ConfiguredPlugin { name, kind, version, location, .. }, About { summary, options, .. }) =
-            (link, registry.about(link)?);
-        let set_by = |option: &OptionSpec| link.set_by.get(option.name.as_str());
-        let value_of = |option: &OptionSpec| {
-            link.options.get(&option.name).map(|value| match option.kind {
-                OptionKind::Flag => json!(link.options.flag(&option.name)),
-                _ => json!(value.plain()),
-            })
-        };
-        if self.json {
-            let option = |option: &OptionSpec| {
-                let (kind, value) = (option.kind.to_string(), value_of(option));
-                json!({ "name": option.name, "type": kind, "default": option.default, "help": option.help, "value": value, "set_by": set_by(option) })
-            };
-            return say(json!({
-                "name": name, "kind": kind, "version": version, "summary": summary, "origin": location.to_string(),
-                "options": options.iter().map(option).collect::<Vec<_>>(),
-                "in_chain": choice.is_ok(), "when": when, "added_by": choice.ok(), "removed_by": choice.err().flatten(),
-            }));
-        }
-        let choice = match choice {
-            Ok(who) => format!(", added by {who}"),
-            Err(who) => who.map(|who| format!(", removed by {who}")).unwrap_or_default(),
-        };
-        say(format_args!("  {name} {version} ({kind}): {summary}\n    from {location}{choice}"))?;
-        options.iter().try_for_each(|option| {
-            let value = value_of(option).map(|value| format!("={value}")).unwrap_or_default();
-            let origin = set_by(option).map(|who| format!(" [set by {who}]")).unwrap_or_default();
-            say(format_args!("    {:28} {}{origin}", format!("{}{value}", option.name), option.help))
-        })
+    fn print(&self, registry: &Registry, plugin: &ConfiguredPlugin, membership: Membership) -> Result<()> {
+        let about = registry.about(plugin)?;
+        if self.json { print_line(as_json(plugin, about, membership)) } else { print_text(plugin, about, membership) }
     }
+}
+
+#[derive(Clone, Copy)]
+enum Membership<'a> {
+    /// `when` is the condition of the rule under which the plugin is listed.
+    InChain {
+        when: Option<&'a str>,
+    },
+    NotInChain {
+        removed_by: Option<&'a str>,
+    },
+}
+
+fn stock_plugins(registry: &'static Registry) -> Result<Vec<ConfiguredPlugin>> {
+    let plugins = registry.linked_names().map(Into::into).collect();
+    Chain::new(registry, &ChainOptions { plugins, ..ChainOptions::default() })?.all_plugins()
+}
+
+fn print_text(plugin: &ConfiguredPlugin, about: &About, membership: Membership) -> Result<()> {
+    let ConfiguredPlugin { name, kind, version, location, added_by, .. } = plugin;
+    let origin = match membership {
+        Membership::InChain { .. } => format!(", added by {added_by}"),
+        Membership::NotInChain { removed_by: Some(origin) } => format!(", removed by {origin}"),
+        Membership::NotInChain { removed_by: None } => String::new(),
+    };
+    print_line(format_args!("  {name} {version} ({kind}): {}\n    from {location}{origin}", about.summary))?;
+    for option in &about.options {
+        let setting = match value_of(plugin, option) {
+            Some(value) => format!("{}={value}", option.name),
+            None => option.name.to_string(),
+        };
+        let origin = plugin.set_by.get(option.name.as_str()).map(|origin| format!(" [set by {origin}]"));
+        print_line(format_args!("    {setting:28} {}{}", option.help, origin.unwrap_or_default()))?;
+    }
+    Ok(())
+}
+
+fn as_json(plugin: &ConfiguredPlugin, about: &About, membership: Membership) -> serde_json::Value {
+    let options: Vec<_> = about.options.iter().map(|option| option_as_json(plugin, option)).collect();
+    let mut object = json!({
+        "name": plugin.name,
+        "kind": plugin.kind,
+        "version": plugin.version,
+        "summary": about.summary,
+        "origin": plugin.location.to_string(),
+        "options": options,
+        "in_chain": matches!(membership, Membership::InChain { .. }),
+        "when": null,
+        "added_by": null,
+        "removed_by": null,
+    });
+    match membership {
+        Membership::InChain { when } => {
+            object["when"] = json!(when);
+            object["added_by"] = json!(plugin.added_by);
+        }
+        Membership::NotInChain { removed_by } => object["removed_by"] = json!(removed_by),
+    }
+    object
+}
+
+fn option_as_json(plugin: &ConfiguredPlugin, option: &OptionSpec) -> serde_json::Value {
+    json!({
+        "name": option.name,
+        "type": option.kind.to_string(),
+        "default": option.default,
+        "help": option.help,
+        "value": value_of(plugin, option),
+        "set_by": plugin.set_by.get(option.name.as_str()),
+    })
+}
+
+fn value_of(plugin: &ConfiguredPlugin, option: &OptionSpec) -> Option<serde_json::Value> {
+    let value = plugin.options.get(&option.name)?;
+    Some(match option.kind {
+        OptionKind::Flag => json!(plugin.options.flag(&option.name)),
+        _ => json!(value.plain()),
+    })
 }

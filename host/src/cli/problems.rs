@@ -1,18 +1,19 @@
 //! `kernmark problems`.
 
+use kernmark_plugin_api::Problem;
 use serde_json::json;
 
-use super::{object, say};
+use super::{json_object, print_line};
 use crate::cli::args::ChainArgs;
 use crate::error::Result;
 use crate::plugins::Registry;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// A file, `-`, or a problem such as gemm:m=4096,n=4096,k=4096,type=bf16
+    /// An input file, `-` for standard input, or a problem such as gemm:m=4096,n=4096,k=4096,type=bf16
     #[arg(value_name = "INPUT", required = true)]
     inputs: Vec<String>,
-    /// An object a line
+    /// Print one JSON object per line
     #[arg(long)]
     json: bool,
     #[command(flatten)]
@@ -21,15 +22,24 @@ pub struct Options {
 
 impl Options {
     pub fn run(self, registry: &'static Registry) -> Result<()> {
-        crate::problems::read(&self.inputs, &self.chain.build(registry)?, |problem| {
-            let kernmark_plugin_api::Problem { op, key, dims, labels, flops, bytes, calls, origin, .. } = &problem;
-            if !self.json {
-                return say(format_args!("{key}  calls {calls}  flops {flops}  bytes {bytes}  {origin}"));
-            }
-            let (dims, labels) = (object(dims), object(labels));
-            say(
-                json!({ "op": op, "key": key, "dims": dims, "labels": labels, "flops": flops, "bytes": bytes, "calls": calls, "origin": origin }),
-            )
-        })
+        let chain = self.chain.build(registry)?;
+        crate::problems::read(&self.inputs, &chain, |problem| self.print(&problem))
+    }
+
+    fn print(&self, problem: &Problem) -> Result<()> {
+        let Problem { op, key, dims, labels, flops, bytes, calls, origin, .. } = problem;
+        if !self.json {
+            return print_line(format_args!("{key}  calls {calls}  flops {flops}  bytes {bytes}  {origin}"));
+        }
+        print_line(json!({
+            "op": op,
+            "key": key,
+            "dims": json_object(dims),
+            "labels": json_object(labels),
+            "flops": flops,
+            "bytes": bytes,
+            "calls": calls,
+            "origin": origin,
+        }))
     }
 }

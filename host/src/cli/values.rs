@@ -5,6 +5,7 @@ use std::time::Duration;
 use kernmark_plugin_api::Value;
 
 use crate::engine::{Budget, MAX_VARIANTS};
+use crate::folders::cached::DAY;
 use crate::kernel_file::{is_identifier, tunable_value};
 
 /// Parses a time above 0 that has a unit, such as `30s`, `5m` or `1h`.
@@ -32,6 +33,29 @@ pub fn budget(text: &str) -> Result<Budget, &'static str> {
         return Ok(Budget::Count(count));
     }
     time_with_unit(text).map(Budget::Time).ok_or("expected a count up to 1000000, or a time such as 30s, 5m or 1h")
+}
+
+/// Parses a whole number of days or hours.
+pub fn age(text: &str) -> Result<Duration, &'static str> {
+    let in_unit = |(suffix, unit): (char, Duration)| unit.checked_mul(text.strip_suffix(suffix)?.parse().ok()?);
+    [('d', DAY), ('h', DAY / 24)].into_iter().find_map(in_unit).ok_or("expected days or hours, such as 30d or 12h")
+}
+
+/// Parses a number of bytes, which may have a binary unit.
+pub fn size(text: &str) -> Result<u64, &'static str> {
+    let text = text.to_lowercase();
+    let in_unit =
+        |(suffix, unit): (&str, u64)| text.strip_suffix(suffix)?.trim().parse::<u64>().ok()?.checked_mul(unit);
+    let units = [("", 1), ("kib", 1 << 10), ("mib", 1 << 20), ("gib", 1 << 30)];
+    units.into_iter().find_map(in_unit).ok_or("expected a whole number of bytes, KiB, MiB or GiB")
+}
+
+/// Parses a percentage, and returns it as a fraction.
+pub fn percentage(text: &str) -> Result<f64, &'static str> {
+    match text.trim_end_matches('%').parse::<f64>() {
+        Ok(percent) if (0.0..1e6).contains(&percent) => Ok(percent / 100.0),
+        _ => Err("expected a percentage, such as 2"),
+    }
 }
 
 pub fn probability(text: &str) -> Result<f64, &'static str> {

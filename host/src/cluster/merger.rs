@@ -1,4 +1,4 @@
-//! Makes one run of several journals: a journal of its own, and one sequence of events for the reporters.
+//! Merges several journals into one journal, and into one sequence of events for the reporters.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -17,37 +17,46 @@ pub struct Merger {
     pub exit: Exit,
     reporters: Reporters,
     out: PathBuf,
-    /// Of the pass at hand, or the last one. `None` until the reporters have heard of a run.
+    /// The header of the current or the last pass. It is `None` until the reporters have got the start of a pass.
     header: Option<Header>,
-    taken: HashSet<String>,
-    /// Every shard makes the same remarks on the configuration.
-    heard: Vec<Note>,
+    /// The keys of the problems that this pass has.
+    merged_problems: HashSet<String>,
+    /// Every shard logs the same notes on the configuration, and each note is passed on once.
+    merged_notes: Vec<Note>,
 }
 
 impl Merger {
     pub fn new(journal: Journal, chain: &Chain, out: &Path) -> Result<Self> {
-        let (reporters, (taken, heard)) = (Reporters::new(chain, out)?, Default::default());
-        Ok(Self { journal, exit: Exit::Success, reporters, out: out.into(), header: None, taken, heard })
+        Ok(Self {
+            journal,
+            exit: Exit::Success,
+            reporters: Reporters::new(chain, out)?,
+            out: out.into(),
+            header: None,
+            merged_problems: HashSet::new(),
+            merged_notes: Vec::new(),
+        })
     }
 
-    /// Refuses a part whose times can't stand in one run with those of the `first`.
-    pub fn check_alike(first: &Header, part: &Header) -> Result<()> {
-        let [expected, found] = [first, part].map(|header| device::kind(&header.run.device));
+    /// Refuses a run whose times can't be compared with those of the `first`.
+    pub fn check_comparable(first: &Header, other: &Header) -> Result<()> {
+        let expected = device::kind(&first.run.device);
+        let found = device::kind(&other.run.device);
         if expected != found {
             bail_input!("it ran on {found}, and the others on {expected}; unlike devices don't make one run");
         }
-        if first.options != part.options {
-            bail_input!("it was timed with other options: {}, and not {}", part.options, first.options);
+        if first.options != other.options {
+            bail_input!("it was timed with other options: {}, and not {}", other.options, first.options);
         }
         Ok(())
     }
 
-    /// The header of this pass, if it has begun.
+    /// Gives the header of this pass, if the pass has begun.
     pub fn header(&self, pass: u64) -> Option<&Header> {
         self.header.as_ref().filter(|header| header.run.index == pass)
     }
 
-    /// Begins a pass like that of one part. `unrecorded` is for the reporters alone.
+    /// Begins a pass, with a header made from that of one shard. The `unrecorded` values go only to the reporters.
     pub fn begin_pass(&mut self, mut header: Header, problem_count: u64, unrecorded: &Values) -> Result<()> {
         self.journal.check_device(&header.run.device)?;
         if let Some(shard) = header.shard.take() {
@@ -60,47 +69,61 @@ impl Merger {
         self.journal.write(&Record::Run(header.clone().into()))?;
         header.run.values.merge(unrecorded);
         self.reporters.send(Event::PreBenchmarkRun(&header.run));
-        (self.header, self.taken, self.heard) = (Some(header), HashSet::new(), Vec::new());
+        self.header = Some(header);
+        self.merged_problems.clear();
+        self.merged_notes.clear();
         Ok(())
     }
 
-    /// Passes on what a part has to say of itself.
-    pub fn introduce(&mut self, part: &Header, notes: &[(Moment, Note)]) -> Result<()> {
-        let differs = |key| {
-            let [first, own] = [self.header.as_ref()?, part].map(|header| header.run.device.values.text(key));
-            let warning = format!("the {key}s differ: {}, and {}", first?, own?);
-            (first != own).then_some((Moment::BeforeProblems, Note::Log(Level::Terse, warning)))
-        };
-        let warnings: Vec<_> = ["driver", "compiler"].into_iter().filter_map(differs).collect();
-        for (moment, note) in notes.iter().chain(&warnings) {
-            if !self.heard.contains(note) {
-                self.heard.push(note.clone());
-                self.reporters.note(note);
-                self.journal.write(&Record::Note { note: note.clone(), moment: *moment })?;
+    /// Passes on a shard's notes, and warns if its driver or compiler differs from the first shard's.
+    pub fn add_notes(&mut self, shard: &Header, notes: &[(Moment, Note)]) -> Result<()> {
+        for (moment, note) in notes {
+            self.add_note_once(note, *moment)?;
+        }
+        for key in ["driver", "compiler"] {
+            if let Some(warning) = self.difference_warning(shard, key) {
+                self.add_note_once(&warning, Moment::BeforeProblems)?;
             }
         }
         Ok(())
     }
 
-    /// Takes a problem of a part, unless this pass has it already.
-    pub fn take(&mut self, archive: &JournalIndex, key: &str, records: &ProblemRecords) -> Result<()> {
+    fn difference_warning(&self, shard: &Header, key: &str) -> Option<Note> {
+        let first = self.header.as_ref()?.run.device.values.text(key)?;
+        let own = shard.run.device.values.text(key)?;
+        (first != own).then(|| Note::Log(Level::Terse, format!("the {key}s differ: {first}, and {own}")))
+    }
+
+    fn add_note_once(&mut self, note: &Note, moment: Moment) -> Result<()> {
+        if self.merged_notes.contains(note) {
+            return Ok(());
+        }
+        self.merged_notes.push(note.clone());
+        self.reporters.note(note);
+        self.journal.write(&Record::Note { note: note.clone(), moment })
+    }
+
+    /// Adds a problem from another journal, unless this pass has the problem already.
+    pub fn add_problem(&mut self, from: &JournalIndex, key: &str, records: &ProblemRecords) -> Result<()> {
         if let Some(header) = &self.header
-            && self.taken.insert(key.into())
+            && self.merged_problems.insert(key.into())
         {
-            self.journal.copy(archive, records, header.run.index)?;
-            self.exit.raise(replay::problem(&mut self.reporters, archive, records)?);
+            self.journal.copy(from, records, header.run.index)?;
+            self.exit.raise(replay::problem(&mut self.reporters, from, records)?);
         }
         Ok(())
     }
 
-    /// Takes problems that its own journal has from an earlier run.
-    pub fn keep(&mut self, keys: &[String], pass: u64) -> Result<()> {
+    /// Adds problems that the merged journal has from an earlier run.
+    pub fn keep_earlier_problems(&mut self, keys: &[String], pass: u64) -> Result<()> {
         if keys.is_empty() {
             return Ok(());
         }
-        let archive = self.journal.reread()?;
-        let problems = &archive.passes[pass as usize].problems;
-        keys.iter().try_for_each(|key| self.take(&archive, key, &problems[key]))
+        let earlier = self.journal.reread()?;
+        for key in keys {
+            self.add_problem(&earlier, key, &earlier.passes[pass as usize].problems[key])?;
+        }
+        Ok(())
     }
 
     pub fn note(&mut self, note: Note) -> Result<()> {
@@ -112,8 +135,8 @@ impl Merger {
         self.journal.write(&Record::Note { note, moment: Moment::BeforeFinalize })
     }
 
-    /// An error after which the run goes on.
-    pub fn complain(&mut self, error: &Error) -> Result<()> {
+    /// Records an error after which the run goes on.
+    pub fn record_error(&mut self, error: &Error) -> Result<()> {
         self.exit.raise(Exit::of(error));
         self.note(Note::Log(Level::Error, error.to_string()))
     }
@@ -127,13 +150,15 @@ impl Merger {
     }
 
     fn end_journal(&mut self) -> Result<()> {
-        self.journal.removal_warning().map(|warning| self.note(warning)).transpose()?;
+        if let Some(warning) = self.journal.removal_warning() {
+            self.note(warning)?;
+        }
         self.journal.end(self.exit)
     }
 
-    /// Finishes the reports, whatever has happened. Only a run that is whole gets an end in its journal.
-    pub fn finalize(mut self, is_whole: Result<bool>) -> Result<Exit> {
-        let ended = is_whole.and_then(|is_whole| if is_whole { self.end_journal() } else { Ok(()) });
+    /// Finishes the reports, whatever has happened. Only a run that is complete gets an end in its journal.
+    pub fn finalize(mut self, is_complete: Result<bool>) -> Result<Exit> {
+        let ended = is_complete.and_then(|is_complete| if is_complete { self.end_journal() } else { Ok(()) });
         if self.header.is_some() {
             self.exit.raise(self.reporters.finalize());
         }

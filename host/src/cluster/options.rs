@@ -20,22 +20,23 @@ pub struct ClusterOptions {
     pub arguments: Vec<OsString>,
 }
 
-/// A coordinator starts its shards with its own command line, and this overrides what has to differ.
+/// A coordinator starts its shards with its own command line. A task overrides the options that have to differ.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Task {
     /// The folder of all shards.
     pub shards: PathBuf,
     pub device: Choice,
     pub seed: u64,
-    /// The one pass to make: only the coordinator has reporters, which may ask for more.
+    /// The one pass to make. Only the coordinator has reporters, which may ask for more passes.
     pub pass: u64,
 }
 
 impl Task {
-    /// What follows `kernmark run --shard=I/N`.
+    /// Gives the arguments that follow `kernmark run --shard=I/N`.
     pub fn arguments(&self, run_arguments: &[OsString]) -> Result<Vec<OsString>> {
-        let own = format!("--task={}", serde_json::to_string(self)?);
-        Ok([own.into()].into_iter().chain(run_arguments.iter().cloned()).collect())
+        let mut arguments = vec![format!("--task={}", serde_json::to_string(self)?).into()];
+        arguments.extend_from_slice(run_arguments);
+        Ok(arguments)
     }
 }
 

@@ -3,112 +3,143 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::{Merger, Shard};
+use super::Merger;
 use crate::error::{At, Error, Exit, Result};
-use crate::journal::{self, Header, Journal, JournalIndex, Progress, Record};
+use crate::journal::{Header, Journal, JournalIndex, Progress, Record, Shard};
 
-/// What a shard prints.
-pub const LOG: &str = "log";
-/// Why it gave up. A scheduler needn't tell even its exit status.
-const ERROR: &str = "error.json";
+/// The file for what a shard prints.
+pub const LOG_FILE: &str = "log";
+/// The file for the error that has ended a shard. A scheduler may not even report the exit status.
+pub const ERROR_FILE: &str = "error.json";
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum State {
-    Due,
+pub enum Phase {
+    /// The shard has to be started, or started again.
+    Pending,
+    /// The shard is running or queued.
     Alive,
     Ended,
-    /// It won't be started again, and hasn't got to its end.
-    Unfinished,
+    /// The shard hasn't got to its end, and won't be started again.
+    Abandoned,
 }
 
 pub struct ShardState {
-    pub shard: Shard,
-    pub folder: PathBuf,
-    pub state: State,
+    pub description: Shard,
+    pub phase: Phase,
+    /// How often the shard has been started in this pass.
     pub starts: u32,
-    /// Whether its results can't be merged.
+    /// Whether the shard's results can't be merged.
     pub is_left_out: bool,
-    archive: JournalIndex,
+    folder: PathBuf,
+    journal: JournalIndex,
     pass: usize,
 }
 
-/// In a shard's own process.
+/// Leaves an error for the coordinator to find. A shard's own process calls this.
 pub fn record_error(folder: &Path, error: &Error) {
-    // It is in the log too.
-    let _ = fs::write(folder.join(ERROR), serde_json::json!(error).to_string());
+    // If this fails, the error is still in the log.
+    let _ = fs::write(folder.join(ERROR_FILE), serde_json::json!(error).to_string());
 }
 
 impl ShardState {
-    /// Gives the shard what the `whole` run knows of its problems, which another device or shard may have measured.
-    pub fn open<'a>(
-        shard: Shard,
-        folder: PathBuf,
-        keys: impl Iterator<Item = &'a str> + Clone,
-        whole: &JournalIndex,
-    ) -> Result<Self> {
+    /// Opens the journal of a shard whose problems have these `keys`.
+    pub fn open(description: Shard, folder: PathBuf, keys: &[&str], merged: &JournalIndex) -> Result<Self> {
         let mut journal = Journal::open(&folder, true)?;
-        for (index, pass) in whole.passes.iter().enumerate() {
-            let own = journal.earlier.passes.get(index);
-            let unknown = keys.clone().filter(|key| own.is_none_or(|own| !own.problems.contains_key(*key)));
-            let problems: Vec<_> = unknown.filter_map(|key| pass.problems.get(key)).collect();
-            if let Some(header) = pass.progress.header.as_ref().filter(|_| !problems.is_empty()) {
-                let mut header = Header { shard: Some(shard.clone()), ..header.clone() };
-                header.run.problem_count = shard.problems;
-                journal.write(&Record::Run(header.into()))?;
-                problems.into_iter().try_for_each(|records| journal.copy(whole, records, index as u64))?;
-            }
-        }
-        let archive = JournalIndex::open(&folder.join(journal::FILE_NAME))?;
-        Ok(Self { shard, folder, state: State::Due, starts: 0, is_left_out: false, archive, pass: 0 })
+        copy_missing_problems(merged, &mut journal, &description, keys)?;
+        let journal = journal.reread()?;
+        Ok(Self { description, phase: Phase::Pending, starts: 0, is_left_out: false, folder, journal, pass: 0 })
+    }
+
+    pub fn number(&self) -> u32 {
+        self.description.id.number
     }
 
     pub fn seed(&self) -> Option<u64> {
-        self.archive.passes.first().map(|pass| pass.run.seed)
+        self.journal.passes.first().map(|pass| pass.run.seed)
     }
 
-    /// What the journal holds so far may be outdated: a problem counts once the shard has gone over it again.
     pub fn begin_pass(&mut self, pass: u64) {
-        self.archive.passes.iter_mut().for_each(|pass| pass.progress = Progress::default());
-        (self.archive.exit, self.state, self.starts, self.pass) = (None, State::Due, 0, pass as usize);
-    }
-
-    pub fn start(&mut self) {
-        let _ = fs::remove_file(self.folder.join(ERROR));
-        (self.state, self.starts) = (State::Alive, self.starts + 1);
-    }
-
-    pub fn read_on(&mut self) -> Result<()> {
-        self.archive.read_on().at(self.shard.id)
-    }
-
-    /// `None` until it has begun this pass.
-    pub fn header(&self) -> Option<&Header> {
-        self.archive.passes.get(self.pass)?.progress.header.as_ref()
-    }
-
-    /// `None` unless it has got to its end.
-    pub fn exit(&self) -> Option<Exit> {
-        self.archive.exit.map(Exit::from_code)
-    }
-
-    /// Why it has gone before its end.
-    pub fn loss(&self) -> Error {
-        let left = fs::read(self.folder.join(ERROR)).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
-        let unknown = || format!("it stopped before its end (see {})", self.folder.join(LOG).display());
-        left.unwrap_or_else(|| Error::environment(unknown()))
-    }
-
-    /// Hands over the problems that it has finished since the last call, and if it is unfinished the others too.
-    pub fn hand_over(&mut self, merger: &mut Merger) -> Result<()> {
-        let Some(pass) = self.archive.passes.get_mut(self.pass) else { return Ok(()) };
-        let Some(header) = &pass.progress.header else { return Ok(()) };
-        merger.introduce(header, &std::mem::take(&mut pass.notes))?;
-        let mut news = std::mem::take(&mut pass.progress.finished);
-        if self.state == State::Unfinished {
-            news.extend(pass.progress.begun.drain(..));
+        // The journal's results may be outdated, so a problem counts only once the shard has gone over it again.
+        for earlier in &mut self.journal.passes {
+            earlier.progress = Progress::default();
         }
-        let problems = &self.archive.passes[self.pass].problems;
-        let mut news = news.into_iter().filter_map(|index| problems.get_index(index));
-        news.try_for_each(|(key, records)| merger.take(&self.archive, key, records))
+        self.journal.exit = None;
+        self.phase = Phase::Pending;
+        self.starts = 0;
+        self.pass = pass as usize;
     }
+
+    pub fn mark_started(&mut self) {
+        let _ = fs::remove_file(self.folder.join(ERROR_FILE));
+        self.phase = Phase::Alive;
+        self.starts += 1;
+    }
+
+    pub fn scan_journal(&mut self) -> Result<()> {
+        self.journal.scan_new_lines().at(self.description.id)
+    }
+
+    /// Returns `None` until the shard has begun this pass.
+    pub fn header(&self) -> Option<&Header> {
+        self.journal.passes.get(self.pass)?.progress.header.as_ref()
+    }
+
+    /// Counts the shard's problems. Once the shard has begun the pass, the skipped problems are left out.
+    pub fn problem_count(&self) -> u64 {
+        self.header().map_or(self.description.problems, |header| header.run.problem_count)
+    }
+
+    /// Returns `None` unless the shard has got to its end.
+    pub fn exit(&self) -> Option<Exit> {
+        self.journal.exit.map(Exit::from_code)
+    }
+
+    /// Explains why the shard has exited before its end.
+    pub fn error(&self) -> Error {
+        if let Ok(bytes) = fs::read(self.folder.join(ERROR_FILE))
+            && let Ok(error) = serde_json::from_slice(&bytes)
+        {
+            return error;
+        }
+        Error::environment(format_args!("it stopped before its end (see {})", self.folder.join(LOG_FILE).display()))
+    }
+
+    /// Merges the problems that the shard has finished since the last call. If the shard is abandoned, its unfinished
+    /// problems are merged too.
+    pub fn merge_new_problems(&mut self, merger: &mut Merger) -> Result<()> {
+        let Some(pass) = self.journal.passes.get_mut(self.pass) else { return Ok(()) };
+        let Some(header) = &pass.progress.header else { return Ok(()) };
+        merger.add_notes(header, &std::mem::take(&mut pass.notes))?;
+        let mut indices = std::mem::take(&mut pass.progress.finished);
+        if self.phase == Phase::Abandoned {
+            indices.extend(pass.progress.begun.drain(..));
+        }
+        for index in indices {
+            if let Some((key, records)) = self.journal.passes[self.pass].problems.get_index(index) {
+                merger.add_problem(&self.journal, key, records)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Gives a shard's journal the merged run's results for its problems, which another shard may have measured.
+fn copy_missing_problems(merged: &JournalIndex, journal: &mut Journal, shard: &Shard, keys: &[&str]) -> Result<()> {
+    for (index, pass) in merged.passes.iter().enumerate() {
+        let Some(header) = &pass.progress.header else { continue };
+        let own_pass = journal.earlier.passes.get(index);
+        let is_missing = |key: &str| own_pass.is_none_or(|own| !own.problems.contains_key(key));
+        let missing: Vec<_> =
+            keys.iter().filter(|key| is_missing(key)).filter_map(|key| pass.problems.get(*key)).collect();
+        if missing.is_empty() {
+            continue;
+        }
+        let mut header = Header { shard: Some(shard.clone()), ..header.clone() };
+        header.run.problem_count = shard.problems;
+        journal.write(&Record::Run(header.into()))?;
+        for records in missing {
+            journal.copy(merged, records, index as u64)?;
+        }
+    }
+    Ok(())
 }

@@ -1,4 +1,4 @@
-//! What kernmark has put in the cache's folder, and how that is removed. Nothing else there is touched.
+//! Lists and removes what kernmark has put in the cache's folder. Other files there are never touched.
 
 use std::fs::{self, File, TryLockError};
 use std::io;
@@ -19,7 +19,7 @@ pub enum Kind {
     Binary,
     StockKernels,
     Ceilings,
-    /// A temporary file or folder of a process that was killed, or that is still at work.
+    /// A temporary file or folder of a process that was killed, or that is still running.
     Temporary,
 }
 
@@ -29,21 +29,21 @@ pub struct Item {
     pub modified: SystemTime,
 }
 
-/// All but the binaries, of which there may be very many.
+/// Lists all items but the binaries, of which there may be very many.
 pub fn items() -> Vec<Item> {
-    let is_named = super::named_cache().is_some();
-    let kind = |name: &str| {
-        let key = name.strip_prefix("ceilings-").and_then(|rest| rest.strip_suffix(".json"));
-        // Any program may name a file `.tmpXXXXXX`, so that tells only in a folder that is all kernmark's.
-        if name.starts_with(TEMPORARY_PREFIX) || (name.starts_with(".tmp") && !is_named) {
-            Some(Kind::Temporary)
-        } else if name.strip_prefix(stock::PREFIX).is_some_and(|hash| is_hex(hash, stock::HASH_DIGITS)) {
-            Some(Kind::StockKernels)
-        } else {
-            key.is_some_and(is_key).then_some(Kind::Ceilings)
-        }
-    };
-    super::cache_path().map(|cache| list(&cache, kind)).unwrap_or_default()
+    super::cache_path().map(|cache| list(&cache, kind_by_name)).unwrap_or_default()
+}
+
+fn kind_by_name(name: &str) -> Option<Kind> {
+    // Any program may name a file `.tmpXXXXXX`, so that name counts only in a folder that is all kernmark's.
+    if name.starts_with(TEMPORARY_PREFIX) || (name.starts_with(".tmp") && super::named_cache().is_none()) {
+        return Some(Kind::Temporary);
+    }
+    if name.strip_prefix(stock::PREFIX).is_some_and(|hash| is_hex(hash, stock::HASH_DIGITS)) {
+        return Some(Kind::StockKernels);
+    }
+    let key = name.strip_prefix("ceilings-")?.strip_suffix(".json")?;
+    is_key(key).then_some(Kind::Ceilings)
 }
 
 pub fn binaries() -> Vec<Item> {
@@ -51,7 +51,7 @@ pub fn binaries() -> Vec<Item> {
     super::cache_path().map(|cache| list(&cache.join(BINARIES), kind)).unwrap_or_default()
 }
 
-/// Bounds the cache without asking. The binaries have a limit of their own.
+/// Removes the items that haven't been used for a long time. The binaries have a limit on their size instead.
 pub fn remove_unused() {
     let own_kernels = stock::own_name();
     for item in items().iter().filter(|item| !item.path.ends_with(&own_kernels)) {
@@ -72,25 +72,25 @@ impl Item {
         self.modified.elapsed().unwrap_or_default()
     }
 
-    /// Why it must not be removed, if so.
-    pub fn hindrance(&self) -> Option<&'static str> {
-        self.claim().err()
+    /// Gives the reason why the item must not be removed, if there is one.
+    pub fn reason_to_keep(&self) -> Option<&'static str> {
+        self.lock_for_removal().err()
     }
 
-    /// Does nothing if there is a [hindrance](Self::hindrance).
+    /// Removes the item, unless there is a [reason to keep it](Self::reason_to_keep).
     pub fn remove(&self) -> io::Result<()> {
-        let Ok(_lock) = self.claim() else { return Ok(()) };
+        let Ok(_lock) = self.lock_for_removal() else { return Ok(()) };
         if !self.path.is_dir() {
             return fs::remove_file(&self.path);
         }
-        // No run may find half of a folder, so it leaves its place in one step.
-        let bin = tempfile::Builder::new().prefix(TEMPORARY_PREFIX).tempdir_in(self.path.with_file_name(""))?;
-        fs::rename(&self.path, bin.path())?;
-        bin.close()
+        // No run may find half of a folder, so the folder is first moved away in one step.
+        let trash = tempfile::Builder::new().prefix(TEMPORARY_PREFIX).tempdir_in(self.path.with_file_name(""))?;
+        fs::rename(&self.path, trash.path())?;
+        trash.close()
     }
 
-    /// Gives a lock that keeps other processes from starting to use it.
-    fn claim(&self) -> Result<Option<File>, &'static str> {
+    /// Returns a lock that keeps other processes from starting to use the item, or the reason to keep the item.
+    fn lock_for_removal(&self) -> Result<Option<File>, &'static str> {
         match self.kind {
             Kind::Temporary if self.age() < DAY => Err("may be in use"),
             Kind::Binary if read_sealed(&self.path).is_none() => Err("not kernmark's"),
@@ -106,24 +106,25 @@ impl Item {
     }
 }
 
+/// Lists a folder's items from old to new.
 fn list(folder: &Path, kind: impl Fn(&str) -> Option<Kind>) -> Vec<Item> {
     let item = |entry: fs::DirEntry| {
         let kind = kind(entry.file_name().to_str()?)?;
         let metadata = entry.metadata().ok()?;
-        let fits = match kind {
+        let has_right_type = match kind {
             Kind::Binary | Kind::Ceilings => metadata.is_file(),
             Kind::StockKernels => metadata.is_dir(),
             Kind::Temporary => !metadata.is_symlink(),
         };
-        fits.then_some(Item { kind, path: entry.path(), modified: metadata.modified().ok()? })
+        has_right_type.then_some(Item { kind, path: entry.path(), modified: metadata.modified().ok()? })
     };
     let mut items: Vec<_> = folder.read_dir().into_iter().flatten().flatten().filter_map(item).collect();
     items.sort_by_key(|item| item.modified);
     items
 }
 
-/// A binary without the checksum that it starts with, if that holds. It doesn't for a file that a crash of the machine
-/// has left short or zeroed, nor for a user's file that is named by some other hash.
+/// Reads a file that starts with a checksum, and returns the rest if the checksum matches. It doesn't match in a file
+/// that a crash of the machine has truncated or zeroed, or in a user's file that is named by some other hash.
 pub fn read_sealed(path: &Path) -> Option<Vec<u8>> {
     let bytes = fs::read(path).ok()?;
     let (hash, body) = bytes.split_first_chunk()?;

@@ -17,7 +17,7 @@ pub fn from_env(variable: &str) -> Option<PathBuf> {
     env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute())
 }
 
-/// The folders of a variable like `PATH`.
+/// Lists the folders in a variable like `PATH`.
 pub fn list_from_env(variable: &str) -> Vec<PathBuf> {
     env::split_paths(&env::var_os(variable).unwrap_or_default()).filter(|path| !path.as_os_str().is_empty()).collect()
 }
@@ -30,24 +30,24 @@ pub fn user_config() -> Option<PathBuf> {
     xdg("XDG_CONFIG_HOME", ".config").map(|folder| folder.join("config.toml"))
 }
 
-/// Where the libraries that came with the binary may be.
+/// Lists the folders that may hold the libraries that came with the binary.
 pub fn installed() -> Result<[PathBuf; 3]> {
     let binary = env::current_exe()?.with_file_name("");
     // Cargo keeps a dependency's library fresh only in `deps`.
     Ok([binary.join("deps"), binary.clone(), binary.join("../lib/kernmark")])
 }
 
-/// The cache's folder if the user has named it. It may be shared, and may hold their files too.
+/// The cache's folder, if the user has named one. Such a folder may be shared, and may hold the user's own files.
 fn named_cache() -> Option<PathBuf> {
     from_env("KERNMARK_CACHE")
 }
 
-/// Where the cache is, or would be.
+/// Gives the cache's folder without creating it.
 pub fn cache_path() -> Option<PathBuf> {
     named_cache().or_else(|| xdg("XDG_CACHE_HOME", ".cache"))
 }
 
-/// The cache's folder, which is made if need be.
+/// Gives the cache's folder, and creates it if need be.
 pub fn cache() -> Result<PathBuf> {
     let folder = cache_path().ok_or_else(|| Error::environment("there is no home folder; set KERNMARK_CACHE"))?;
     let made = if named_cache().is_some() { fs::create_dir_all(&folder) } else { create_private_folder(&folder) };
@@ -55,16 +55,16 @@ pub fn cache() -> Result<PathBuf> {
     Ok(folder)
 }
 
-/// Where runs without `--out` are, or would be.
+/// Gives the folder for runs without `--out`, without creating it.
 pub fn runs_path() -> Option<PathBuf> {
     xdg("XDG_STATE_HOME", ".local/state").map(|folder| folder.join("runs"))
 }
 
-/// The private folder for runs without `--out`, which is made if need be.
+/// Gives the private folder for runs without `--out`, and creates it if need be.
 pub fn runs() -> Result<PathBuf> {
     let folder = runs_path().ok_or_else(|| Error::input("there is no home folder; give --out"))?;
     create_private_folder(&folder).at(format_args!("{} (or give --out)", folder.display()))?;
-    // Release 0.1.0 left it open to all. A link leads to a folder that the user has chosen.
+    // Release 0.1.0 left the folder open to all. A symbolic link leads to a folder whose permissions the user has chosen.
     if !folder.is_symlink() {
         let _ = fs::set_permissions(&folder, Permissions::from_mode(0o700));
     }

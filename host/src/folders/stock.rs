@@ -22,6 +22,7 @@ struct Unpacked {
     _lock: File,
 }
 
+/// Gives the folder of the stock kernels. The first call unpacks them if need be.
 pub fn stock() -> Result<&'static Path> {
     static UNPACKED: OnceLock<Result<Unpacked>> = OnceLock::new();
     let unpack = || {
@@ -37,34 +38,40 @@ fn unpack(cache: &Path) -> io::Result<Unpacked> {
         if !folder.exists() {
             let staging = tempfile::Builder::new().prefix(TEMPORARY_PREFIX).tempdir_in(cache)?;
             KERNELS.extract(staging.path())?;
-            // Another run may have won the race, with the same files.
-            fs::rename(staging.path(), &folder).or_else(|error| if folder.exists() { Ok(()) } else { Err(error) })?;
+            // Another process may have unpacked the same files in the meantime.
+            if let Err(error) = fs::rename(staging.path(), &folder)
+                && !folder.exists()
+            {
+                return Err(error);
+            }
         }
         let lock = File::open(&folder)?;
-        // Some file systems have no locks, and a teammate's folder takes no time from us. Either sign of use will do.
+        // Either of these marks the folder as in use. Some file systems have no locks, and only the owner can set the time.
         let _ = lock.lock_shared();
         let _ = lock.set_modified(SystemTime::now());
-        // It is gone if we have waited for a kernmark that was removing it.
+        // The folder is gone if the lock had to wait for a process that was removing it.
         if folder.exists() {
             return Ok(Unpacked { folder, _lock: lock });
         }
     }
 }
 
-/// The folder of this very binary.
+/// Gives the name of the folder for this binary's kernels.
 pub(super) fn own_name() -> String {
     fn add(folder: &Dir, hasher: &mut Hasher) {
         for file in folder.files() {
             hasher.update(file.path().as_os_str().as_encoded_bytes()).update(file.contents());
         }
-        folder.dirs().for_each(|inner| add(inner, hasher));
+        for inner in folder.dirs() {
+            add(inner, hasher);
+        }
     }
     let mut hasher = Hasher::new();
     add(&KERNELS, &mut hasher);
     name(&hasher)
 }
 
-/// Whether a folder holds exactly what some kernmark unpacked. Its name is the hash of that.
+/// Whether a folder holds exactly what some version of kernmark unpacked. The folder's name has the hash of those files.
 pub(super) fn is_as_unpacked(folder: &Path) -> bool {
     fn add(root: &Path, folder: &Path, hasher: &mut Hasher) -> Option<()> {
         let mut entries: Vec<_> =
@@ -72,7 +79,10 @@ pub(super) fn is_as_unpacked(folder: &Path) -> bool {
         entries.sort();
         let (inner, files): (Vec<_>, Vec<_>) = entries.iter().partition(|path| path.is_dir() && !path.is_symlink());
         for file in files {
-            let contents = file.is_file().then(|| fs::read(file))?.ok()?;
+            if !file.is_file() {
+                return None;
+            }
+            let contents = fs::read(file).ok()?;
             hasher.update(file.strip_prefix(root).ok()?.as_os_str().as_encoded_bytes()).update(&contents);
         }
         inner.into_iter().try_for_each(|inner| add(root, inner, hasher))

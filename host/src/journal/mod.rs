@@ -1,4 +1,4 @@
-//! The journal: a run's results as they come, a JSON object a line. See docs/reference/journal.md.
+//! The journal records a run's results as they come, with one JSON object per line. See docs/reference/journal.md.
 
 mod copy;
 mod index;
@@ -9,7 +9,7 @@ mod shard;
 
 use std::collections::BTreeSet;
 use std::fs::{self, File, TryLockError};
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -24,7 +24,7 @@ use crate::error::{At, Error, Exit, Result, bail_env, bail_input};
 use crate::plugins::Note;
 
 pub const FILE_NAME: &str = "run.jsonl";
-/// The most that a crash of the whole machine loses. A killed process loses nothing.
+/// A crash of the whole machine loses at most this much work. A killed process loses nothing.
 const SYNC_PERIOD: Duration = Duration::from_secs(10);
 
 /// Whether a path is a run's folder, or is named as a journal.
@@ -32,14 +32,20 @@ pub fn is_run(path: &Path) -> bool {
     path.join(FILE_NAME).is_file() || kernmark_text::has_extension(path, &["jsonl"])
 }
 
+/// Gives the journal's path for a run that the user has named, by its folder or by the journal itself.
+pub fn file_of(run: &Path) -> PathBuf {
+    if run.is_dir() { run.join(FILE_NAME) } else { run.to_owned() }
+}
+
+/// A journal that is open for writing.
 pub struct Journal {
     path: PathBuf,
     file: File,
     bytes: u64,
     synced_at: Instant,
-    /// What it held when it was opened.
+    /// What the journal held when it was opened.
     pub earlier: JournalIndex,
-    /// Its earlier problems that this run hasn't come to.
+    /// The keys of the earlier problems that this run hasn't reached.
     unvisited: BTreeSet<String>,
 }
 
@@ -67,7 +73,7 @@ impl Journal {
         Ok(Self { path, file, bytes: earlier.whole_bytes, synced_at: Instant::now(), earlier, unvisited })
     }
 
-    /// Refuses to go on with a run on another kind of device, whose results would take the place of the earlier ones.
+    /// Refuses to resume a run on another kind of device, whose results would replace the earlier ones.
     pub fn check_device(&self, device: &DeviceInfo) -> Result<()> {
         let now = device::kind(device);
         let measured = self.earlier.passes.iter().filter(|pass| !pass.problems.is_empty());
@@ -80,19 +86,19 @@ impl Journal {
         Ok(())
     }
 
-    /// What it holds now.
+    /// Indexes what the journal holds now.
     pub fn reread(&self) -> Result<JournalIndex> {
         JournalIndex::open(&self.path)
     }
 
-    /// What to say before its [end](Self::end), if problems leave it then.
+    /// Gives a warning if [`Self::end`] will remove problems.
     pub fn removal_warning(&self) -> Option<Note> {
         let first = self.unvisited.first()?;
         let message = format!("{} earlier problem(s), such as {first}, are no longer given", self.unvisited.len());
         Some(Note::Log(Level::Terse, format!("{message}; they leave the reports")))
     }
 
-    /// Marks the run as whole. So the earlier problems that it hasn't come to are no longer part of it.
+    /// Marks the run as complete. The earlier problems that the run hasn't reached are then no longer part of it.
     pub fn end(&mut self, exit: Exit) -> Result<()> {
         let removed = std::mem::take(&mut self.unvisited);
         self.write(&Record::End { exit: exit.code(), removed })
@@ -104,12 +110,8 @@ impl Journal {
         }
         let mut line = serde_json::to_vec(record)?;
         line.push(b'\n');
-        let mut written = self.file.write_all(&line);
-        if written.is_ok() && self.synced_at.elapsed() > SYNC_PERIOD {
-            (written, self.synced_at) = (self.file.sync_data(), Instant::now());
-        }
-        if let Err(error) = written {
-            // Readers would leave a torn line out, but other tools might not.
+        if let Err(error) = self.append(&line) {
+            // kernmark would skip a partial line, but other tools might not.
             let _ = self.file.set_len(self.bytes);
             bail_env!(
                 "{}: {error}; the results so far are in it: make room, and go on with --resume",
@@ -117,6 +119,15 @@ impl Journal {
             );
         }
         self.bytes += line.len() as u64;
+        Ok(())
+    }
+
+    fn append(&mut self, line: &[u8]) -> io::Result<()> {
+        self.file.write_all(line)?;
+        if self.synced_at.elapsed() > SYNC_PERIOD {
+            self.file.sync_data()?;
+            self.synced_at = Instant::now();
+        }
         Ok(())
     }
 }

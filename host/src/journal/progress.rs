@@ -1,44 +1,47 @@
-//! How far a pass has come, for those who merge journals.
+//! How far a pass has come. Merging journals needs this.
 
 use indexmap::IndexSet;
 
 use super::Header;
 
-/// Problems are known by their places among the pass's chapters.
+/// Problems are identified by their indices in [`Pass::problems`](super::Pass::problems).
 #[derive(Default)]
 pub struct Progress {
-    /// As it was last resumed.
+    /// The header from the last time that the pass was started or resumed.
     pub header: Option<Header>,
     pub begun: IndexSet<usize>,
-    /// Those that the run has left behind, with or without a ranking.
+    /// The problems that the run has moved on from, with or without a ranking.
     pub finished: IndexSet<usize>,
-    at_hand: Option<usize>,
+    current: Option<usize>,
 }
 
 impl Progress {
     pub(super) fn resume(&mut self, header: Header) {
-        // Once the problems have been dealt anew, the earlier ones may be another shard's.
+        // If the problems have been partitioned again, the earlier ones may belong to another shard.
         if self.header.as_ref().is_some_and(|earlier| earlier.shard != header.shard) {
             *self = Self::default();
         }
-        (self.header, self.at_hand) = (Some(header), None);
+        self.header = Some(header);
+        self.current = None;
     }
 
-    pub(super) fn begin(&mut self, records: usize) {
+    pub(super) fn begin(&mut self, problem: usize) {
         self.finish();
-        self.begun.insert(records);
-        self.at_hand = Some(records);
+        self.begun.insert(problem);
+        self.current = Some(problem);
     }
 
-    /// After chapters have been removed.
+    /// Updates the indices after problems have been removed.
     pub(super) fn renumber(&mut self, new_index: impl Fn(usize) -> Option<usize>) {
         for indices in [&mut self.begun, &mut self.finished] {
             *indices = indices.iter().copied().filter_map(&new_index).collect();
         }
-        self.at_hand = self.at_hand.and_then(new_index);
+        self.current = self.current.and_then(new_index);
     }
 
     pub(super) fn finish(&mut self) {
-        self.finished.extend(self.at_hand.take());
+        if let Some(problem) = self.current.take() {
+            self.finished.insert(problem);
+        }
     }
 }

@@ -18,7 +18,7 @@ pub enum Record {
     Run(Box<Header>),
     Problem {
         problem: Box<Problem>,
-        /// As the reporters were told: an upper bound.
+        /// The upper bound that the reporters got.
         #[serde(default)]
         solution_count: u64,
     },
@@ -38,7 +38,7 @@ pub enum Record {
     },
 }
 
-/// When the reporters heard a message.
+/// When the reporters got a message.
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[expect(clippy::enum_variant_names, reason = "the names are read on their own in a journal")]
@@ -54,10 +54,10 @@ pub enum Moment {
 pub struct Header {
     pub format: u32,
     pub run: Run,
-    /// The plugins and the options, for people. Only `merge` compares the options.
+    /// The plugins and the options are recorded for people to read. Only `merge` compares the options.
     pub chain: serde_json::Value,
     pub options: serde_json::Value,
-    /// The plugins that were taken out, each with who said so.
+    /// The plugins that were removed from the chain, each with the file or flag that removed it.
     pub removed: IndexMap<String, String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shard: Option<Shard>,
@@ -67,13 +67,13 @@ pub struct Header {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct ResultRecord {
     pub problem: String,
-    /// A hash of everything that it depends on. See `engine/fingerprint.rs`.
+    /// Hash of everything that affects this result. See `engine/fingerprint.rs`.
     pub fingerprint: String,
     pub row: Row,
     pub batches: Vec<Counts>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<Note>,
-    /// Whether a plugin erred.
+    /// Whether a plugin returned an error.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub plugin_fault: bool,
     /// For a kernel, a hash of its source, macros, options and launches.
@@ -87,18 +87,18 @@ pub struct RankingRecord {
     pub problem: String,
     /// The fingerprints of its results, in the order in which they were tried.
     pub results: Vec<String>,
-    /// Of the race's rules.
+    /// Hash of the race's rules.
     pub rules: String,
     /// The rows that the race changed, each with its index among the results.
     pub raced: Vec<(usize, Row)>,
     pub wall_ms: f64,
-    /// What was said during the race and the winner's checks.
+    /// The messages from the race and from the winner's checks.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<Note>,
 }
 
 impl Record {
-    /// A problem without its tensors' data, which may be gigabytes.
+    /// Makes a problem's record. It leaves out the tensors' data, which may be gigabytes.
     pub fn of_problem(problem: &Problem, solution_count: u64) -> Self {
         let mut problem = Box::new(problem.clone());
         for argument in problem.arguments.iter_mut() {

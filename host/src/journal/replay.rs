@@ -1,25 +1,49 @@
-//! What a journal holds of a problem, told to the reporters as they would have heard it.
+//! Gives the reporters the events of a stored run or problem, as a live run would.
 
-use kernmark_plugin_api::{Event, Row};
+use kernmark_plugin_api::{Event, Level, Row};
 
 use crate::error::{Exit, Result};
-use crate::journal::{JournalIndex, Moment, ProblemRecords, ResultRecord};
+use crate::journal::{JournalIndex, Moment, ProblemRecords, RankingRecord, ResultRecord};
 use crate::plugins::Note;
 use crate::plugins::reporters::Reporters;
 use crate::ranking;
 
-/// Returns the exit status of its rows.
-pub fn problem(reporters: &mut Reporters, archive: &JournalIndex, records: &ProblemRecords) -> Result<Exit> {
-    let problem = archive.problem(records)?;
-    let (rows, last_notes) = final_rows(archive, records, |results| {
-        reporters.begin_problem(&problem, records.solution_count.max(results.len() as u64));
-        notes(reporters, &records.notes, Moment::BeforeSolutions);
-        for record in results {
-            result(reporters, record);
+/// Replays every pass, finishes the reports, and returns the run's exit status.
+pub fn whole_run(mut reporters: Reporters, journal: &JournalIndex) -> Result<Exit> {
+    let mut exit = Exit::from_code(journal.exit.unwrap_or(0));
+    for pass in &journal.passes {
+        let mut run = pass.run.clone();
+        run.values.set("replayed", true);
+        reporters.send(Event::PreBenchmarkRun(&run));
+        notes(&mut reporters, &pass.notes, Moment::BeforeProblems);
+        for records in journal.in_order(pass) {
+            exit.raise(problem(&mut reporters, journal, records)?);
         }
-    })?;
-    let is_new = |last: &&Note| records.notes.iter().all(|(_, note)| note != *last);
-    last_notes.iter().filter(is_new).for_each(|note| reporters.note(note));
+        reporters.send(Event::PostBenchmarkRun);
+        notes(&mut reporters, &pass.notes, Moment::BeforeFinalize);
+    }
+    if journal.exit.is_none() {
+        let warning = "this run didn't get to its end; `kernmark run ... --resume` goes on";
+        reporters.note(&Note::Log(Level::Terse, warning.into()));
+    }
+    Ok(exit.max(reporters.finalize()))
+}
+
+/// Replays a whole problem, and returns the exit status that its rows lead to.
+pub fn problem(reporters: &mut Reporters, journal: &JournalIndex, records: &ProblemRecords) -> Result<Exit> {
+    let problem = journal.problem(records)?;
+    let (results, stored_ranking) = journal.results(records)?;
+    reporters.begin_problem(&problem, records.solution_count.max(results.len() as u64));
+    notes(reporters, &records.notes, Moment::BeforeSolutions);
+    for record in &results {
+        result(reporters, record);
+    }
+    let (rows, ranking_notes) = rank(results, stored_ranking);
+    for note in &ranking_notes {
+        if records.notes.iter().all(|(_, recorded)| recorded != note) {
+            reporters.note(note);
+        }
+    }
     notes(reporters, &records.notes, Moment::BeforeRanking);
     reporters.end_problem(&problem, &rows, records.is_ranked());
     Ok(ranking::exit(&rows))
@@ -32,27 +56,32 @@ pub fn result(reporters: &mut Reporters, result: &ResultRecord) {
     reporters.end_solution(&result.row, &result.notes);
 }
 
-pub fn notes(reporters: &mut Reporters, notes: &[(Moment, Note)], now: Moment) {
-    notes.iter().filter(|(moment, _)| *moment == now).for_each(|(_, note)| reporters.note(note));
+/// Gives the reporters the notes of one moment.
+fn notes(reporters: &mut Reporters, notes: &[(Moment, Note)], now: Moment) {
+    for (moment, note) in notes {
+        if *moment == now {
+            reporters.note(note);
+        }
+    }
 }
 
-/// A problem's ranking, with the notes of its race or a warning that it is unfinished.
-/// `first` gets to see the provisional results.
-pub fn final_rows(
-    archive: &JournalIndex,
-    records: &ProblemRecords,
-    first: impl FnOnce(&[ResultRecord]),
-) -> Result<(Vec<Row>, Vec<Note>)> {
-    let (results, ranked) = archive.results(records)?;
-    first(&results);
+/// Reads a problem's ranked rows, with the winner first.
+pub fn final_rows(journal: &JournalIndex, records: &ProblemRecords) -> Result<Vec<Row>> {
+    let (results, stored_ranking) = journal.results(records)?;
+    let (rows, _notes) = rank(results, stored_ranking);
+    Ok(rows)
+}
+
+/// Returns the ranked rows, with the notes of the race or a warning that the problem is unfinished.
+pub fn rank(results: Vec<ResultRecord>, stored: Option<RankingRecord>) -> (Vec<Row>, Vec<Note>) {
     let mut rows: Vec<_> = results.into_iter().map(|result| result.row).collect();
-    let notes = match ranked {
-        Some(ranked) => {
-            ranking::apply(&mut rows, ranked.raced);
-            ranked.notes
+    let notes = match stored {
+        Some(stored) => {
+            ranking::apply(&mut rows, stored.raced);
+            stored.notes
         }
         None => vec![ranking::settle_unfinished(&mut rows)],
     };
     ranking::order(&mut rows);
-    Ok((rows, notes))
+    (rows, notes)
 }

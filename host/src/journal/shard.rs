@@ -5,19 +5,20 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-/// What a shard's journal says of it.
+/// The description of a shard in its journal's header.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Shard {
     #[serde(flatten)]
     pub id: ShardId,
-    /// The same for all shards of one run.
-    pub deal: String,
-    /// The problems of this shard and of the whole run, before `--skip-known`.
+    /// Hash of the partition, which is the same for all shards of one run.
+    #[serde(rename = "deal")]
+    pub partition: String,
+    /// The numbers of problems in this shard and in the whole run, before `--skip-known`.
     pub problems: u64,
     pub all_problems: u64,
 }
 
-/// Which shard of how many, from 1.
+/// Shard `number` of `count`. The numbers start at 1.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct ShardId {
     pub number: u32,
@@ -31,9 +32,15 @@ impl ShardId {
         (1..=self.count).contains(&self.number) && self.count <= Self::MAX_COUNT
     }
 
-    /// Its folder, within that of a run's shards.
+    /// Gives this shard's folder within the folder of all shards.
     pub fn folder(self, shards: &Path) -> PathBuf {
         shards.join(format!("{}-of-{}", self.number, self.count))
+    }
+
+    fn parse(text: &str) -> Option<Self> {
+        let (number, count) = text.split_once('/')?;
+        let id = Self { number: number.parse().ok()?, count: count.parse().ok()? };
+        id.is_valid().then_some(id)
     }
 }
 
@@ -47,18 +54,18 @@ impl FromStr for ShardId {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let parse =
-            |(number, count): (&str, &str)| Some(Self { number: number.parse().ok()?, count: count.parse().ok()? });
-        let place = text.split_once('/').and_then(parse).filter(|place| place.is_valid());
-        place.ok_or_else(|| format!("expected I/N, as in 1/8, with I from 1 to N, and N up to {}", Self::MAX_COUNT))
+        Self::parse(text)
+            .ok_or_else(|| format!("expected I/N, as in 1/8, with I from 1 to N, and N up to {}", Self::MAX_COUNT))
     }
 }
 
-/// As in `shard 2 of 8` and `shards 1-3, 7 of 8`. The numbers are in order.
+/// Gives a name such as `shard 2 of 8` or `shards 1-3, 7 of 8`. The numbers must be in order.
 pub fn name_shards(shards: &[u32], count: u32) -> String {
-    format!("shard{} {} of {count}", if shards.len() == 1 { "" } else { "s" }, ranges(shards).join(", "))
+    let noun = if shards.len() == 1 { "shard" } else { "shards" };
+    format!("{noun} {} of {count}", ranges(shards).join(", "))
 }
 
+/// Joins consecutive numbers, so that 1, 2, 3, 7 gives `1-3` and `7`.
 pub fn ranges(numbers: &[u32]) -> Vec<String> {
     let range = |run: &[u32]| match run {
         [first, .., last] => format!("{first}-{last}"),

@@ -47,7 +47,9 @@ pub fn open(path: &Path) -> Result<&'static Entry> {
     // entry starts with the ABI number, which `plugins_of` reads first.
     unsafe {
         let library = libloading::Library::new(path).map_err(|error| Error::environment(full_message(&error)))?;
-        Ok(&**Box::leak(Box::new(library)).get::<*const Entry>(symbol.as_str())?)
+        let library = Box::leak(Box::new(library));
+        let entry = library.get::<*const Entry>(symbol.as_str())?;
+        Ok(&**entry)
     }
 }
 
@@ -55,7 +57,7 @@ fn full_message(error: &dyn std::error::Error) -> String {
     error.source().map_or_else(|| error.to_string(), |cause| format!("{error}: {cause}"))
 }
 
-/// Read from the file, so that a renamed library works, and nothing runs of one that is no plugin.
+/// Finds the entry's name by reading the file. So a renamed library works, and a library that is no plugin never runs.
 fn entry_symbol(path: &Path) -> Result<String> {
     let cache = object::ReadCache::new(File::open(path)?);
     let Ok(file) = object::File::parse(&cache) else { bail_env!("not a plugin: it is not a shared library") };
@@ -63,7 +65,8 @@ fn entry_symbol(path: &Path) -> Result<String> {
         file.dynamic_symbols().filter(|symbol| symbol.is_definition()).filter_map(|symbol| symbol.name().ok());
     let crates: Vec<_> = exported.filter_map(|name| name.strip_prefix(ENTRY_PREFIX)).collect();
     // A plugin that depends on another plugin's crate exports both entries.
-    let own = crates.iter().find(|name| path.file_name().is_some_and(|file| *file == *format!("lib{name}.so")));
+    let file_name = path.file_name().unwrap_or_default();
+    let own = crates.iter().find(|name| *file_name == *format!("lib{name}.so"));
     match (own, &crates[..]) {
         (Some(name), _) | (None, [name]) => Ok(format!("{ENTRY_PREFIX}{name}")),
         (None, []) => bail_env!("not a plugin: it exports no `{ENTRY_PREFIX}*`; name its plugins in `export!`"),

@@ -1,8 +1,10 @@
 //! Finding and loading plugins, and the chain that the configuration makes of them.
 
 mod chain;
+mod condition;
 mod config;
 pub mod database;
+mod edits;
 mod loader;
 mod registry;
 pub mod reporters;
@@ -10,7 +12,7 @@ mod services;
 mod spec;
 
 pub use chain::{Chain, ConfiguredPlugin};
-pub use config::ChainOptions;
+pub use edits::ChainOptions;
 pub use loader::Kind;
 pub use registry::{Location, Registry};
 pub use services::{Note, Notes, ProvenanceStore, Services, Subscription};

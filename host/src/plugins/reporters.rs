@@ -1,15 +1,16 @@
-//! The reporters' half of the chain. A live, a resumed and a replayed run all speak to them through this.
+//! The chain's reporters. Live, resumed and replayed runs all send their events through this type.
 
 use std::fs::File;
 use std::path::Path;
 
-use kernmark_plugin_api::abi::{Outcome, ReporterObject};
+use kernmark_plugin_api::abi::ReporterObject;
 use kernmark_plugin_api::{Counts, Event, Level, Problem, Ranking, Row};
 
-use crate::error::{Exit, Result};
+use crate::error::{Exit, Result, print_diagnostic};
 use crate::plugins::{Chain, ConfiguredPlugin, Kind, Note, Notes, Registry, Services};
 
-/// While the result is kept, no report replaces an input that lies in the run's folder, even one that kernmark wrote.
+/// Locks the inputs that lie in the run's folder. While the locks are held, no report replaces such an input, even if
+/// kernmark wrote that file.
 pub fn protect_inputs(inputs: &[String], out_dir: Option<&Path>) -> Vec<File> {
     let Some(out_dir) = out_dir.and_then(|folder| folder.canonicalize().ok()) else { return Vec::new() };
     let files = inputs.iter().filter_map(|input| Path::new(input).canonicalize().ok());
@@ -19,63 +20,78 @@ pub fn protect_inputs(inputs: &[String], out_dir: Option<&Path>) -> Vec<File> {
 #[derive(Default)]
 pub struct Reporters {
     chain: Vec<(ConfiguredPlugin, ReporterObject)>,
-    /// What reporters themselves have logged.
+    /// What the reporters themselves have logged.
     notes: Notes,
+    /// Whether a reporter has been dropped for an error.
     has_dropped: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Order {
+    Forward,
+    Backward,
 }
 
 impl Reporters {
     pub fn new(chain: &Chain, out_dir: &Path) -> Result<Self> {
-        Self::of_links(chain.registry(), chain.plugins(Kind::Reporter, None)?.into_iter().map(|link| (link, out_dir)))
+        Self::in_folders(chain.registry(), chain.plugins(Kind::Reporter, None)?, |_| out_dir)
     }
 
-    /// Each reporter writes in the folder that comes with it.
-    pub fn of_links<'a>(
+    /// Creates reporters that each write in the folder that `folder_of` chooses.
+    pub fn in_folders<'a>(
         registry: &Registry,
-        links: impl IntoIterator<Item = (ConfiguredPlugin, &'a Path)>,
+        plugins: Vec<ConfiguredPlugin>,
+        folder_of: impl Fn(&ConfiguredPlugin) -> &'a Path,
     ) -> Result<Self> {
-        let notes = Notes::default();
-        let create = |(link, out_dir): (ConfiguredPlugin, &Path)| {
-            let out_dir = out_dir.to_string_lossy().into();
-            let services = Services { out_dir, notes: notes.clone(), ..Services::default() };
-            let reporter = registry.create(&link, &services)?;
-            Ok((link, reporter))
-        };
-        let chain = links.into_iter().map(create).collect::<Result<_>>()?;
-        Ok(Self { chain, notes, has_dropped: false })
+        let mut reporters = Self::default();
+        for plugin in plugins {
+            let out_dir = folder_of(&plugin).to_string_lossy().into();
+            let services = Services { out_dir, notes: reporters.notes.clone(), ..Services::default() };
+            let reporter = registry.create(&plugin, &services)?;
+            reporters.chain.push((plugin, reporter));
+        }
+        Ok(reporters)
     }
 
-    /// Calls one after another, until one says yes. One that errs is named and dropped.
-    fn any(&mut self, reversed: bool, mut call: impl FnMut(&mut ReporterObject) -> Outcome<bool>) -> bool {
-        let (mut dropped, mut answer, count) = (Vec::new(), false, self.chain.len());
-        for index in (0..count).map(|place| if reversed { count - 1 - place } else { place }) {
-            let (link, reporter) = &mut self.chain[index];
-            match call(reporter).into_result() {
-                Ok(true) => answer = true,
+    /// Calls each reporter until one returns true. A reporter that returns an error is dropped, and the error is printed.
+    fn any(&mut self, order: Order, mut call: impl FnMut(&mut ReporterObject) -> Result<bool>) -> bool {
+        let count = self.chain.len();
+        let mut failed = Vec::new();
+        let mut answer = false;
+        for step in 0..count {
+            let index = match order {
+                Order::Forward => step,
+                Order::Backward => count - 1 - step,
+            };
+            let (plugin, reporter) = &mut self.chain[index];
+            match call(reporter) {
                 Ok(false) => {}
+                Ok(true) => {
+                    answer = true;
+                    break;
+                }
                 Err(error) => {
-                    crate::error::print_diagnostic(
-                        "error",
-                        format_args!("{link}: {error}; it is dropped, and the run goes on"),
-                    );
-                    dropped.push(index);
+                    print_diagnostic("error", format_args!("{plugin}: {error}; it is dropped, and the run goes on"));
+                    failed.push(index);
                 }
             }
-            if answer {
-                break;
-            }
         }
-        dropped.sort_unstable();
-        for index in dropped.into_iter().rev() {
+        failed.sort_unstable();
+        for index in failed.into_iter().rev() {
             self.has_dropped = true;
             self.chain.remove(index);
         }
         answer
     }
 
+    fn call_all(&mut self, order: Order, mut call: impl FnMut(&mut ReporterObject) -> Result<()>) {
+        self.any(order, |reporter| call(reporter).map(|()| false));
+    }
+
     pub fn send(&mut self, event: Event) {
-        self.any(event.is_reversed(), |reporter| reporter.event(event).map(|()| false));
-        // What they log on hearing each other waits for the next event, so that it can't go round for ever.
+        let order = if event.is_reversed() { Order::Backward } else { Order::Forward };
+        self.call_all(order, |reporter| reporter.event(event).into_result());
+        // What a reporter logs in reply to these notes waits for the next event, so that replies can't go on for ever.
         for note in self.notes.take() {
             self.note(&note);
         }
@@ -86,13 +102,15 @@ impl Reporters {
             Note::Log(level, message) => (*level, Event::Log(*level, message.as_str().into())),
             Note::Tensor(level, tensor) => (*level, Event::Tensor(*level, tensor)),
         };
-        if !self.any(false, |reporter| reporter.logs_at(Level::Error)) {
+        let has_logger = self.any(Order::Forward, |reporter| reporter.logs_at(Level::Error).into_result());
+        if !has_logger {
             note.print();
         }
-        self.any(false, |reporter| {
-            let heard =
-                reporter.logs_at(level).and_then(|logs| if logs { reporter.event(event) } else { Ok(()).into() });
-            heard.map(|()| false)
+        self.call_all(Order::Forward, |reporter| {
+            if reporter.logs_at(level).into_result()? {
+                reporter.event(event).into_result()?;
+            }
+            Ok(())
         });
     }
 
@@ -104,7 +122,9 @@ impl Reporters {
     pub fn batches(&mut self, batches: &[Counts]) {
         for &counts in batches {
             self.send(Event::Counts(counts));
-            counts.steps().for_each(|step| self.send(Event::Step(step)));
+            for step in counts.steps() {
+                self.send(Event::Step(step));
+            }
         }
     }
 
@@ -118,7 +138,7 @@ impl Reporters {
         self.send(Event::PostSolution(row));
     }
 
-    /// The rows of a problem that was cut short say so. If it has none, the value `unfinished` does.
+    /// The rows of an unfinished problem are marked as such. If it has no rows, the value `unfinished` is sent instead.
     pub fn end_problem(&mut self, problem: &Problem, rows: &[Row], is_finished: bool) {
         if rows.is_empty() && !is_finished {
             self.send(Event::Value("unfinished".into(), &true.into()));
@@ -128,22 +148,25 @@ impl Reporters {
     }
 
     pub fn need_more_runs_in_solution(&mut self) -> bool {
-        self.any(false, ReporterObject::needs_more_runs_in_solution)
+        self.any(Order::Forward, |reporter| reporter.needs_more_runs_in_solution().into_result())
     }
 
     pub fn need_more_benchmark_runs(&mut self) -> bool {
-        self.any(false, ReporterObject::needs_more_benchmark_runs)
+        self.any(Order::Forward, |reporter| reporter.needs_more_benchmark_runs().into_result())
     }
 
+    /// Finishes the reports, and returns the exit status of the first reporter that asks for one.
     pub fn finalize(mut self) -> Exit {
         self.send(Event::Finalize);
         let mut code = 0;
-        self.any(false, |reporter| {
-            reporter.error().map(|error| {
-                code = error;
-                error != 0
-            })
+        self.any(Order::Forward, |reporter| {
+            code = reporter.error().into_result()?;
+            Ok(code != 0)
         });
-        Exit::from_code(code).max(if self.has_dropped { Exit::Environment } else { Exit::Success })
+        let mut exit = Exit::from_code(code);
+        if self.has_dropped {
+            exit.raise(Exit::Environment);
+        }
+        exit
     }
 }

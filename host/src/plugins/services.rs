@@ -11,7 +11,9 @@ use kernmark_plugin_api::provenance::Provenance;
 use kernmark_plugin_api::{Draw, Inputs, Level, ROption, RStr, Tensor};
 use serde::{Deserialize, Serialize};
 
-/// Something for the reporters that log at its level.
+use crate::error::print_diagnostic;
+
+/// A message or a tensor for the reporters that log at its level.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Note {
@@ -19,7 +21,7 @@ pub enum Note {
     Tensor(Level, Box<Tensor>),
 }
 
-/// Notes that wait to be passed on, unless they have an outlet.
+/// A queue of notes. With an outlet, each note goes to the outlet at once instead.
 #[derive(Clone, Default)]
 pub struct Notes {
     waiting: Rc<RefCell<Vec<Note>>>,
@@ -46,19 +48,21 @@ impl Notes {
         self.waiting.take()
     }
 
-    /// For a command without reporters.
+    /// Prints the waiting notes, for a command that has no reporters.
     pub fn print(&self) {
-        self.take().iter().for_each(Note::print);
+        for note in self.take() {
+            note.print();
+        }
     }
 }
 
 impl Note {
-    /// Writes it to standard error, if it is one that users should see though no reporter logs it.
+    /// Writes the note to standard error, if users should see it even when no reporter logs it.
     pub fn print(&self) {
         match self {
-            Self::Log(Level::Error, message) => crate::error::print_diagnostic("error", message),
-            Self::Log(Level::Terse, message) => crate::error::print_diagnostic("warning", message),
-            Self::Log(Level::Normal, message) => crate::error::print_diagnostic("note", message),
+            Self::Log(Level::Error, message) => print_diagnostic("error", message),
+            Self::Log(Level::Terse, message) => print_diagnostic("warning", message),
+            Self::Log(Level::Normal, message) => print_diagnostic("note", message),
             _ => {}
         }
     }
@@ -75,6 +79,7 @@ impl LogV1 for Notes {
 pub struct Subscription(Rc<Cell<bool>>);
 
 impl Subscription {
+    /// Whether the validator gets a batch that has these inputs.
     pub fn covers(&self, inputs: Inputs) -> bool {
         self.0.get() || Draw::of(inputs).is_none()
     }
@@ -126,6 +131,7 @@ impl ProvenanceV1 for ProvenanceStore {
     }
 }
 
+/// What one plugin may use of the host.
 #[derive(Clone, Default)]
 pub struct Services {
     pub out_dir: String,
@@ -148,6 +154,7 @@ impl Services {
     }
 }
 
+/// The interfaces that a plugin can ask for by their ids.
 struct Tables {
     log: LogObject,
     provenance: ProvenanceObject,

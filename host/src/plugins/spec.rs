@@ -2,18 +2,28 @@
 
 /// Splits `NAME:key=value,...`. A value may hold commas, and a bare key is a flag that is on.
 pub fn split_spec(spec: &str) -> (&str, Vec<(String, String)>) {
-    // A path may hold colons of its own.
-    let colon = spec.find(".so:").map(|index| index + 3).or_else(|| spec.find(':').filter(|_| !spec.ends_with(".so")));
-    let Some(colon) = colon else { return (spec, Vec::new()) };
+    let Some(colon) = end_of_name(spec) else { return (spec, Vec::new()) };
     let mut options: Vec<(String, Option<String>)> = Vec::new();
     for part in spec[colon + 1..].split(',').filter(|part| !part.is_empty()) {
-        match (part.split_once('='), options.last_mut()) {
-            (Some((key, value)), _) => options.push((key.trim().into(), Some(value.into()))),
-            (None, Some((_, Some(value)))) => *value += &format!(",{part}"),
-            (None, _) => options.push((part.trim().into(), None)),
+        if let Some((key, value)) = part.split_once('=') {
+            options.push((key.trim().into(), Some(value.into())));
+        } else if let Some((_, Some(previous_value))) = options.last_mut() {
+            *previous_value += &format!(",{part}");
+        } else {
+            options.push((part.trim().into(), None));
         }
     }
-    (&spec[..colon], options.into_iter().map(|(key, value)| (key, value.unwrap_or("true".into()))).collect())
+    let options = options.into_iter().map(|(key, value)| (key, value.unwrap_or("true".into())));
+    (&spec[..colon], options.collect())
+}
+
+/// Finds the colon before the options. A library's path may hold colons of its own.
+fn end_of_name(spec: &str) -> Option<usize> {
+    match spec.find(".so:") {
+        Some(index) => Some(index + ".so".len()),
+        None if spec.ends_with(".so") => None,
+        None => spec.find(':'),
+    }
 }
 
 #[cfg(test)]

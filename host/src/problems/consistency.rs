@@ -1,4 +1,4 @@
-//! What the rest of the host takes for granted of a problem.
+//! Checks what the rest of the host assumes about a problem.
 
 use std::collections::HashSet;
 
@@ -9,16 +9,25 @@ use crate::kernel_file::is_identifier;
 
 /// Names that mean something else in a kernel file.
 const RESERVED: [&str; 3] = ["arguments", "workspace", "device"];
-/// Far beyond any device, and small enough that sums and widened copies stay within 64 bits.
+/// This is far beyond any device, and small enough that sums and widened copies stay within 64 bits.
 const MAX_TENSOR_BYTES: u64 = 1 << 56;
 
 pub fn check(problem: &Problem) -> Result<()> {
     if problem.key.is_empty() || problem.key.contains(is_reserved) {
         bail_input!("the key `{}` is empty, or holds white space or one of `=;:,`", problem.key);
     }
+    check_names(problem)?;
+    check_arguments(problem)?;
+    for check in &problem.checks {
+        check_output_check(problem, check)?;
+    }
+    Ok(())
+}
+
+fn check_names(problem: &Problem) -> Result<()> {
     let mut names: HashSet<_> = problem.dims.iter().map(|(name, _)| name).collect();
-    for name in problem.arguments.iter().map(Argument::name).chain(problem.checks.iter().flat_map(Check::extra_outputs))
-    {
+    let extra_outputs = problem.checks.iter().flat_map(Check::extra_outputs);
+    for name in problem.arguments.iter().map(Argument::name).chain(extra_outputs) {
         if !is_identifier(name) || RESERVED.contains(&name) {
             bail_input!("`{name}` can't be an argument's name: use a C identifier other than {}", RESERVED.join(", "));
         }
@@ -26,6 +35,10 @@ pub fn check(problem: &Problem) -> Result<()> {
             bail_input!("`{name}` is the name of two things; rename one");
         }
     }
+    Ok(())
+}
+
+fn check_arguments(problem: &Problem) -> Result<()> {
     for argument in &problem.arguments {
         match argument {
             Argument::Tensor(tensor) => check_tensor(tensor).at(format_args!("the tensor `{}`", tensor.name))?,
@@ -35,27 +48,20 @@ pub fn check(problem: &Problem) -> Result<()> {
             _ => {}
         }
     }
-    problem.checks.iter().try_for_each(|check| check_check(problem, check))
+    Ok(())
 }
 
 fn check_tensor(tensor: &Tensor) -> Result<()> {
-    let (layout, rank) = (&tensor.layout, tensor.layout.sizes.len());
+    let layout = &tensor.layout;
+    let rank = layout.sizes.len();
     if rank > MAX_RANK || layout.strides.len() != rank {
         bail_input!(
             "it has {rank} sizes and {} strides; give as many of each, {MAX_RANK} at most",
             layout.strides.len()
         );
     }
-    for (what, literal, actual) in
-        [("sizes", &tensor.literal_sizes, &layout.sizes), ("strides", &tensor.literal_strides, &layout.strides)]
-    {
-        if literal.len() > rank {
-            bail_input!("it has {} literal {what}, but only {rank} dimensions", literal.len());
-        }
-        if !actual.starts_with(literal) {
-            bail_input!("its literal {what} {literal:?} are not how its {what} {actual:?} begin");
-        }
-    }
+    check_literal("sizes", &tensor.literal_sizes, &layout.sizes)?;
+    check_literal("strides", &tensor.literal_strides, &layout.strides)?;
     if tensor.data_type == DataType::TF32 {
         bail_input!("tf32 is a precision: make it f32, and say precision = {{ multiply = \"tf32\" }}");
     }
@@ -81,15 +87,28 @@ fn check_tensor(tensor: &Tensor) -> Result<()> {
     }
 }
 
-fn check_check(problem: &Problem, check: &Check) -> Result<()> {
+/// Checks that a tensor's literal sizes or strides are the first of its actual ones.
+fn check_literal(what: &str, literal: &[u64], actual: &[u64]) -> Result<()> {
+    if literal.len() > actual.len() {
+        bail_input!("it has {} literal {what}, but only {} dimensions", literal.len(), actual.len());
+    }
+    if !actual.starts_with(literal) {
+        bail_input!("its literal {what} {literal:?} are not how its {what} {actual:?} begin");
+    }
+    Ok(())
+}
+
+fn check_output_check(problem: &Problem, check: &Check) -> Result<()> {
     if problem.outputs().all(|output| output.name != check.output) {
         bail_input!("there is a check for `{}`, which is no tensor that is written", check.output);
     }
     if check.counts.is_some() && (check.terms.is_none() || check.scale.is_none()) {
         bail_input!("the check for `{}` has `counts`, which need `terms` and `scale`; state both", check.output);
     }
-    match check.factors.iter().find(|name| problem.tensor(name).is_none_or(|tensor| tensor.access != Access::Read)) {
-        Some(name) => bail_input!("the factor `{name}` is no read-only tensor"),
-        None => Ok(()),
+    for name in &check.factors {
+        if problem.tensor(name).is_none_or(|tensor| tensor.access != Access::Read) {
+            bail_input!("the factor `{name}` is no read-only tensor");
+        }
     }
+    Ok(())
 }

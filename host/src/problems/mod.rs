@@ -1,4 +1,4 @@
-//! From the command line's inputs, through the sources, to problems.
+//! Reads problems from the command line's inputs, through the chain's sources.
 
 mod consistency;
 mod init;
@@ -8,6 +8,7 @@ mod source;
 
 use std::fs::File;
 use std::io;
+use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 
 pub use init::Init;
@@ -20,7 +21,7 @@ use tempfile::NamedTempFile;
 use crate::error::{At, Error, Result, bail_input};
 use crate::plugins::{Chain, Kind};
 
-/// The most distinct problems of one run. A problem takes up to 9 KB, which leaves half of 2 GiB for the results.
+/// The limit on a run's distinct problems. A problem takes up to 9 KB, so this leaves half of 2 GiB for the results.
 const MAX_PROBLEMS: usize = 100_000;
 
 /// Gives `take` every problem of the inputs, in order and with repeats. The sources' remarks go to standard error.
@@ -34,15 +35,22 @@ fn read_all(
     remarks: &Remarks,
     mut take: impl FnMut(Problem) -> Result<()>,
 ) -> Result<()> {
-    let links = chain.plugins(Kind::Source, None)?;
-    let mut sources: Vec<_> =
-        links.into_iter().map(|link| Source::new(chain.registry(), link, &remarks.0)).collect::<Result<_>>()?;
-    inputs.iter().try_for_each(|name| read_one(name, &mut sources, &mut take))
+    let mut sources = Vec::new();
+    for plugin in chain.plugins(Kind::Source, None)? {
+        sources.push(Source::new(chain.registry(), plugin, &remarks.0)?);
+    }
+    for name in inputs {
+        read_one(name, &mut sources, &mut take)?;
+    }
+    Ok(())
 }
 
 fn read_one(name: &str, sources: &mut [Source], take: &mut dyn FnMut(Problem) -> Result<()>) -> Result<()> {
     let copy = copy_if_stream(name).map_err(Error::input).at(name)?;
-    let file = copy.as_ref().map(NamedTempFile::path).or(Some(Path::new(name)).filter(|path| path.is_file()));
+    let file = match &copy {
+        Some(copy) => Some(copy.path()),
+        None => Some(Path::new(name)).filter(|path| path.is_file()),
+    };
     let input = Input { name: name.into(), file: file.map_or(RNone, |path| RSome(path.to_string_lossy().into())) };
     let mut count = 0;
     let mut take = |problem: Problem| {
@@ -65,13 +73,14 @@ fn read_one(name: &str, sources: &mut [Source], take: &mut dyn FnMut(Problem) ->
         }
     }
     if count == 0 {
-        let names: Vec<_> = readers.iter().map(|source| source.link.to_string()).collect();
+        let names: Vec<_> = readers.iter().map(|source| source.plugin.to_string()).collect();
         bail_input!("{name}: {} found no problem in it that can run", names.join(" and "));
     }
     Ok(())
 }
 
-/// The first source that recognises an input and, if that one shares files, the later ones that do both.
+/// Finds the first source that recognises an input. If that source shares files, the later sources that share files
+/// and recognise the input are added.
 fn readers_of<'a>(input: &Input, sources: &'a mut [Source]) -> Result<Vec<&'a mut Source>> {
     let mut readers: Vec<&mut Source> = Vec::new();
     for source in sources {
@@ -85,7 +94,7 @@ fn readers_of<'a>(input: &Input, sources: &'a mut [Source]) -> Result<Vec<&'a mu
 
 fn unrecognised(input: &Input, sources: &[Source]) -> Error {
     let name = &input.name;
-    let names: Vec<_> = sources.iter().map(|source| source.link.name.as_str()).collect();
+    let names: Vec<_> = sources.iter().map(|source| source.plugin.name.as_str()).collect();
     Error::input(match input.file {
         RSome(_) => {
             format!(
@@ -98,24 +107,26 @@ fn unrecognised(input: &Input, sources: &[Source]) -> Error {
     })
 }
 
-/// Sources may read an input several times, which a pipe doesn't allow.
+/// Copies standard input or a pipe to a file, since sources may read an input several times.
 fn copy_if_stream(name: &str) -> io::Result<Option<NamedTempFile>> {
-    let mut stream: Box<dyn io::Read> = match Path::new(name).metadata() {
-        _ if name == "-" => Box::new(io::stdin()),
-        Ok(about) if std::os::unix::fs::FileTypeExt::is_fifo(&about.file_type()) => Box::new(File::open(name)?),
-        _ => return Ok(None),
+    let mut stream: Box<dyn io::Read> = if name == "-" {
+        Box::new(io::stdin())
+    } else if Path::new(name).metadata().is_ok_and(|metadata| metadata.file_type().is_fifo()) {
+        Box::new(File::open(name)?)
+    } else {
+        return Ok(None);
     };
     let mut copy = NamedTempFile::new()?;
     io::copy(&mut stream, &mut copy)?;
     Ok(Some(copy))
 }
 
-/// The distinct problems of the inputs, in the order of their first appearance, with the repeats' calls added up.
+/// Reads the distinct problems of the inputs, in the order of their first appearance. The calls of repeats are added up.
 pub fn read_distinct(inputs: &[String], chain: &Chain) -> Result<Vec<Problem>> {
     read_distinct_with(inputs, chain, &Remarks::default())
 }
 
-/// The same, but the sources' remarks are kept for the caller.
+/// Works like [`read_distinct`], but keeps the sources' remarks for the caller.
 pub fn read_distinct_with(inputs: &[String], chain: &Chain, remarks: &Remarks) -> Result<Vec<Problem>> {
     let mut distinct = indexmap::IndexMap::<_, Problem>::new();
     read_all(inputs, chain, remarks, |problem| {
@@ -126,8 +137,10 @@ pub fn read_distinct_with(inputs: &[String], chain: &Chain, remarks: &Remarks) -
                 first.origin
             ),
             Some(first) => first.calls = first.calls.saturating_add(problem.calls),
-            // A copy has none of the spare capacity that the source's lists grew.
-            None => drop(distinct.insert(problem.key.clone(), problem.clone())),
+            None => {
+                // A clone has none of the spare capacity that the source's lists have grown.
+                distinct.insert(problem.key.clone(), problem.clone());
+            }
         }
         check_count(distinct.len())
     })?;

@@ -1,9 +1,9 @@
-//! What the sources have said about the inputs, such as which entries they left out.
+//! The sources' messages about the inputs, such as which entries they have left out.
 
 use crate::plugins::{Note, Notes};
 
-/// A run takes them for its journal and reporters. Those that nobody takes go to standard error when this is dropped,
-/// so that they are seen even if the command fails before it has reporters.
+/// A run takes the remarks for its journal and reporters. Any that are left go to standard error when this is dropped,
+/// so that the user sees them even if the command fails before it has reporters.
 #[derive(Default)]
 pub struct Remarks(pub(super) Notes);
 

@@ -8,33 +8,33 @@ use crate::error::{At, Error, Fault, Result};
 use crate::plugins::{ConfiguredPlugin, Notes, Registry, Services};
 
 pub struct Source {
-    pub link: ConfiguredPlugin,
-    /// Whether it reads only its own lines of a file, so that other sources may read theirs.
+    pub plugin: ConfiguredPlugin,
+    /// Whether the source reads only its own lines of a file, so that other sources may read theirs.
     pub shares_files: bool,
     object: SourceObject,
 }
 
 impl Source {
-    pub fn new(registry: &Registry, link: ConfiguredPlugin, notes: &Notes) -> Result<Self> {
+    pub fn new(registry: &Registry, plugin: ConfiguredPlugin, notes: &Notes) -> Result<Self> {
         let services = Services { notes: notes.clone(), ..Services::default() };
-        let object = registry.create(&link, &services)?;
-        Ok(Self { link, shares_files: services.sharing.is_offered(), object })
+        let object = registry.create(&plugin, &services)?;
+        Ok(Self { plugin, shares_files: services.sharing.is_offered(), object })
     }
 
     pub fn recognises(&mut self, input: &Input) -> Result<bool> {
-        self.object.recognises(input).into_result().map_err(|error| self.blame(error))
+        self.object.recognises(input).into_result().map_err(|error| self.locate_error(error))
     }
 
-    /// Gives `take` each of its problems, once that has been found consistent.
+    /// Gives `take` each problem of an input, after checking that the problem is consistent.
     pub fn read(&mut self, input: &Input, take: &mut dyn FnMut(Problem) -> Result<()>) -> Result<()> {
         let mut sink = Sink { take, input: &input.name };
         let outcome = self.object.read(input, ProblemsObject::from_ptr(&mut sink, TD_Opaque));
-        outcome.into_result().map_err(|error| self.blame(error))
+        outcome.into_result().map_err(|error| self.locate_error(error))
     }
 
-    /// A complaint about the input names its place, and anything else names the plugin.
-    fn blame(&self, error: Error) -> Error {
-        if error.fault == Fault::Input { error } else { error.at(&self.link) }
+    /// An error in the input already names its file and line. Any other error gets the plugin's name.
+    fn locate_error(&self, error: Error) -> Error {
+        if error.fault == Fault::Input { error } else { error.at(&self.plugin) }
     }
 }
 

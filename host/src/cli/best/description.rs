@@ -3,21 +3,23 @@
 use kernmark_plugin_api::{Argument, DataType, Problem, Tensor};
 use serde_json::{Value as Json, json};
 
-use crate::cli::object;
+use crate::cli::json_object;
 use crate::error::Result;
 use crate::kernel_file::arguments::{Block, Field, Kind};
 use crate::kernel_file::{Launch, Passed, Recipe};
 
 pub fn of_problem(problem: &Problem) -> Json {
     let scalars = problem.arguments.iter().filter_map(|argument| match argument {
-        Argument::Scalar(it) => Some(json!({ "name": it.name, "type": it.data_type, "value": it.value.plain() })),
+        Argument::Scalar(scalar) => {
+            Some(json!({ "name": scalar.name, "type": scalar.data_type, "value": scalar.value.plain() }))
+        }
         _ => None,
     });
     json!({
         "key": problem.key,
         "op": problem.op,
-        "dims": object(&problem.dims),
-        "labels": object(&problem.labels),
+        "dims": json_object(&problem.dims),
+        "labels": json_object(&problem.labels),
         "tensors": problem.tensors().map(of_tensor).collect::<Json>(),
         "scalars": scalars.collect::<Json>(),
     })
@@ -39,12 +41,12 @@ pub fn of_recipe(recipe: &Recipe, problem: &Problem) -> Result<Json> {
     }))
 }
 
-/// As it is serialised, with its entry and arguments spelt out.
+/// Describes a launch in its serialised form, but with the entry's name and with readable arguments.
 fn of_launch(launch: &Launch, recipe: &Recipe, block: &Block) -> Json {
     let argument = |(name, passed): &(String, Passed)| match (passed, json!(passed)) {
         (Passed::Number(data_type, bytes), _) => of_number(name, *data_type, bytes),
         (Passed::Block, _) => of_block(block),
-        // A kind that holds nothing, such as an address, is known by its name.
+        // A kind of argument that has no data, such as an address, is described by the argument's name.
         (_, Json::String(kind)) => json!({ kind: name }),
         (_, described) => described,
     };
@@ -55,7 +57,7 @@ fn of_launch(launch: &Launch, recipe: &Recipe, block: &Block) -> Json {
 }
 
 fn of_number(name: &str, data_type: DataType, bytes: &[u8]) -> Json {
-    // JSON has no infinity and no NaN, so those are words.
+    // JSON has no infinity and no NaN, so those are written as strings.
     let value = data_type.decode(bytes).map(|value| match json!(value.plain()) {
         Json::Null => value.to_string().into(),
         number => number,

@@ -1,5 +1,6 @@
-//! `best --export`: a winner as files that need no kernmark.
+//! `best --export` writes each winner as files that can be used without kernmark.
 
+use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::rc::Rc;
 
@@ -11,31 +12,31 @@ use serde_json::{Value as Json, json};
 use super::description;
 use super::kernels::{Kernels, Origin};
 use super::run::Run;
-use crate::cli::object;
+use crate::cli::json_object;
 use crate::compile::{Target, standalone};
 use crate::device::Choice;
 use crate::device::compile_only::{self, Architecture};
 use crate::engine::artifacts::file_name;
-use crate::error::{At, Error, Exit, Result, bail_input};
+use crate::error::{At, Error, Exit, Result, bail_input, print_diagnostic};
 use crate::kernel_file::{Code, Kernel, Planner, Recipe, Unfit};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Exporting")]
 #[group(id = "exporting")]
 pub struct Options {
-    /// Write each answer there: a description of its launches or settings, and a kernel's source in one file
+    /// Write each winner into this folder: a description of its launches or settings, and a kernel's source as one file
     #[arg(long = "export", id = "export", value_name = "DIR")]
-    pub folder: Option<PathBuf>,
-    /// Export an answer although no validator has vouched for it
+    folder: Option<PathBuf>,
+    /// Export a winner even if no validator has checked it
     #[arg(long, requires = "export")]
     allow_unchecked: bool,
-    /// The device to export for [default: the run's, or with a database auto]
+    /// The device to export for [default: the run's device, or auto for a database]
     #[arg(long, requires = "export", conflicts_with = "arch")]
     device: Option<Choice>,
-    /// In place of a device, a GPU's architecture such as sm_90 or gfx942
+    /// Export for a GPU architecture such as sm_90 or gfx942, instead of a device
     #[arg(long, requires = "export")]
     arch: Option<Architecture>,
-    /// With --arch, what `device.compute_units` is [default: that of a well-known GPU of the architecture]
+    /// With --arch, the value of `device.compute_units` [default: that of a well-known GPU of the architecture]
     #[arg(long, value_name = "N", requires = "arch", value_parser = clap::value_parser!(u64).range(1..=1_000_000))]
     compute_units: Option<u64>,
 }
@@ -43,11 +44,11 @@ pub struct Options {
 pub struct Winner {
     pub problem: Problem,
     pub solver: String,
-    /// What `best --json` says of it.
+    /// The winner's line of `best --json`.
     pub answer: Json,
-    /// `None` if it comes from a database.
+    /// This is `None` if the winner comes from a database.
     pub row: Option<Row>,
-    /// `None` if the database doesn't say.
+    /// This is `None` if the database has no provenance for the winner.
     pub origin: Option<Origin>,
 }
 
@@ -61,45 +62,58 @@ struct Exporter<'a> {
 struct File {
     name: String,
     contents: Vec<u8>,
-    /// The user's file that it holds. If that is private, so is this one.
+    /// The user's file that this file's contents come from. If the original is private, so is the export.
     original: Option<PathBuf>,
 }
 
 impl Options {
+    pub fn is_requested(&self) -> bool {
+        self.folder.is_some()
+    }
+
     /// A winner that can't be exported doesn't stop the others.
     pub fn export(&self, winners: &[Winner], run: Option<&Run>, kernels: &Kernels) -> Result<Exit> {
-        let Some(folder) = self.folder.as_deref().filter(|_| !winners.is_empty()) else { return Ok(Exit::Success) };
-        let run = run.filter(|_| self.arch.is_none() && self.device.is_none());
-        let device = match (run, &self.arch) {
-            (Some(run), _) => run.device().clone(),
-            (_, Some(arch)) => arch.info(self.compute_units),
-            _ => self.device.as_ref().unwrap_or(&Choice::Auto).open()?.info().clone(),
-        };
+        let Some(folder) = &self.folder else { return Ok(Exit::Success) };
+        let device = self.choose_device(run)?;
         let target = compile_only::target_of(&device);
         let exporter = Exporter { kernels, device, target, allows_unchecked: self.allow_unchecked };
         std::fs::create_dir_all(folder).map_err(Error::input).at(folder.display())?;
         let mut folder = Folder::new(folder);
         let mut exit = Exit::Success;
         for winner in winners {
-            let written = exporter.files(winner).and_then(|files| write(&mut folder, &files));
+            let written = exporter.files_of(winner).and_then(|files| write(&mut folder, &files));
             if let Err(error) = written.at(&winner.solver).at(&winner.problem.key) {
-                crate::error::print_diagnostic("error", &error);
+                print_diagnostic("error", &error);
                 exit.raise(Exit::of(&error));
             }
         }
         Ok(exit)
     }
+
+    fn choose_device(&self, run: Option<&Run>) -> Result<DeviceInfo> {
+        if let Some(arch) = &self.arch {
+            return Ok(arch.info(self.compute_units));
+        }
+        if let Some(run) = run
+            && self.device.is_none()
+        {
+            return Ok(run.device().clone());
+        }
+        Ok(self.device.as_ref().unwrap_or(&Choice::Auto).open()?.info().clone())
+    }
 }
 
-/// A description is written only with its code.
 fn write(folder: &mut Folder, files: &[File]) -> Result<()> {
-    files.iter().try_for_each(|file| folder.check(&file.name, &file.contents))?;
+    // All files are checked first, so that a description is never written without its code.
+    for file in files {
+        folder.check(&file.name, &file.contents)?;
+    }
     for File { name, contents, original } in files {
         match original {
             Some(original) => folder.write_copy(name, contents, original)?,
             None => folder.write(name, contents)?,
         }
-        crate::error::print_diagnostic("wrote", folder.path().join(name).display());
+        print_diagnostic("wrote", folder.path().join(name).display());
     }
     Ok(())
 }
@@ -109,7 +123,7 @@ fn name_of(winner: &Winner, extension: &str) -> String {
 }
 
 impl Exporter<'_> {
-    fn files(&self, winner: &Winner) -> Result<Vec<File>> {
+    fn files_of(&self, winner: &Winner) -> Result<Vec<File>> {
         let DeviceInfo { backend, name, arch, compute_units, .. } = &self.device;
         let mut description = winner.answer.clone();
         description["problem"] = description::of_problem(&winner.problem);
@@ -122,17 +136,17 @@ impl Exporter<'_> {
             }
         }
         let mut files = Vec::new();
-        let is_librarys = winner.origin.as_ref().is_some_and(|origin| origin.recipe.is_none());
+        let is_from_library = winner.origin.as_ref().is_some_and(|origin| origin.recipe.is_none());
         match (self.kernels.catalog.find(&winner.problem, &winner.solver), &winner.row) {
             (Some((kernel, named)), row) => {
                 let tunables = row.as_ref().map_or(named, |row| row.solution.tunables.clone());
-                let (kernel, file) = self.variant(winner, &kernel, tunables)?;
+                let (kernel, file) = self.export_kernel(winner, &kernel, tunables)?;
                 description["kernel"] = kernel;
                 files.push(file);
             }
-            (None, Some(row)) if is_librarys => {
-                let settings = object(&row.solution.tunables);
-                let values = object(&row.solution.values);
+            (None, Some(row)) if is_from_library => {
+                let settings = json_object(&row.solution.tunables);
+                let values = json_object(&row.solution.values);
                 description["library"] = json!({ "name": row.solution.family, "settings": settings, "values": values });
             }
             (None, None) if let Some(library) = self.kernels.library_of(&winner.solver) => {
@@ -140,7 +154,8 @@ impl Exporter<'_> {
             }
             _ => bail_input!("it is no stock kernel and no library's solution; give its kernel file with -k"),
         }
-        if let Some(cause) = winner.origin.as_ref().and_then(|it| self.kernels.change_of_reference(&winner.problem, it))
+        if let Some(origin) = &winner.origin
+            && let Some(cause) = self.kernels.change_of_reference(&winner.problem, origin)
         {
             bail_input!("{cause}");
         }
@@ -149,8 +164,8 @@ impl Exporter<'_> {
         Ok(files)
     }
 
-    /// A kernel's description, and its code.
-    fn variant(&self, winner: &Winner, kernel: &Rc<Kernel>, tunables: Values) -> Result<(Json, File)> {
+    /// Returns a kernel's description and the file with its code.
+    fn export_kernel(&self, winner: &Winner, kernel: &Rc<Kernel>, tunables: Values) -> Result<(Json, File)> {
         const REMEDY: &str = "name a GPU, as with --arch sm_90";
         let root = Scope::default();
         let (solution, recipe) =
@@ -167,24 +182,13 @@ impl Exporter<'_> {
         };
         let mut description = json!({
             "name": solution.family,
-            "tunables": object(&solution.tunables),
+            "tunables": json_object(&solution.tunables),
             "precision": solution.precision,
             "alignment": solution.alignment,
         });
-        let (extension, code) = code(&recipe, &mut description)?;
-        match winner.origin.as_ref().and_then(|origin| origin.is_same_code(&winner.problem, kernel, tunables)) {
-            Some(true) => {}
-            Some(false) => {
-                bail_input!("the kernel at {} isn't as it was in the run; restore it, or run again", kernel.place)
-            }
-            None => {
-                description["unverified"] = true.into();
-                let cause = "the database doesn't say which source was measured, so it is exported as it is now";
-                crate::error::print_diagnostic(
-                    "warning",
-                    format_args!("{}: {}: {cause}", winner.problem.key, winner.solver),
-                );
-            }
+        let (extension, code) = code_of(&recipe, &mut description)?;
+        if !verify_code(winner, kernel, tunables)? {
+            description["unverified"] = true.into();
         }
         let name = name_of(winner, &extension);
         description["file"] = name.as_str().into();
@@ -197,16 +201,32 @@ impl Exporter<'_> {
     }
 }
 
-/// The extension and contents of a recipe's file. How to compile it goes into `description`.
-fn code(recipe: &Recipe, description: &mut Json) -> Result<(String, Vec<u8>)> {
+/// Refuses a kernel that has changed since it was measured. Returns false, with a warning, if that can't be known.
+fn verify_code(winner: &Winner, kernel: &Rc<Kernel>, tunables: Values) -> Result<bool> {
+    match winner.origin.as_ref().and_then(|origin| origin.is_same_code(&winner.problem, kernel, tunables)) {
+        Some(true) => Ok(true),
+        Some(false) => {
+            bail_input!("the kernel at {} isn't as it was in the run; restore it, or run again", kernel.place)
+        }
+        None => {
+            let cause = "the database doesn't say which source was measured, so it is exported as it is now";
+            print_diagnostic("warning", format_args!("{}: {}: {cause}", winner.problem.key, winner.solver));
+            Ok(false)
+        }
+    }
+}
+
+/// Returns the extension and the contents of a recipe's file, and adds the compiler's options to `description`.
+fn code_of(recipe: &Recipe, description: &mut Json) -> Result<(String, Vec<u8>)> {
     match &recipe.code {
         Code::Source(unit) => {
-            description["macros"] = object(&unit.defines);
+            description["macros"] = json_object(&unit.defines);
             description["options"] = [unit.target.options(unit.native), unit.options.clone()].concat().into();
             Ok((if unit.native { "cpp" } else { "cu" }.into(), standalone(unit)?.into()))
         }
         Code::Prebuilt { file, .. } => {
-            let extension = file.extension().and_then(|it| it.to_str()).filter(|it| *it != "json").unwrap_or("bin");
+            // The description has the extension `json`.
+            let extension = file.extension().and_then(OsStr::to_str).filter(|own| *own != "json").unwrap_or("bin");
             Ok((extension.into(), std::fs::read(file).at(file.display())?))
         }
     }

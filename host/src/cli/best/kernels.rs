@@ -1,4 +1,4 @@
-//! Whether a stored result is still that of the kernel as it is now.
+//! Checks whether a stored result still holds for the kernel as it is now.
 
 use std::rc::Rc;
 
@@ -16,11 +16,11 @@ use crate::plugins::{Chain, Kind};
 pub struct Origin {
     pub device: DeviceInfo,
     pub values: Values,
-    /// A journal's `recipe`.
+    /// The field `recipe` of the journal's result.
     pub recipe: Option<String>,
 }
 
-/// The kernels and libraries that there are today.
+/// The kernels and libraries that exist now.
 pub struct Kernels {
     pub catalog: Catalog,
     libraries: Vec<String>,
@@ -32,7 +32,7 @@ impl Kernels {
         problems: impl Iterator<Item = &'a Problem> + Clone,
         chain: &Chain,
     ) -> Result<Self> {
-        let libraries = chain.plugins(Kind::Library, None)?.into_iter().map(|link| link.name).collect();
+        let libraries = chain.plugins(Kind::Library, None)?.into_iter().map(|library| library.name).collect();
         Ok(Self { catalog: Catalog::new(files, problems)?, libraries })
     }
 
@@ -40,8 +40,8 @@ impl Kernels {
         self.libraries.iter().find(|library| solver.split('.').next() == Some(library))
     }
 
-    /// Why a database's result no longer holds, if it doesn't.
-    pub fn objection(&self, problem: &Problem, solver: &str, origin: Option<&Origin>) -> Option<String> {
+    /// Explains why a database's result no longer holds, or returns `None` if it still does.
+    pub fn why_stale(&self, problem: &Problem, solver: &str, origin: Option<&Origin>) -> Option<String> {
         self.change_of_kernel(problem, solver, origin).or_else(|| self.change_of_reference(problem, origin?))
     }
 
@@ -49,8 +49,8 @@ impl Kernels {
         let Some((kernel, tunables)) = self.catalog.find(problem, solver) else {
             // Any file may have brought a kernel for a stock operation.
             let file = problem.kernel_file.as_ref().into_option()?;
-            let is_librarys = origin.is_some_and(|origin| origin.values.get(provenance::CODE_HASH).is_none());
-            let has_vanished = !is_librarys && self.library_of(solver).is_none();
+            let is_from_library = origin.is_some_and(|origin| origin.values.get(provenance::CODE_HASH).is_none());
+            let has_vanished = !is_from_library && self.library_of(solver).is_none();
             return has_vanished
                 .then(|| format!("{file} has no such kernel; if another file has it, give that with -k"));
         };
@@ -58,21 +58,24 @@ impl Kernels {
         has_changed.then(|| format!("the kernel at {} has changed since it was measured; run it again", kernel.place))
     }
 
-    /// A message, if the user's reference isn't the one that has judged a result.
+    /// Gives a message if the user's reference has changed since it checked a result.
     pub fn change_of_reference(&self, problem: &Problem, origin: &Origin) -> Option<String> {
-        let then = origin.values.text(provenance::REFERENCE_HASH)?;
+        let recorded_hash = origin.values.text(provenance::REFERENCE_HASH)?;
         let reference = self.catalog.reference(problem)?.reference.as_ref()?;
         let target = compile_only::target_of(&origin.device);
         let recipe = Piece::whole(problem).plan(reference, &Scope::default(), &origin.device, &target).ok()?;
         let message = format!("the reference at {} has changed since it judged this; run it again", reference.place);
-        (fingerprint::reference_hash(&recipe)? != then).then_some(message)
+        (fingerprint::reference_hash(&recipe)? != recorded_hash).then_some(message)
     }
 }
 
 impl Origin {
-    /// `None` if that isn't known. The verdict is on the kernel as it was planned for the device that it ran on.
+    /// Whether the kernel, planned for the device on which it ran, still has the code that was measured. Returns `None`
+    /// if no hash of that code was stored.
     pub fn is_same_code(&self, problem: &Problem, kernel: &Rc<Kernel>, tunables: Values) -> Option<bool> {
-        self.values.text(provenance::CODE_HASH).or(self.recipe.as_deref())?;
+        if self.values.text(provenance::CODE_HASH).is_none() && self.recipe.is_none() {
+            return None;
+        }
         let root = Scope::default();
         let target = compile_only::target_of(&self.device);
         let Ok(recipe) = Planner::new(&root, problem, &[], &self.device, &target).plan(kernel, tunables).1 else {

@@ -1,25 +1,34 @@
 //! A run's journal, read like a database.
 
-use std::collections::HashMap;
 use std::path::Path;
 
 use kernmark_plugin_api::{DeviceInfo, Problem, Row, Status, Timing};
 
 use super::kernels::Origin;
 use crate::error::Result;
-use crate::journal::replay::final_rows;
+use crate::journal::replay::{self, final_rows};
 use crate::journal::{self, JournalIndex, ProblemRecords};
 use crate::ranking;
 
 pub struct Run(JournalIndex);
 
+/// What a run has stored about one solution of one problem.
+pub struct StoredResult {
+    pub problem: Problem,
+    pub row: Row,
+    pub origin: Origin,
+}
+
 impl Run {
-    /// `None` if the path is no run's folder and no journal.
+    /// Returns `None` if the path is no run's folder and no journal.
     pub fn open(path: &Path) -> Result<Option<Self>> {
-        journal::is_run(path).then(|| JournalIndex::of_run(path).map(Self)).transpose()
+        if !journal::is_run(path) {
+            return Ok(None);
+        }
+        Ok(Some(Self(JournalIndex::of_run(path)?)))
     }
 
-    /// Each problem's chapter in the last pass that has one.
+    /// Maps each problem's key to its records in the last pass that has the problem.
     fn problems(&self) -> indexmap::IndexMap<&str, &ProblemRecords> {
         self.0.passes.iter().flat_map(|pass| &pass.problems).map(|(key, records)| (key.as_str(), records)).collect()
     }
@@ -28,11 +37,11 @@ impl Run {
         &self.0.passes[0].run.device
     }
 
-    /// Gives `take` each problem's solutions that could have won, with the winner first, and says whether they passed.
-    /// An unfinished problem has none.
+    /// Gives `take` each problem's solutions that could have won, with the winner first, and the winner's status.
+    /// An unfinished problem has no such solutions.
     pub fn read(&self, mut take: impl FnMut(&str, &[Timing], Status) -> Result<()>) -> Result<()> {
         for (key, records) in self.problems() {
-            let (rows, _) = final_rows(&self.0, records, |_| {})?;
+            let rows = final_rows(&self.0, records)?;
             let mut contenders = ranking::contenders(&rows);
             contenders.retain(|&index| !rows[index].values.flag("unfinished"));
             // The rows have the winner first, even if it isn't the fastest.
@@ -40,32 +49,33 @@ impl Run {
             let winner = contenders.first().map(|&index| &rows[index]);
             let winning_us = winner.and_then(|row| row.time_us.into_option()).unwrap_or(0.0);
             let status = winner.map_or(Status::Passed, |row| row.status);
-            let timing = |&index: &usize| {
-                let solution = &rows[index].solution;
-                let time_us = rows[index].time_us.unwrap_or_default();
-                Timing {
-                    solver: solution.name.as_rstr(),
-                    algorithm: solution.values.text("algorithm").unwrap_or(&solution.family).into(),
-                    // A tied solution may show a shorter time than the winner.
-                    time_ms: (time_us.max(winning_us) * 1e3).round() / 1e6,
-                    workspace: solution.workspace,
-                }
-            };
-            take(key, &contenders.iter().map(timing).collect::<Vec<_>>(), status)?;
+            let timings: Vec<_> = contenders.iter().map(|&index| timing_of(&rows[index], winning_us)).collect();
+            take(key, &timings, status)?;
         }
         Ok(())
     }
 
-    /// The problem, the row and the origin of an answer that [`Self::read`] gave.
-    pub fn find(&self, key: &str, solver: &str) -> Result<Option<(Problem, Row, Origin)>> {
+    /// Finds the result behind an answer that [`Self::read`] has given.
+    pub fn find(&self, key: &str, solver: &str) -> Result<Option<StoredResult>> {
         let Some(records) = self.0.passes.iter().rev().find_map(|pass| pass.problems.get(key)) else { return Ok(None) };
-        let mut recipes = HashMap::new();
-        let (rows, _) = final_rows(&self.0, records, |results| {
-            recipes.extend(results.iter().map(|result| (result.row.solution.name.clone(), result.recipe.clone())));
-        })?;
+        let (results, ranking) = self.0.results(records)?;
+        let result = results.iter().rfind(|result| result.row.solution.name == solver);
+        let recipe = result.and_then(|result| result.recipe.clone());
+        let (rows, _notes) = replay::rank(results, ranking);
         let Some(row) = rows.into_iter().find(|row| row.solution.name == solver) else { return Ok(None) };
-        let recipe = recipes.remove(&row.solution.name).flatten();
         let origin = Origin { device: self.device().clone(), values: row.values.clone(), recipe };
-        Ok(Some((self.0.problem(records)?, row, origin)))
+        Ok(Some(StoredResult { problem: self.0.problem(records)?, row, origin }))
+    }
+}
+
+fn timing_of(row: &Row, winning_us: f64) -> Timing<'_> {
+    let solution = &row.solution;
+    // A tied solution may have a shorter time than the winner, but must not come before it.
+    let time_us = row.time_us.unwrap_or_default().max(winning_us);
+    Timing {
+        solver: solution.name.as_rstr(),
+        algorithm: solution.values.text("algorithm").unwrap_or(&solution.family).into(),
+        time_ms: (time_us * 1e3).round() / 1e6,
+        workspace: solution.workspace,
     }
 }

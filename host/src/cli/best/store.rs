@@ -8,7 +8,7 @@ use kernmark_plugin_api::{Status, Timing, Values};
 
 use super::kernels::Origin;
 use super::run::Run;
-use crate::error::Result;
+use crate::error::{Result, print_diagnostic};
 use crate::plugins::database::Database;
 use crate::plugins::{ChainOptions, Registry};
 
@@ -21,7 +21,7 @@ pub struct Record<'a> {
 }
 
 impl Record<'_> {
-    /// What a database keeps of a result besides its time.
+    /// Gives what a database has stored about a result besides its time.
     pub fn values(&self, solver: &str) -> Option<&Values> {
         self.provenance?.results.iter().find(|result| result.0 == solver).map(|result| &result.1)
     }
@@ -46,18 +46,20 @@ pub fn read(
     let mut database = Database::of_command(registry, chain)?;
     let received = database.provenance.clone();
     let mut by_key = HashMap::new();
-    let only = keys.first().copied().filter(|_| keys.len() == 1);
-    let read = database.read(path, only, |key, timings| {
-        by_key.extend(received.take().into_iter().map(|provenance| (provenance.key.to_string(), provenance)));
+    let only_key = if let [key] = keys { Some(*key) } else { None };
+    let read = database.read(path, only_key, |key, timings| {
+        for provenance in received.take() {
+            by_key.insert(provenance.key.to_string(), provenance);
+        }
         take(&Record { key, timings, status: Status::Passed, provenance: by_key.get(key) })
     });
     database.notes.print();
-    mention_others(by_key.into_values().chain(received.take()), keys);
+    mention_other_conditions(by_key.into_values().chain(received.take()), keys);
     read
 }
 
-/// Names a record that one of the problems has under other conditions.
-fn mention_others(records: impl Iterator<Item = Provenance>, problems: &[&str]) {
+/// Prints a note if one of the problems also has a record that was measured under other conditions.
+fn mention_other_conditions(records: impl Iterator<Item = Provenance>, problems: &[&str]) {
     let problems: HashSet<_> = problems.iter().copied().collect();
     let has_passed = |values: &Values| values.text(provenance::STATUS) == Some(Status::Passed.name());
     let others = records
@@ -65,6 +67,6 @@ fn mention_others(records: impl Iterator<Item = Provenance>, problems: &[&str]) 
         .filter(|record| record.results.iter().any(|result| has_passed(&result.1)));
     if let Some(key) = others.map(|record| record.key).min() {
         let cause = "results from other devices, flags or precisions have records of their own";
-        crate::error::print_diagnostic("note", format_args!("{cause}, under keys such as {key}"));
+        print_diagnostic("note", format_args!("{cause}, under keys such as {key}"));
     }
 }

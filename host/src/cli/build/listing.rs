@@ -1,21 +1,24 @@
-//! What `kernmark build` says of each binary.
+//! The row that `kernmark build` prints for each binary.
 
 use indexmap::IndexMap;
 use kernmark_plugin_api::{DataType, DeviceInfo, Problem};
 use serde::Serialize;
 
-use crate::cli::{say, say_table};
+use crate::cli::{print_line, print_table};
 use crate::compile::{Binary, Description, Parameter, Target};
 use crate::device::{check_block, check_parameters, unreadable};
 use crate::error::{At, Result};
 use crate::kernel_file::Recipe;
 use crate::kernel_file::arguments::{Block, Kind};
 
+/// The name of a reference's row.
+pub const REFERENCE: &str = "reference";
+
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Status {
     Built,
-    /// It compiles, but a run would refuse its arguments.
+    /// The kernel compiles, but a run would refuse its arguments.
     Failed,
     BuildError,
     Skipped,
@@ -23,7 +26,7 @@ pub enum Status {
 
 #[derive(Serialize)]
 pub struct Row {
-    /// The first problem that needs it, unless it is the host's or a validator's.
+    /// The first problem that needs the binary. The host's and the validators' binaries have no problem.
     pub problem: Option<String>,
     pub solution: String,
     pub status: Status,
@@ -36,7 +39,7 @@ pub struct Entry {
     entry: String,
     #[serde(flatten)]
     description: Option<Description>,
-    /// Where kernmark lays out each of its `args`.
+    /// The offsets and sizes with which kernmark passes the kernel's `args`.
     args: Option<Vec<Parameter>>,
 }
 
@@ -46,49 +49,47 @@ impl Row {
         Self { problem, solution: solution.into(), status: Status::Built, reason: None, kernels: Vec::new() }
     }
 
-    pub fn stopped(self, status: Status, reason: impl ToString) -> Self {
+    pub fn with_status(self, status: Status, reason: impl ToString) -> Self {
         Self { status, reason: Some(reason.to_string()), ..self }
     }
 
-    pub fn with_binary(self, binary: Result<Binary>, entries: &[String], target: &Target) -> Self {
-        let entry = |binary: &Binary, entry: &String, symbol| Entry {
-            entry: entry.clone(),
-            description: target.describe(&binary.code, symbol),
-            args: None,
+    pub fn with_binary(mut self, binary: Result<Binary>, entries: &[String], target: &Target) -> Self {
+        let binary = match binary {
+            Ok(binary) => binary,
+            Err(error) => return self.with_status(Status::BuildError, error),
         };
-        match &binary {
-            Ok(binary) => {
-                let kernels = entries.iter().zip(&binary.symbols).map(|(name, symbol)| entry(binary, name, symbol));
-                Self { kernels: kernels.collect(), ..self }
-            }
-            Err(error) => self.stopped(Status::BuildError, error),
+        for (entry, symbol) in entries.iter().zip(&binary.symbols) {
+            let description = target.describe(&binary.code, symbol);
+            self.kernels.push(Entry { entry: entry.clone(), description, args: None });
         }
+        self
     }
 
-    /// Holds each launch's arguments against its kernel's parameters, as a run would.
+    /// Checks each launch's arguments against its kernel's parameters, as a run would.
     pub fn with_arguments(mut self, recipe: &Recipe, problem: &Problem) -> Self {
-        let mut check = || -> Result<()> {
-            let block = Block::of(problem, |_| 0)?;
-            let pointer = Kind::Pointer(DataType::U8, kernmark_plugin_api::Access::Read);
-            for launch in recipe.all_launches() {
-                let Some(kernel) = self.kernels.get_mut(launch.entry) else { continue };
-                let fields = launch.arguments(&block, |_| Ok((pointer, 0)), |_, _| Ok([0; _]))?.fields;
-                let args = fields.iter().map(|field| Parameter { offset: field.offset, size: field.size });
-                let given = kernel.args.insert(args.collect()).iter().map(|arg| arg.size);
-                match &kernel.description {
-                    Some(description) => check_parameters(&description.sizes(), given).at(&kernel.entry)?,
-                    None => unreadable::warn(&kernel.entry, "a cubin or an uncompressed code object can be read"),
-                }
-            }
-            Ok(())
-        };
-        match check() {
+        match self.check_arguments(recipe, problem) {
             Ok(()) => self,
-            Err(error) => self.stopped(Status::Failed, error),
+            Err(error) => self.with_status(Status::Failed, error),
         }
     }
 
-    /// Skips it if its static and dynamic shared memory together are more than the device has, as a run would.
+    fn check_arguments(&mut self, recipe: &Recipe, problem: &Problem) -> Result<()> {
+        let block = Block::of(problem, |_| 0)?;
+        let pointer = Kind::Pointer(DataType::U8, kernmark_plugin_api::Access::Read);
+        for launch in recipe.all_launches() {
+            let Some(kernel) = self.kernels.get_mut(launch.entry) else { continue };
+            let fields = launch.arguments(&block, |_| Ok((pointer, 0)), |_, _| Ok([0; _]))?.fields;
+            let args = fields.iter().map(|field| Parameter { offset: field.offset, size: field.size });
+            let given = kernel.args.insert(args.collect()).iter().map(|arg| arg.size);
+            match &kernel.description {
+                Some(description) => check_parameters(&description.sizes(), given).at(&kernel.entry)?,
+                None => unreadable::warn(&kernel.entry, "a cubin or an uncompressed code object can be read"),
+            }
+        }
+        Ok(())
+    }
+
+    /// Skips the row if a launch needs more threads or shared memory than the device has, as a run would.
     pub fn within_limits(self, recipe: &Recipe, device: &DeviceInfo) -> Self {
         let limit = |name| device.values.unsigned(name).unwrap_or(u64::MAX);
         let broken = recipe.all_launches().find_map(|launch| {
@@ -96,21 +97,26 @@ impl Row {
             check_block(launch.shape, limit("max_threads"), description.shared_bytes, limit("max_shared")).err()
         });
         match broken {
-            Some(error) => self.stopped(Status::Skipped, error),
+            Some(error) => self.with_status(Status::Skipped, error),
             None => self,
         }
     }
 
-    pub fn is_wrong(&self) -> bool {
+    /// Whether the row is a solution's, and not a reference's, a validator's or the host's.
+    pub fn is_solution(&self) -> bool {
+        self.problem.is_some() && self.solution != REFERENCE
+    }
+
+    pub fn has_failed(&self) -> bool {
         matches!(self.status, Status::Failed | Status::BuildError)
     }
 
     fn lines(&self) -> impl Iterator<Item = [String; 6]> {
         self.kernels.iter().map(|Entry { entry, description, .. }| {
-            let [registers, spills, shared] = description.as_ref().map_or_else(
-                || ["?"; 3].map(String::from),
-                |it| [it.registers, it.spill_bytes, it.shared_bytes].map(|count| count.to_string()),
-            );
+            let [registers, spills, shared] = match description {
+                Some(usage) => [usage.registers, usage.spill_bytes, usage.shared_bytes].map(|count| count.to_string()),
+                None => ["?"; 3].map(String::from),
+            };
             [self.problem.clone().unwrap_or_default(), self.solution.clone(), entry.clone(), registers, spills, shared]
         })
     }
@@ -119,18 +125,19 @@ impl Row {
 pub fn print(rows: &[Row], heading: &str) -> Result<()> {
     let header = ["problem", "solution", "entry", "registers", "spill bytes", "shared bytes"];
     let of_problems = || rows.iter().filter(|row| row.problem.is_some());
-    say_table(header, of_problems().flat_map(Row::lines))?;
+    print_table(header, of_problems().flat_map(Row::lines))?;
     // With no solution to show, the reasons for skipping are all that there is to say.
-    let has_none = of_problems().all(|row| row.status == Status::Skipped || row.solution == super::REFERENCE);
+    let has_none = of_problems().all(|row| row.status == Status::Skipped || row.solution == REFERENCE);
     let mut by_reason = IndexMap::<_, Vec<_>>::new();
-    for row in rows.iter().filter(|row| row.is_wrong() || (has_none && row.status == Status::Skipped)) {
+    for row in rows.iter().filter(|row| row.has_failed() || (has_none && row.status == Status::Skipped)) {
         by_reason.entry(row.reason.as_deref().unwrap_or_default()).or_default().push(&row.solution);
     }
     for (reason, solutions) in by_reason {
         let others = if solutions.len() > 1 { format!(" and {} more", solutions.len() - 1) } else { String::new() };
-        say(format_args!("\n{}{others}: {reason}", solutions[0]))?;
+        print_line(format_args!("\n{}{others}: {reason}", solutions[0]))?;
     }
     let count = |status| rows.iter().filter(|row| row.status == status).count();
-    let (built, skipped) = (count(Status::Built), count(Status::Skipped));
-    say(format_args!("\n{heading}: {built} built, {skipped} skipped, {} failed", rows.len() - built - skipped))
+    let built = count(Status::Built);
+    let skipped = count(Status::Skipped);
+    print_line(format_args!("\n{heading}: {built} built, {skipped} skipped, {} failed", rows.len() - built - skipped))
 }

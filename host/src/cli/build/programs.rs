@@ -10,7 +10,7 @@ use kernmark_plugin_api::{DeviceInfo, LaunchShape, Program, RSlice, RStr, Span};
 use crate::cli::doctor;
 use crate::compile::{Target, Unit};
 use crate::device::timer;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, print_diagnostic};
 use crate::plugins::{ConfiguredPlugin, Registry, Services};
 use crate::worker::{ceilings, inputs};
 
@@ -19,7 +19,7 @@ pub fn of_host(target: &Target) -> Result<Vec<Unit>> {
     own.into_iter().map(|(file, entries)| Unit::of_host(target, file, entries)).chain(ceilings::unit(target)).collect()
 }
 
-/// Those that each validator compiles as it is made.
+/// Lists the programs that the validators compile when they are created.
 pub fn of_validators(
     registry: &Registry,
     validators: &[ConfiguredPlugin],
@@ -29,25 +29,22 @@ pub fn of_validators(
     let collector = Collector { info: device.clone(), programs: Rc::default() };
     let programs = collector.programs.clone();
     let services = Services { device: Some(DeviceObject::from_value(collector, TD_Opaque)), ..Services::default() };
-    for link in validators {
-        if let Err(error) = registry.create::<ValidatorObject>(link, &services) {
-            crate::error::print_diagnostic(
-                "warning",
-                format_args!("{error}; its kernels are left for the run to compile"),
-            );
+    for validator in validators {
+        if let Err(error) = registry.create::<ValidatorObject>(validator, &services) {
+            print_diagnostic("warning", format_args!("{error}; its kernels are left for the run to compile"));
         }
     }
     programs.take().iter().map(|program| Unit::of_program(target, program)).collect()
 }
 
-/// A device that takes note of programs, and can do nothing else.
+/// A device that only records the programs that it is asked to compile.
 #[derive(Clone)]
 struct Collector {
     info: DeviceInfo,
     programs: Rc<RefCell<Vec<Program>>>,
 }
 
-fn absent<T>() -> Outcome<T> {
+fn no_device<T>() -> Outcome<T> {
     Err(Error::environment("`kernmark build` has no device")).into()
 }
 
@@ -57,21 +54,21 @@ impl DeviceV1 for Collector {
     }
 
     fn allocate(&self, _: u64) -> Outcome<u64> {
-        absent()
+        no_device()
     }
 
     fn free(&self, _: u64) {}
 
     fn write(&self, _: u64, _: RSlice<'_, u8>) -> Outcome<()> {
-        absent()
+        no_device()
     }
 
     fn read(&self, _: u64, _: RSliceMut<'_, u8>) -> Outcome<()> {
-        absent()
+        no_device()
     }
 
     fn fill(&self, _: Span, _: u8) -> Outcome<()> {
-        absent()
+        no_device()
     }
 
     fn compile(&self, program: &Program) -> Outcome<u64> {
@@ -80,7 +77,7 @@ impl DeviceV1 for Collector {
     }
 
     fn launch(&self, _: u64, _: RStr<'_>, _: LaunchShape, _: RSlice<'_, RSlice<'_, u8>>) -> Outcome<()> {
-        absent()
+        no_device()
     }
 
     fn stream(&self) -> usize {
@@ -88,6 +85,6 @@ impl DeviceV1 for Collector {
     }
 
     fn load_library(&self, _: RStr<'_>) -> Outcome<()> {
-        absent()
+        no_device()
     }
 }

@@ -7,21 +7,28 @@ use std::time::{Duration, SystemTime};
 use kernmark_files::{Folder, MANIFEST, Origin, TEMPORARY_PREFIX, files_under};
 use kernmark_report::unlisted;
 
+use crate::cluster::{SHARDS_FILES, SHARDS_FOLDER};
 use crate::error::{At, Result};
 use crate::{folders, journal};
 
 /// How long after the journal's last line a run may have written its reports.
 const REPORTING_TIME: Duration = Duration::from_secs(10);
-/// What a coordinator and its shards write in `shards/`, besides journals.
-const SHARDS_FILES: [&str; 3] = ["log", "error.json", "task.sh"];
 
 pub struct StoredRun {
     pub folder: PathBuf,
-    /// When its journal was last written.
+    /// When the run's journal was last written.
     pub modified: SystemTime,
 }
 
-/// From old to new. A folder that the user has renamed, or named with `--out`, is theirs and is left out.
+pub enum Removal {
+    StillRunning,
+    /// The files that kernmark didn't write are kept.
+    Done {
+        kept_files: usize,
+    },
+}
+
+/// Lists the runs from old to new. A folder that the user has renamed, or named with `--out`, is left out.
 pub fn list() -> Vec<StoredRun> {
     let own_name = regex_lite::Regex::new(r"^\d{8}-\d{6}-[0-9A-Za-z]{4}$").expect("the pattern is valid");
     let run = |entry: fs::DirEntry| {
@@ -36,13 +43,13 @@ pub fn list() -> Vec<StoredRun> {
 }
 
 impl StoredRun {
-    pub fn is_going(&self) -> bool {
+    pub fn is_running(&self) -> bool {
         self.lock(File::try_lock_shared).is_none()
     }
 
-    /// Removes what kernmark wrote, and gives the number of other files. `None` if the run is going.
-    pub fn remove(&self) -> Result<Option<usize>> {
-        let Some(_locks) = self.lock(File::try_lock) else { return Ok(None) };
+    /// Removes the files that kernmark wrote, and the folders that are empty then.
+    pub fn remove(&self) -> Result<Removal> {
+        let Some(_locks) = self.lock(File::try_lock) else { return Ok(Removal::StillRunning) };
         let mut roots: Vec<_> = self.roots().into_iter().map(Folder::new).collect();
         let (mut own, others): (Vec<_>, Vec<_>) =
             files_under(&self.folder).into_iter().partition(|(path, metadata)| self.is_own(&mut roots, path, metadata));
@@ -52,27 +59,38 @@ impl StoredRun {
             fs::remove_file(path).at(path.display())?;
         }
         for (path, _) in &own {
-            let inner = path.ancestors().skip(1).take_while(|folder| folder.starts_with(&self.folder));
-            // Only an empty folder goes.
-            inner.for_each(|folder| _ = fs::remove_dir(folder));
+            for folder in path.ancestors().skip(1).take_while(|folder| folder.starts_with(&self.folder)) {
+                // This fails unless the folder is empty.
+                let _ = fs::remove_dir(folder);
+            }
         }
-        Ok(Some(others.len()))
+        Ok(Removal::Done { kept_files: others.len() })
     }
 
-    /// The folders that may have a journal and a list of files, the innermost first.
+    /// Lists the folders that may have a journal and a list of files, the innermost first.
     fn roots(&self) -> Vec<PathBuf> {
-        let shards = self.folder.join("shards").read_dir().into_iter().flatten().flatten();
-        let shards = shards.map(|entry| entry.path()).filter(|path| path.is_dir());
-        shards.chain([self.folder.join("shards"), self.folder.clone()]).collect()
+        let shards = self.folder.join(SHARDS_FOLDER);
+        let entries = shards.read_dir().into_iter().flatten().flatten();
+        let mut roots: Vec<_> = entries.map(|entry| entry.path()).filter(|path| path.is_dir()).collect();
+        roots.push(shards);
+        roots.push(self.folder.clone());
+        roots
     }
 
-    /// Locks every journal, since Slurm's shards may outlive their coordinator. `None` if a run holds one.
+    /// Locks every journal, since Slurm's shards may outlive their coordinator. Returns `None` if a run holds one.
     fn lock(&self, try_lock: fn(&File) -> Result<(), TryLockError>) -> Option<Vec<File>> {
-        // NFS gives the exclusive lock only on a file that is open for writing.
-        let open =
-            |path: PathBuf| File::options().read(true).write(true).open(&path).or_else(|_| File::open(&path)).ok();
-        let journals = self.roots().into_iter().filter_map(|root| open(root.join(journal::FILE_NAME)));
-        journals.map(|file| (!matches!(try_lock(&file), Err(TryLockError::WouldBlock))).then_some(file)).collect()
+        let mut locks = Vec::new();
+        for root in self.roots() {
+            let path = root.join(journal::FILE_NAME);
+            // NFS gives the exclusive lock only on a file that is open for writing.
+            let opened = File::options().read(true).write(true).open(&path).or_else(|_| File::open(&path));
+            let Ok(file) = opened else { continue };
+            if let Err(TryLockError::WouldBlock) = try_lock(&file) {
+                return None;
+            }
+            locks.push(file);
+        }
+        Some(locks)
     }
 
     fn is_own(&self, roots: &mut [Folder], path: &Path, metadata: &Metadata) -> bool {

@@ -6,9 +6,9 @@ use indexmap::IndexMap;
 use kernmark_plugin_api::Status;
 
 use super::noise::{Noise, Timing};
-use super::side::{Entry, Side, Solutions};
+use super::summary::{Entry, RunSummary, Solutions};
 
-/// From the most to the least in need of attention.
+/// The verdicts are in order, from the most to the least in need of attention.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verdict {
     Broken,
@@ -43,25 +43,29 @@ impl Display for Verdict {
 /// A problem's winners, or one of its solutions, in the two runs.
 pub struct Line<'a> {
     pub problem: &'a str,
-    /// `None` in the line of the winners.
+    /// This is `None` in the line that compares the winners.
     pub solution: Option<&'a str>,
     /// The problem in each run.
     pub sides: [Option<&'a Solutions>; 2],
 }
 
-/// The keys of the first, and then the new ones of the second.
+/// Lists the keys of the first map, and then those that only the second map has.
 fn union<T>([a, b]: [&IndexMap<String, T>; 2]) -> impl Iterator<Item = &str> {
     a.keys().chain(b.keys().filter(move |key| !a.contains_key(*key))).map(String::as_str)
 }
 
-pub fn pair<'a>(runs: [&'a Side; 2], has_solutions: bool) -> Vec<Line<'a>> {
+/// Makes a line for each problem's winners and, with `has_solutions`, for each of its solutions.
+pub fn pair<'a>(runs: [&'a RunSummary; 2], has_solutions: bool) -> Vec<Line<'a>> {
     let mut lines = Vec::new();
     for problem in union(runs.map(|run| &run.problems)) {
         let sides = runs.map(|run| run.problems.get(problem));
         let winners = Line { problem, solution: None, sides };
-        let ([Some(a), Some(b)], true) = (sides, has_solutions) else {
-            lines.push(winners);
-            continue;
+        let (a, b) = match sides {
+            [Some(a), Some(b)] if has_solutions => (a, b),
+            _ => {
+                lines.push(winners);
+                continue;
+            }
         };
         // One solution that wins in both runs needs only its own line.
         if !matches!(winners.entries(), [Some(before), Some(after)] if before.name == after.name) {
@@ -97,26 +101,31 @@ impl<'a> Line<'a> {
         self.entries().map(|entry| Some(entry?.status)) == statuses.map(Some)
     }
 
-    /// The timings, if B's is longer by over the threshold, and the samples can't tell that from noise.
+    /// Gives the timings if B's is longer by more than the threshold, but the samples can't tell that from noise.
     pub fn undecided(&self, noise: &Noise, threshold: f64) -> Option<[Timing; 2]> {
-        let is_unclear = |timings: &_| self.verdict_on_times(timings, noise, threshold) == Verdict::Unclear;
-        let exceeds = |[before, after]: &[Timing; 2]| after.time_us > before.time_us * (1.0 + threshold);
-        self.both_timings().filter(|timings| !self.is_contended() && exceeds(timings) && is_unclear(timings))
+        let timings @ [before, after] = self.both_timings()?;
+        let is_longer = after.time_us > before.time_us * (1.0 + threshold);
+        let is_unclear = self.verdict_on_times(&timings, noise, threshold) == Verdict::Unclear;
+        (is_longer && is_unclear && !self.is_contended()).then_some(timings)
     }
 
-    /// `threshold` is a share of the shorter time.
+    /// `threshold` is a fraction of the shorter time.
     pub fn verdict(&self, noise: &Noise, threshold: f64) -> Verdict {
-        let is_present = match self.solution {
+        let [is_in_a, is_in_b] = match self.solution {
             Some(_) => self.entries().map(|entry| entry.is_some()),
             None => self.sides.map(|side| side.is_some()),
         };
-        let timings = match (is_present, self.timings()) {
-            ([_, false], _) => return Verdict::OnlyInA,
-            ([false, _], _) => return Verdict::OnlyInB,
-            (_, [Some(_), None]) => return Verdict::Broken,
-            (_, [None, Some(_)]) => return Verdict::Mended,
-            (_, [None, None]) => return Verdict::Unsolved,
-            (_, [Some(before), Some(after)]) => [before, after],
+        if !is_in_b {
+            return Verdict::OnlyInA;
+        }
+        if !is_in_a {
+            return Verdict::OnlyInB;
+        }
+        let timings = match self.timings() {
+            [Some(_), None] => return Verdict::Broken,
+            [None, Some(_)] => return Verdict::Mended,
+            [None, None] => return Verdict::Unsolved,
+            [Some(before), Some(after)] => [before, after],
         };
         let verdict = self.verdict_on_times(&timings, noise, threshold);
         // A solution that nobody checked may be fast because it is wrong.

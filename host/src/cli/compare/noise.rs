@@ -1,7 +1,7 @@
-//! By how much two runs' times can differ when nothing has changed. See docs/reference/compare.md.
+//! Estimates by how much two runs' times can differ when nothing has changed. See docs/reference/compare.md.
 //!
-//! All differences are logarithms of ratios. `plugins/reporters/html/page/noise.js` follows this file function by function, and
-//! `tests/readers` holds the two to the same answers.
+//! All differences are logarithms of ratios. `plugins/reporters/html/page/noise.js` follows this file function by
+//! function, and `tests/readers` checks that the two give the same answers.
 
 use kernmark_plugin_api::Row;
 
@@ -10,35 +10,35 @@ use crate::statistics::{OUTLIER, median, worst_outlier};
 /// The chance that noise alone makes any line of a table `slower`.
 const ERROR_RATE: f64 = 0.05;
 /// On an H200 the spread is about half of this, with longer tails than a normal distribution's.
-pub const ON_GPU: Least = Least { spread: 0.009, delay_us: 0.0 };
+pub const ON_GPU: MinimumNoise = MinimumNoise { spread: 0.009, delay_us: 0.0 };
 /// A launch waits for the other cores, which are awake in one run and asleep in the next. Waking takes 10 to 40 µs.
-pub const ON_CPU: Least = Least { spread: 0.04, delay_us: 50.0 };
-/// An emulated time follows the cores that were free, so only a change by more than this factor is the kernel's.
+pub const ON_CPU: MinimumNoise = MinimumNoise { spread: 0.04, delay_us: 50.0 };
+/// An emulated time depends on how many cores were free, so only a change by more than this factor counts.
 const EMULATED: f64 = 2.0;
-/// A line that is this many times as long passes no gate for lack of evidence.
+/// If B takes this many times as long as A, a lack of evidence is no reason to pass the gate.
 const GROSS: f64 = 2.0;
-/// A kernel whose samples scatter also differs more between runs, so up to this many times as much is assumed for it.
+/// A kernel whose samples scatter also differs more between runs. Its assumed spread grows by up to this factor.
 const UNSTEADY: f64 = 1.25;
-/// A table whose spread is over this many times the least has changed throughout.
+/// If a table's spread is over this many times the minimum, the cause is a real change of many lines.
 const MAX_SPREAD: f64 = 4.0;
-/// From so many timed lines on, a table tells how its runs differ.
+/// This many timed lines are enough to estimate how much the two runs differ.
 const LEAST_LINES: usize = 10;
-/// How many others on either side a time or a line is held against.
+/// A time or a line is compared with this many neighbours on either side.
 const NOISE_WINDOW: usize = 10;
 /// With fewer samples, outliers can decide a time.
 const LEAST_ROBUST_SAMPLES: usize = 4;
-/// An HTML report keeps no more of a row's samples.
+/// An HTML report keeps at most this many samples of a row.
 const MAX_SAMPLES: usize = 128;
 
-/// What is assumed of a time's difference between runs, since a table may be too short to show it.
+/// The least that a time is assumed to differ between runs, since a table may be too short to show the difference.
 #[derive(Clone, Copy)]
-pub struct Least {
+pub struct MinimumNoise {
     /// A standard deviation.
     spread: f64,
     delay_us: f64,
 }
 
-/// What a row's samples say of its time.
+/// A row's time, and how certain its samples make that time.
 #[derive(Clone, Copy)]
 pub struct Timing {
     pub time_us: f64,
@@ -66,13 +66,13 @@ impl Timing {
         // The mean distance from the median is √(2/π) of a normal distribution's standard deviation.
         let scatter = 1.25 * distances.iter().sum::<f64>() / (distances.len().max(2) - 1) as f64;
         // An outlier only ever lengthens a sample.
-        let sound: Vec<_> = samples.iter().copied().filter(|&sample| sample <= OUTLIER * samples[0]).collect();
-        let displacement = (time_us / median(&sound)).ln().abs();
+        let undisturbed: Vec<_> = samples.iter().copied().filter(|&sample| sample <= OUTLIER * samples[0]).collect();
+        let displacement = (time_us / median(&undisturbed)).ln().abs();
         let is_displaced = row.values.float("ci_low_us").is_none() && displacement > OUTLIER.ln() / 2.0;
         Some(Self {
             time_us,
-            low_us: row.values.float("ci_low_us").unwrap_or(sound.iter().copied().fold(time_us, f64::min)),
-            high_us: row.values.float("ci_high_us").unwrap_or(sound.iter().copied().fold(time_us, f64::max)),
+            low_us: row.values.float("ci_low_us").unwrap_or(undisturbed.iter().copied().fold(time_us, f64::min)),
+            high_us: row.values.float("ci_high_us").unwrap_or(undisturbed.iter().copied().fold(time_us, f64::max)),
             samples: row.samples_us.len(),
             scatter,
             outlier: worst_outlier(samples).unwrap_or(1.0),
@@ -83,17 +83,17 @@ impl Timing {
     }
 }
 
-/// The samples in rising order, thinned as in the HTML report.
+/// Sorts the samples, and thins them out as the HTML report does.
 fn quantiles(samples: &[f64]) -> Vec<f64> {
     let mut sorted = samples.to_vec();
     sorted.sort_by(f64::total_cmp);
     let kept = sorted.len().min(MAX_SAMPLES);
-    (0..kept).map(|place| sorted[place * (sorted.len() - 1) / (kept - 1).max(1)]).collect()
+    (0..kept).map(|index| sorted[index * (sorted.len() - 1) / (kept - 1).max(1)]).collect()
 }
 
-/// The scatter of a run's samples. Few samples say little of their own, so the rows of similar times stand in.
+/// The scatter of a run's samples. A few samples don't show their own scatter, so rows with similar times are used too.
 pub struct Scatter {
-    /// The rows with several samples, by their times.
+    /// The rows with several samples, sorted by their times.
     rows: Vec<Timing>,
     outlier: f64,
 }
@@ -108,8 +108,8 @@ impl Scatter {
 
     /// How far sampling can have moved a time. It is infinite if no row has a second sample.
     fn error(&self, timing: &Timing, deviations: f64) -> f64 {
-        let place = self.rows.partition_point(|other| other.time_us < timing.time_us);
-        let similar = &self.rows[place.saturating_sub(NOISE_WINDOW)..self.rows.len().min(place + NOISE_WINDOW)];
+        let index = self.rows.partition_point(|other| other.time_us < timing.time_us);
+        let similar = &self.rows[index.saturating_sub(NOISE_WINDOW)..self.rows.len().min(index + NOISE_WINDOW)];
         if similar.is_empty() {
             return f64::INFINITY;
         }
@@ -121,10 +121,10 @@ impl Scatter {
     }
 }
 
-/// What the timed lines of a table say together.
+/// The noise between two runs, as estimated from all timed lines of their table.
 pub struct Noise<'a> {
     runs: [&'a Scatter; 2],
-    least: Least,
+    least: MinimumNoise,
     /// How many standard deviations a line may be off.
     deviations: f64,
     /// How far the runs' differences can move a line.
@@ -134,7 +134,7 @@ pub struct Noise<'a> {
 }
 
 impl<'a> Noise<'a> {
-    pub fn of(runs: [&'a Scatter; 2], lines: &[[Timing; 2]], least: Least) -> Self {
+    pub fn of(runs: [&'a Scatter; 2], lines: &[[Timing; 2]], least: MinimumNoise) -> Self {
         let changes: Vec<_> = lines.iter().map(|[before, after]| (after.time_us / before.time_us).ln()).collect();
         let count = changes.len();
         let deviations = deviations(count.max(1));
@@ -164,7 +164,7 @@ impl<'a> Noise<'a> {
         (factor + self.least.delay_us / before.time_us.min(after.time_us)).ln()
     }
 
-    /// What the longer time may owe to outliers, if it has so few samples that all may be such.
+    /// How much of the longer time may be due to outliers, if that time has so few samples that all may be outliers.
     fn unseen_outlier(&self, [before, after]: &[Timing; 2]) -> f64 {
         let longer = if after.time_us > before.time_us { after } else { before };
         if longer.samples < LEAST_ROBUST_SAMPLES { self.runs[0].outlier.max(self.runs[1].outlier).ln() } else { 0.0 }
@@ -194,27 +194,26 @@ impl<'a> Noise<'a> {
     }
 }
 
-/// So many normal deviates all stay below this, but for the error rate. The bound is Chernoff's, whose slack allows for
-/// longer tails.
+/// Gives the bound that `count` normal deviates all stay below, except with the error rate's probability. This is
+/// Chernoff's bound, whose slack allows for longer tails.
 fn deviations(count: usize) -> f64 {
     (2.0 * (count as f64 / ERROR_RATE).ln()).sqrt()
 }
 
-/// What a normal deviate becomes if the standard deviation is only an estimate: Wallace's bound (1959) for Student's t.
+/// Widens a normal deviate for a standard deviation that is only an estimate, by Wallace's bound (1959) for Student's t.
 fn student(deviations: f64, degrees: f64) -> f64 {
     (degrees * (deviations * deviations / degrees).exp_m1()).sqrt()
 }
 
-/// A standard deviation that neither a change of all lines nor one of up to half of them inflates: the lower quartile of
-/// their distances from each other (Rousseeuw and Croux, 1993). Only neighbours are paired, to keep it linear.
+/// Estimates the changes' standard deviation from the lower quartile of their distances from each other (Rousseeuw and
+/// Croux, 1993). A real change of all lines, or of up to half of them, doesn't inflate this estimate.
 fn spread(changes: &[f64]) -> f64 {
-    let to_earlier = |(place, change): (usize, &f64)| {
-        changes[place.saturating_sub(NOISE_WINDOW)..place]
-            .iter()
-            .map(|other| (change - other).abs())
-            .collect::<Vec<_>>()
-    };
-    let mut distances: Vec<_> = changes.iter().enumerate().flat_map(to_earlier).collect();
+    let mut distances = Vec::new();
+    for (index, change) in changes.iter().enumerate() {
+        // Pairing only neighbours keeps the cost linear.
+        let neighbours = &changes[index.saturating_sub(NOISE_WINDOW)..index];
+        distances.extend(neighbours.iter().map(|other| (change - other).abs()));
+    }
     distances.sort_by(f64::total_cmp);
     2.22 * distances[distances.len() / 4]
 }
@@ -239,7 +238,7 @@ mod tests {
     }
 
     /// Whether the change is real in a table of so many such lines, and whether it is alarming.
-    fn judged(line: [Timing; 2], count: usize, least: Least) -> [bool; 2] {
+    fn assess(line: [Timing; 2], count: usize, least: MinimumNoise) -> [bool; 2] {
         let steady = [timing(&[100.0; 10]); 10];
         let runs = line.map(|timing| Scatter::of(steady.into_iter().chain([timing])));
         let noise = Noise::of(runs.each_ref(), &vec![line; count], least);
@@ -248,7 +247,7 @@ mod tests {
 
     #[test]
     fn an_outlier_neither_hides_a_change_nor_makes_one() {
-        let is_real = |before: &[f64], after: &[f64]| judged([timing(before), timing(after)], 1, ON_GPU)[0];
+        let is_real = |before: &[f64], after: &[f64]| assess([timing(before), timing(after)], 1, ON_GPU)[0];
         assert!(is_real(&[100.0, 100.0, 100.0, 300.0], &[120.0; 4]));
         assert!(is_real(&[100.0], &[120.0, 120.0, 120.0, 360.0]));
         assert!(!is_real(&[100.0; 4], &[101.0, 101.0, 303.0, 303.0]));
@@ -265,7 +264,7 @@ mod tests {
             (false, 5000.0, 6500.0, [true, false]),
         ] {
             let line = [before, after].map(|time| Timing { is_emulated, ..timing(&[time; 10]) });
-            assert_eq!([1, 20].map(|count| judged(line, count, ON_CPU)), [expected; 2], "{before} to {after}");
+            assert_eq!([1, 20].map(|count| assess(line, count, ON_CPU)), [expected; 2], "{before} to {after}");
         }
     }
 

@@ -14,13 +14,13 @@ use crate::plugins::database::Database;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Runs' folders, such as shards, or databases; all of one kind of device. Where they disagree, the last one counts
+    /// The runs' folders or the databases to merge, all from one kind of device. Where they disagree, the last one counts
     #[arg(value_name = "RUN|DB", required = true)]
     sources: Vec<PathBuf>,
-    /// The folder for the merged run; or the database to add to, which need not exist
+    /// The folder for the merged run, or the database to add to. Either is created if need be
     #[arg(long, value_name = "DIR|DB")]
     out: PathBuf,
-    /// Merge runs into a folder again, as when a late shard has finished
+    /// Merge into a folder that already has a merged run, for example after a late shard has finished
     #[arg(long)]
     resume: bool,
     #[command(flatten)]
@@ -31,14 +31,24 @@ const RUN_TO_DATABASE: &str = "a run's results go into a database with `kernmark
 
 impl Options {
     pub fn run(self, registry: &'static Registry) -> Result<Exit> {
-        let has_run = self.sources.iter().any(|path| journal::is_run(path));
-        // A run's folder may hold a database too, and then `--out` tells which is meant.
-        if has_run && !self.out.is_file() && !has_extension(&self.out, &["txt"]) {
-            if let Some(database) = self.sources.iter().find(|path| has_extension(path, &["txt"])) {
-                bail_input!("{}: a database can't be merged into a run; {RUN_TO_DATABASE}", database.display());
-            }
-            return runs::merge(&self.sources, &self.chain.build(registry)?, &self.out, self.resume);
+        // A run's folder may hold a database too, and then `--out` shows which of the two is meant.
+        let is_out_a_database = self.out.is_file() || has_extension(&self.out, &["txt"]);
+        if self.has_run() && !is_out_a_database { self.merge_runs(registry) } else { self.merge_databases(registry) }
+    }
+
+    fn has_run(&self) -> bool {
+        self.sources.iter().any(|path| journal::is_run(path))
+    }
+
+    fn merge_runs(&self, registry: &'static Registry) -> Result<Exit> {
+        if let Some(database) = self.sources.iter().find(|path| has_extension(path, &["txt"])) {
+            bail_input!("{}: a database can't be merged into a run; {RUN_TO_DATABASE}", database.display());
         }
+        runs::merge(&self.sources, &self.chain.build(registry)?, &self.out, self.resume)
+    }
+
+    fn merge_databases(&self, registry: &'static Registry) -> Result<Exit> {
+        let has_run = self.has_run();
         if self.resume {
             bail_input!("--resume is for merging runs into a folder, and these are databases; leave it out");
         }

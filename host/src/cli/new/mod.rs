@@ -1,4 +1,4 @@
-//! `kernmark new`: a small working project, from `templates/`.
+//! `kernmark new` creates a small working project from `templates/`.
 
 mod sdk;
 
@@ -6,9 +6,9 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use include_dir::{Dir, DirEntry, File, include_dir};
+use include_dir::{Dir, DirEntry, include_dir};
 
-use super::say;
+use super::print_line;
 use crate::error::{At, Result, bail_input};
 use crate::plugins::Registry;
 
@@ -16,38 +16,44 @@ static TEMPLATES: Dir = include_dir!("$CARGO_MANIFEST_DIR/../templates");
 /// Stands for the project's name, in the templates' text and in their files' names.
 const PLACEHOLDER: &str = "my-project";
 
-/// Each file's path within a project, and its text.
-type Files = Vec<(PathBuf, String)>;
+struct ProjectFile {
+    /// The path within the project.
+    path: PathBuf,
+    text: String,
+}
 
 #[derive(clap::Args)]
 pub struct Options {
+    /// What to create
     kind: Kind,
-    /// Its name, and that of its new folder
-    #[arg(value_parser = name)]
+    /// The project's name, which is also the name of its new folder
+    #[arg(value_parser = project_name)]
     name: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 enum Kind {
-    /// A plugin that hears a run's events
+    /// A plugin that gets a run's events, and writes a report
     Reporter,
-    /// A plugin that judges outputs
+    /// A plugin that checks the solutions' outputs
     Validator,
-    /// A plugin that reads problems
+    /// A plugin that reads problems from a file format
     Source,
     /// A plugin that offers solutions, and launches them
     Library,
-    /// A plugin that stores results, and answers from them
+    /// A plugin that stores results, and looks them up
     Database,
     /// An operation with its reference and a tunable kernel, without Rust
     Kernel,
 }
 
-/// One that suits a folder, a crate, a library's file and `-p` alike.
-fn name(text: &str) -> Result<String, &'static str> {
+/// Accepts a name that suits a folder, a crate, a library's file and `-p` alike.
+fn project_name(text: &str) -> Result<String, &'static str> {
     let is_word = |word: &str| !word.is_empty() && word.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9'));
-    let fits = text.len() <= 64 && text.starts_with(char::is_alphabetic) && text.split('-').all(is_word);
-    fits.then(|| text.into()).ok_or("expected a letter, then up to 63 lower-case letters, digits and single hyphens")
+    if text.len() > 64 || !text.starts_with(char::is_alphabetic) || !text.split('-').all(is_word) {
+        return Err("expected a letter, then up to 63 lower-case letters, digits and single hyphens");
+    }
+    Ok(text.into())
 }
 
 impl Options {
@@ -56,47 +62,66 @@ impl Options {
         if *kind != Kind::Kernel && (registry.linked_names().any(|stock| stock == name) || sdk::has_crate(name)) {
             bail_input!("`{name}` is the name of a part of kernmark; choose another, such as `my-{name}`");
         }
-        let (files, folder) = (self.files()?, Path::new(name));
-        match fs::create_dir(folder) {
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => {
-                bail_input!("`{name}` exists already; choose another name, or move it away")
-            }
-            created => created.at(name)?,
-        }
-        for (path, text) in &files {
-            let path = folder.join(path);
-            fs::create_dir_all(path.with_file_name("")).and_then(|()| fs::write(&path, text)).at(path.display())?;
-        }
-        let readme = fs::read_to_string(folder.join("README.md")).at(name)?;
-        let mut commands = readme.lines().skip_while(|line| *line != "```sh").skip(1).take_while(|line| *line != "```");
-        say(format_args!("Created {name}/. To try it, as its README.md says:\n\n  cd {name}"))?;
-        commands.try_for_each(|command| say(format_args!("  {command}")))
+        write_project(name, &self.files()?)?;
+        print_first_steps(name)
     }
 
-    fn files(&self) -> Result<Files> {
-        let mut files = self.template(&format!("{:?}", self.kind).to_lowercase());
+    fn files(&self) -> Result<Vec<ProjectFile>> {
+        let mut files = self.fill_template(&format!("{:?}", self.kind).to_lowercase());
         if self.kind != Kind::Kernel {
-            files.extend(self.template("crate").into_iter().chain(sdk::files()?));
+            files.extend(self.fill_template("crate"));
+            files.extend(sdk::files()?);
         }
         Ok(files)
     }
 
-    /// A file's name loses the ending `.in`, which hides it from Cargo and Git.
-    fn template(&self, folder: &str) -> Files {
-        let fill = |text: &str| text.replace(PLACEHOLDER, &self.name);
-        let filled = |(path, text): (PathBuf, String)| {
-            let path = path.strip_prefix(folder).ok()?.to_str()?;
-            Some((fill(path.trim_end_matches(".in")).into(), fill(&text)))
-        };
-        files_in(&TEMPLATES).into_iter().filter_map(filled).collect()
+    fn fill_template(&self, folder: &str) -> Vec<ProjectFile> {
+        let mut files = Vec::new();
+        for file in files_in(&TEMPLATES) {
+            let Ok(path) = file.path.strip_prefix(folder) else { continue };
+            // The ending `.in` hides a template's file from Cargo and Git.
+            let path = path.to_string_lossy().trim_end_matches(".in").replace(PLACEHOLDER, &self.name);
+            files.push(ProjectFile { path: path.into(), text: file.text.replace(PLACEHOLDER, &self.name) });
+        }
+        files
     }
 }
 
-fn files_in(folder: &Dir) -> Files {
-    let read = |file: &File| (file.path().into(), String::from_utf8_lossy(file.contents()).into());
-    let of_entry = |entry: &DirEntry| match entry {
-        DirEntry::Dir(inner) => files_in(inner),
-        DirEntry::File(file) => vec![read(file)],
-    };
-    folder.entries().iter().flat_map(of_entry).collect()
+fn write_project(name: &str, files: &[ProjectFile]) -> Result<()> {
+    match fs::create_dir(name) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+            bail_input!("`{name}` exists already; choose another name, or move it away")
+        }
+        created => created.at(name)?,
+    }
+    for file in files {
+        let path = Path::new(name).join(&file.path);
+        fs::create_dir_all(path.with_file_name("")).at(path.display())?;
+        fs::write(&path, &file.text).at(path.display())?;
+    }
+    Ok(())
+}
+
+/// Prints the first block of commands in the project's README.
+fn print_first_steps(name: &str) -> Result<()> {
+    let readme = fs::read_to_string(Path::new(name).join("README.md")).at(name)?;
+    print_line(format_args!("Created {name}/. To try it, as its README.md says:\n\n  cd {name}"))?;
+    for command in readme.lines().skip_while(|line| *line != "```sh").skip(1).take_while(|line| *line != "```") {
+        print_line(format_args!("  {command}"))?;
+    }
+    Ok(())
+}
+
+fn files_in(folder: &Dir) -> Vec<ProjectFile> {
+    let mut files = Vec::new();
+    for entry in folder.entries() {
+        match entry {
+            DirEntry::Dir(inner) => files.extend(files_in(inner)),
+            DirEntry::File(file) => {
+                let text = String::from_utf8_lossy(file.contents()).into();
+                files.push(ProjectFile { path: file.path().into(), text });
+            }
+        }
+    }
+    files
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use include_dir::{Dir, include_dir};
 
-use super::{Files, files_in};
+use super::{ProjectFile, files_in};
 use crate::error::Result;
 
 const FOLDER: &str = "kernmark-sdk";
@@ -22,29 +22,32 @@ macro_rules! of_workspace {
     };
 }
 
-/// Whether one of them is `kernmark-NAME`.
+/// Whether one of the SDK's crates is named `kernmark-NAME`.
 pub fn has_crate(name: &str) -> bool {
     CRATES.iter().any(|(place, _)| Path::new(place).ends_with(name))
 }
 
-pub fn files() -> Result<Files> {
+pub fn files() -> Result<Vec<ProjectFile>> {
     let sdk = Path::new(FOLDER);
     let mut files = vec![
-        (sdk.join("Cargo.toml"), manifest()?),
-        (sdk.join("LICENSE"), of_workspace!("LICENSE").into()),
+        ProjectFile { path: sdk.join("Cargo.toml"), text: manifest()? },
+        ProjectFile { path: sdk.join("LICENSE"), text: of_workspace!("LICENSE").into() },
         // Cargo keeps the versions that kernmark was tested with, and drops the packages that the project doesn't use.
-        ("Cargo.lock".into(), of_workspace!("Cargo.lock").into()),
-        ("rustfmt.toml".into(), of_workspace!("rustfmt.toml").into()),
+        ProjectFile { path: "Cargo.lock".into(), text: of_workspace!("Cargo.lock").into() },
+        ProjectFile { path: "rustfmt.toml".into(), text: of_workspace!("rustfmt.toml").into() },
     ];
     for (place, folder) in &CRATES {
-        files.extend(files_in(folder).into_iter().map(|(path, text)| (sdk.join(place).join(path), text)));
+        for file in files_in(folder) {
+            files.push(ProjectFile { path: sdk.join(place).join(file.path), text: file.text });
+        }
     }
     Ok(files)
 }
 
 /// The workspace's manifest, cut down to what these crates inherit from it.
 fn manifest() -> Result<String> {
-    let manifests: String = CRATES.iter().filter_map(|(_, it)| it.get_file("Cargo.toml")?.contents_utf8()).collect();
+    let manifests: String =
+        CRATES.iter().filter_map(|(_, folder)| folder.get_file("Cargo.toml")?.contents_utf8()).collect();
     let mut root: toml::Table = of_workspace!("Cargo.toml").parse()?;
     root.retain(|key, _| key == "workspace");
     root["workspace"]["members"] = CRATES.iter().map(|(place, _)| *place).collect::<Vec<_>>().into();

@@ -35,7 +35,7 @@ pub struct Options {
     /// Skip the problems that the chain's database already holds for this device
     #[arg(long)]
     skip_known: bool,
-    /// The longest that a launch may take [default: 60, or no limit under --once]
+    /// The time limit for one launch [default: 60, or no limit under --once]
     #[arg(long, value_name = "SECONDS", value_parser = values::time)]
     timeout: Option<Duration>,
     /// The seed of all random inputs [default: a new one, or the journal's]
@@ -44,7 +44,7 @@ pub struct Options {
     /// How to fill the inputs: LOW..HIGH, a number, normal, or one of Tensile's modes
     #[arg(long, value_name = "[TENSOR=]MODE", allow_hyphen_values = true)]
     init: Vec<Init>,
-    /// Search each problem's variants within a count, or a time such as 30s
+    /// Search each problem's variants instead of trying all, for a number of variants or a time such as 30s
     #[arg(long, value_name = "COUNT|TIME", value_parser = values::budget)]
     budget: Option<Budget>,
     /// Write each solution's source and binary into this folder

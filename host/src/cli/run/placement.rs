@@ -9,7 +9,7 @@ use crate::journal::ShardId;
 
 #[derive(clap::Args)]
 pub struct PlacementArgs {
-    /// auto, cpu, cuda:N or hip:N; or all, or a list with commas, to spread the problems over devices of one kind
+    /// The device: auto, cpu, cuda:N or hip:N. With `all` or a comma-separated list, the problems are spread over several devices of one kind
     #[arg(long, default_value = "auto", help_heading = None)]
     device: Devices,
     /// Run only the I-th of N parts of about equal cost; `kernmark merge` joins the parts
@@ -18,10 +18,10 @@ pub struct PlacementArgs {
     /// Submit the run to Slurm as an array of this many tasks, and merge their results as they come
     #[arg(long, value_name = "TASKS", value_parser = clap::value_parser!(u32).range(1..=i64::from(ShardId::MAX_COUNT)))]
     slurm: Option<u32>,
-    /// The partition for --slurm
+    /// The Slurm partition to submit to
     #[arg(long, value_name = "NAME", requires = "slurm")]
     partition: Option<String>,
-    /// The account to charge
+    /// The Slurm account to charge
     #[arg(long, value_name = "NAME", requires = "slurm")]
     account: Option<String>,
     /// Each task's time limit, in sbatch's format
@@ -30,7 +30,7 @@ pub struct PlacementArgs {
     /// The GPUs that each task asks for [default: 1, or 0 with --device cpu]
     #[arg(long, value_name = "[TYPE:]N", requires = "slurm")]
     gpus: Option<String>,
-    /// Any other option of sbatch, as in --sbatch=--cpus-per-task=8
+    /// Pass any other option to sbatch, as in --sbatch=--cpus-per-task=8
     #[arg(long, value_name = "OPTION", requires = "slurm", allow_hyphen_values = true, value_parser = cluster::sbatch_option)]
     sbatch: Vec<String>,
     /// How often to restart a lost shard, with several devices or --slurm

@@ -11,7 +11,7 @@ use crate::error::{Result, bail_input};
 use crate::journal::JournalIndex;
 use crate::journal::replay::final_rows;
 
-/// What is kept of a row.
+/// What a comparison needs of one row.
 pub struct Entry {
     pub name: String,
     pub status: Status,
@@ -28,9 +28,9 @@ pub struct Solutions {
 }
 
 /// The last pass of a run.
-pub struct Side {
+pub struct RunSummary {
     pub run: Run,
-    pub is_whole: bool,
+    pub is_complete: bool,
     pub problems: IndexMap<String, Solutions>,
     pub scatter: Scatter,
     methods: Methods,
@@ -73,47 +73,60 @@ impl Solutions {
 
 impl Methods {
     fn add(&mut self, winner: &Row) {
-        self.timers.extend(winner.values.text("timer").map(Into::into));
-        self.caches.extend(winner.values.text("cache").map(Into::into));
+        let text_of = |key| winner.values.text(key).map(String::from);
+        if let Some(timer) = text_of("timer") {
+            self.timers.insert(timer);
+        }
+        if let Some(cache) = text_of("cache") {
+            self.caches.insert(cache);
+        }
+        if let Some(options) = text_of("validator_options") {
+            self.validator_options.insert(options);
+        }
         self.validators.extend(winner.verdicts.iter().map(|verdict| verdict.validator.to_string()));
-        self.validator_options.extend(winner.values.text("validator_options").map(Into::into));
     }
 }
 
-impl Side {
+impl RunSummary {
     pub fn read(path: &Path) -> Result<Self> {
-        let archive = JournalIndex::of_run(path)?;
-        let pass = archive.passes.last().expect("a run has a pass");
+        let journal = JournalIndex::of_run(path)?;
+        let pass = journal.passes.last().expect("a run has a pass");
         if pass.run.values.flag("once") {
             bail_input!("{} has no times; run it again without --once", path.display());
         }
         let mut problems = IndexMap::new();
         let mut methods = Methods::default();
         for (key, records) in &pass.problems {
-            let (rows, _) = final_rows(&archive, records, |_| ())?;
-            rows.iter().filter(|row| row.winner).for_each(|winner| methods.add(winner));
+            let rows = final_rows(&journal, records)?;
+            for winner in rows.iter().filter(|row| row.winner) {
+                methods.add(winner);
+            }
             problems.insert(key.clone(), Solutions::of(&rows));
         }
         let entries = problems.values().flat_map(|solutions| solutions.entries.values());
         let scatter = Scatter::of(entries.filter_map(|entry| entry.timing));
-        Ok(Self { run: pass.run.clone(), is_whole: archive.exit.is_some(), problems, scatter, methods })
+        Ok(Self { run: pass.run.clone(), is_complete: journal.exit.is_some(), problems, scatter, methods })
     }
 
-    /// What has to agree for times to be comparable.
-    pub fn conditions(&self) -> [(&str, String); 8] {
+    /// Lists what has to agree for two runs' times to be comparable, by the names that the warnings use.
+    pub fn conditions(&self) -> IndexMap<&'static str, String> {
         let of_device = |key| self.run.device.values.text(key).unwrap_or("none").to_owned();
-        let list = |names: &BTreeSet<String>| {
-            if names.is_empty() { "none".into() } else { names.iter().cloned().collect::<Vec<_>>().join(" and ") }
-        };
-        [
-            ("devices", self.run.device.name.to_string()),
-            ("drivers", of_device("driver")),
-            ("compilers", of_device("compiler")),
-            ("timers", list(&self.methods.timers)),
-            ("caches", list(&self.methods.caches)),
-            ("validators", list(&self.methods.validators)),
-            ("validators' options", list(&self.methods.validator_options)),
-            ("launches in a sample", self.run.values.unsigned("enqueues").unwrap_or(1).to_string()),
-        ]
+        let mut conditions = IndexMap::new();
+        conditions.insert("devices", self.run.device.name.to_string());
+        conditions.insert("drivers", of_device("driver"));
+        conditions.insert("compilers", of_device("compiler"));
+        conditions.insert("timers", join_names(&self.methods.timers));
+        conditions.insert("caches", join_names(&self.methods.caches));
+        conditions.insert("validators", join_names(&self.methods.validators));
+        conditions.insert("validators' options", join_names(&self.methods.validator_options));
+        conditions.insert("launches in a sample", self.run.values.unsigned("enqueues").unwrap_or(1).to_string());
+        conditions
     }
+}
+
+fn join_names(names: &BTreeSet<String>) -> String {
+    if names.is_empty() {
+        return "none".into();
+    }
+    names.iter().map(String::as_str).collect::<Vec<_>>().join(" and ")
 }
