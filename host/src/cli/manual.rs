@@ -16,6 +16,7 @@ fn visible_commands() -> clap::Command {
     clap::Command::new(env!("CARGO_PKG_NAME"))
         .version(env!("CARGO_PKG_VERSION"))
         .about(env!("CARGO_PKG_DESCRIPTION"))
+        .after_help(super::examples::OVERVIEW)
         .subcommands(shown)
 }
 

@@ -7,6 +7,7 @@ mod clean;
 mod compare;
 mod devices;
 mod doctor;
+mod examples;
 mod manual;
 mod merge;
 mod new;
@@ -29,33 +30,46 @@ use crate::plugins::Registry;
 
 /// Times, checks and ranks GPU kernels
 #[derive(Parser)]
-#[command(version)]
+#[command(version, after_help = examples::OVERVIEW)]
 enum Command {
     /// Build, check, time and rank the solutions of each problem
+    #[command(after_help = examples::RUN)]
     Run(Box<run::Options>),
     /// Compile all variants without a GPU, and list their registers, spills and shared memory
+    #[command(after_help = examples::BUILD)]
     Build(build::Options),
     /// List the problems in the inputs, without running them
+    #[command(after_help = examples::PROBLEMS)]
     Problems(problems::Options),
     /// List the plugins and their options, and where each was configured
+    #[command(after_help = examples::PLUGINS)]
     Plugins(plugins::Options),
     /// List the devices
+    #[command(after_help = examples::DEVICES)]
     Devices(devices::Options),
     /// Show what is installed and what is missing, and test the timer
+    #[command(after_help = examples::DOCTOR)]
     Doctor(doctor::Options),
     /// Write the reports of an earlier run, without measuring again
+    #[command(after_help = examples::REPORT)]
     Report(report::Options),
     /// Show for each problem whether a run is faster or slower than an earlier run
+    #[command(after_help = examples::COMPARE)]
     Compare(compare::Options),
     /// Show or export the fastest solutions in a database or a run
+    #[command(after_help = examples::BEST)]
     Best(best::Options),
     /// Merge several runs or shards into one run, or several databases into one database
+    #[command(after_help = examples::MERGE)]
     Merge(merge::Options),
     /// List the runs and the cache that kernmark has stored, and remove them on request
+    #[command(after_help = examples::CLEAN)]
     Clean(clean::Options),
     /// Start a project for a plugin or a kernel of your own
+    #[command(after_help = examples::NEW)]
     New(new::Options),
     /// Print the completion script for a shell
+    #[command(after_help = examples::COMPLETIONS)]
     Completions {
         /// The shell that will read the script
         shell: clap_complete::Shell,
