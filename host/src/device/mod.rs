@@ -13,11 +13,9 @@ pub mod timer;
 pub mod unreadable;
 pub mod watch;
 
-use std::fmt::{self, Display};
-
 pub use choice::{Choice, all, kind};
 use kernmark_plugin_api::{DeviceInfo, LaunchShape, Span, Values};
-use serde::{Deserialize, Serialize};
+pub use timer::{Cache, Method, Samples, Timer, TimerOptions, ticks_per_us};
 
 use crate::compile::{Binary, Builder, Target};
 use crate::device::sensors::Readings;
@@ -171,80 +169,6 @@ impl dyn Kernel {
             }
         }
     }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub enum Method {
-    /// The profiler's records where they can be had, else events
-    #[default]
-    Auto,
-    /// CUPTI's activity records
-    Cupti,
-    /// Events behind a blocking kernel, less their measured overhead
-    Events,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub enum Cache {
-    /// Evict the caches before each sample
-    #[default]
-    Cold,
-    /// Launch once, untimed, before each sample
-    Warm,
-}
-
-impl Display for Cache {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.pad(if *self == Self::Cold { "cold" } else { "warm" })
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct TimerOptions {
-    /// How a GPU's kernels are timed
-    pub method: Method,
-    /// What the caches hold when a sample starts
-    pub cache: Cache,
-    /// Capture each sample's launches in a graph, and time its replay
-    pub graph: bool,
-}
-
-/// Takes samples, and gives their times afterwards.
-pub trait Timer {
-    /// `timer` (the method's name), `resolution_us`, and whatever else states how it measures.
-    fn describe(&self) -> Values;
-
-    /// Times what `launches` enqueues, and waits for it. For cold caches, these operands are evicted first.
-    fn sample(&mut self, operands: &[Span], launches: &mut dyn FnMut() -> Result<()>) -> Result<()>;
-
-    /// The times since the last call, in microseconds.
-    fn collect(&mut self) -> Result<Samples>;
-
-    /// Why it isn't the best timer of its back end, once.
-    fn take_warning(&mut self) -> Option<String> {
-        None
-    }
-
-    /// Whether a sample since the last call began before all its launches were queued.
-    fn take_ungated(&mut self) -> bool {
-        false
-    }
-
-    /// `None` if the device neither needs a warm-up nor can tell of other programs.
-    fn probe(&mut self) -> Option<&mut dyn watch::Probe> {
-        None
-    }
-}
-
-pub enum Samples {
-    Taken(Vec<f64>),
-    /// The timer lost some and has changed to another method: take them again.
-    Lost,
-}
-
-/// The rate of the clock in `kernels/host/clock.h`.
-pub fn ticks_per_us(device: &DeviceInfo) -> f64 {
-    device.values.unsigned("wall_clock_khz").map_or(1e3, |khz| khz as f64 / 1e3)
 }
 
 /// What no GPU of this size and speed can reach.

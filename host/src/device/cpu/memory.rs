@@ -3,7 +3,6 @@
 use std::cell::Cell;
 use std::ffi::c_void;
 use std::rc::Rc;
-use std::sync::atomic::{Ordering, fence};
 
 use kernmark_plugin_api::Span;
 use rustix::mm::{MapFlags, MprotectFlags, ProtFlags, mmap_anonymous, mprotect, munmap};
@@ -50,21 +49,4 @@ impl Drop for Pages {
         let _ = unsafe { munmap((self.span.address - page()) as *mut c_void, (self.span.bytes + 2 * page()) as usize) };
         self.free.set(self.free.get() + self.span.bytes);
     }
-}
-
-/// Flushes live allocations out of every core's caches.
-pub fn evict(spans: &[Span]) {
-    for line in spans.iter().flat_map(|span| (span.address & !63..span.end()).step_by(64)) {
-        #[cfg(target_arch = "x86_64")]
-        // SAFETY: the line is mapped, and flushing it changes no contents.
-        unsafe {
-            std::arch::x86_64::_mm_clflush(line as *const u8);
-        }
-        #[cfg(target_arch = "aarch64")]
-        // SAFETY: as above.
-        unsafe {
-            std::arch::asm!("dc civac, {}", in(reg) line);
-        }
-    }
-    fence(Ordering::SeqCst);
 }

@@ -6,14 +6,14 @@ mod memory;
 
 use std::cell::Cell;
 use std::rc::Rc;
-use std::time::Instant;
 
 use kernmark_plugin_api::{DeviceInfo, Span, Values};
 
-use super::{Backend, Cache, Kernel, Memory, Method, Samples, Timer, TimerOptions, out_of_memory};
+use super::timer::CpuTimer;
+use super::{Backend, Kernel, Memory, Timer, TimerOptions, out_of_memory};
 use crate::compile::cpp::environment;
 use crate::compile::{Binary, Builder, Target};
-use crate::error::{Result, bail_input};
+use crate::error::Result;
 
 pub struct Cpu {
     info: DeviceInfo,
@@ -112,38 +112,6 @@ impl Backend for Cpu {
     }
 
     fn timer(&self, options: TimerOptions, _: &Builder) -> Result<Box<dyn Timer>> {
-        if options.method != Method::Auto || options.graph {
-            bail_input!("--timer and --graph need a GPU; the CPU has one clock");
-        }
-        Ok(Box::new(Clock { cache: options.cache, samples: Vec::new(), is_timing: self.is_timing.clone() }))
-    }
-}
-
-struct Clock {
-    cache: Cache,
-    samples: Vec<f64>,
-    is_timing: Rc<Cell<bool>>,
-}
-
-impl Timer for Clock {
-    fn describe(&self) -> Values {
-        Values::new().with("timer", "clock").with("resolution_us", 0.03)
-    }
-
-    fn sample(&mut self, operands: &[Span], launches: &mut dyn FnMut() -> Result<()>) -> Result<()> {
-        if self.cache == Cache::Cold {
-            memory::evict(operands);
-        }
-        self.is_timing.set(true);
-        let start = Instant::now();
-        let launched = launches();
-        self.is_timing.set(false);
-        launched?;
-        self.samples.push(start.elapsed().as_secs_f64() * 1e6);
-        Ok(())
-    }
-
-    fn collect(&mut self) -> Result<Samples> {
-        Ok(Samples::Taken(std::mem::take(&mut self.samples)))
+        Ok(Box::new(CpuTimer::new(options, self.is_timing.clone())?))
     }
 }

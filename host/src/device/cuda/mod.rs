@@ -16,7 +16,7 @@ use cudarc::driver::sys::{self, CUdevice, CUstream};
 use driver::{Failure, cu};
 use kernmark_plugin_api::{DeviceInfo, Span, Values};
 
-use super::timer::GpuTimer;
+use super::timer::{self, GpuTimer};
 use super::{Backend, Kernel, Memory, Timer, TimerOptions, limit_gflops, out_of_memory, presence};
 use crate::compile::rtc::{Compiler, nvrtc};
 use crate::compile::{Binary, Builder, Target};
@@ -233,7 +233,9 @@ impl Backend for Cuda {
     }
 
     fn timer(&self, options: TimerOptions, builder: &Builder) -> Result<Box<dyn Timer>> {
-        Ok(Box::new(GpuTimer::new(self, stream::Stream::new(self.stream)?, options, builder)?))
+        let stream = stream::Stream::new(self.stream)?;
+        let kernels = timer::kernels::build(&self.target, builder)?;
+        Ok(Box::new(GpuTimer::new(self, stream, options, &kernels)?))
     }
 
     fn sensors(&self) -> Result<Readings> {

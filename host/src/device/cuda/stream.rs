@@ -6,7 +6,7 @@ use cudarc::driver::sys::{self, CUevent, CUresult, CUstream};
 
 use super::cupti::Cupti;
 use super::driver::{self, cu, optional};
-use crate::device::timer::{self, Edge, Launches, Profiler};
+use crate::device::timer::{self, Edge, Launches, Profiler, SharedWord};
 use crate::error::{Error, Result};
 use crate::vendor::libraries::output;
 
@@ -37,16 +37,16 @@ impl timer::Stream for Stream {
         0.032
     }
 
-    fn profiler(&self) -> Option<Result<Box<dyn Profiler>>> {
+    fn start_profiler(&self) -> Option<Result<Box<dyn Profiler>>> {
         Some(Cupti::start().map(|cupti| Box::new(cupti) as _))
     }
 
-    fn shared_word(&self) -> Result<(&'static AtomicU64, u64)> {
+    fn allocate_shared_word(&self) -> Result<SharedWord> {
         // SAFETY: the driver returns an aligned word, which is never freed and only written through the atomic.
         unsafe {
             let word = output(|word| cu!(cuMemHostAlloc(word, 8, sys::CU_MEMHOSTALLOC_DEVICEMAP)))?;
             let address = output(|address| cu!(cuMemHostGetDevicePointer_v2(address, word, 0)))?;
-            Ok((AtomicU64::from_ptr(word.cast()), address))
+            Ok(SharedWord { value: AtomicU64::from_ptr(word.cast()), address })
         }
     }
 
@@ -60,10 +60,11 @@ impl timer::Stream for Stream {
         unsafe { cu!(cuCtxSynchronize()) }
     }
 
-    fn elapsed_ms(&self) -> Result<f32> {
+    fn elapsed_us(&self) -> Result<f64> {
         let [start, end] = self.events;
         // SAFETY: the events are live, and the driver writes one float.
-        unsafe { output(|ms| driver::check("cuEventElapsedTime", (self.elapsed)(ms, start, end))) }
+        let ms = unsafe { output(|ms| driver::check("cuEventElapsedTime", (self.elapsed)(ms, start, end))) }?;
+        Ok(f64::from(ms) * 1e3)
     }
 
     fn capture(&self, launches: Launches) -> Result<Box<dyn timer::Graph>> {

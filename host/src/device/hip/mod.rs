@@ -11,7 +11,7 @@ use std::rc::Rc;
 use kernmark_hip_abi::{AllocationObject, GpuObject};
 use kernmark_plugin_api::{DeviceInfo, Span, Values};
 
-use super::timer::GpuTimer;
+use super::timer::{self, GpuTimer};
 use super::{Backend, Kernel, Memory, Timer, TimerOptions, limit_gflops, out_of_memory, presence, ticks_per_us};
 use crate::compile::rtc::hiprtc;
 use crate::compile::{Binary, Builder, Target};
@@ -141,7 +141,8 @@ impl Backend for Hip {
 
     fn timer(&self, options: TimerOptions, builder: &Builder) -> Result<Box<dyn Timer>> {
         let stream = stream::Stream { gpu: self.gpu.clone(), ticks_per_us: ticks_per_us(&self.info) };
-        Ok(Box::new(GpuTimer::new(self, stream, options, builder)?))
+        let kernels = timer::kernels::build(&self.target, builder)?;
+        Ok(Box::new(GpuTimer::new(self, stream, options, &kernels)?))
     }
 
     fn sensors(&self) -> Result<Readings> {

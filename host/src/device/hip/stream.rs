@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicU64;
 
 use kernmark_hip_abi::{GpuObject, GraphObject};
 
-use crate::device::timer::{self, Edge, Launches};
+use crate::device::timer::{self, Edge, Launches, SharedWord};
 use crate::error::Result;
 
 pub struct Stream {
@@ -19,10 +19,11 @@ impl timer::Stream for Stream {
         self.ticks_per_us.recip()
     }
 
-    fn shared_word(&self) -> Result<(&'static AtomicU64, u64)> {
+    fn allocate_shared_word(&self) -> Result<SharedWord> {
         let word = self.gpu.shared_word().into_result()?;
         // SAFETY: the word is aligned, never freed, and only written through the atomic.
-        Ok((unsafe { AtomicU64::from_ptr(word.host) }, word.address))
+        let value = unsafe { AtomicU64::from_ptr(word.host) };
+        Ok(SharedWord { value, address: word.address })
     }
 
     fn record(&self, edge: Edge) -> Result<()> {
@@ -33,15 +34,17 @@ impl timer::Stream for Stream {
         self.gpu.synchronize().into_result()
     }
 
-    fn elapsed_ms(&self) -> Result<f32> {
-        self.gpu.elapsed_ms().into_result()
+    fn elapsed_us(&self) -> Result<f64> {
+        Ok(f64::from(self.gpu.elapsed_ms().into_result()?) * 1e3)
     }
 
     fn capture(&self, launches: Launches) -> Result<Box<dyn timer::Graph>> {
         self.gpu.begin_capture().into_result()?;
         // The capture has to end whatever the launches do.
-        let (launched, graph) = (launches(), self.gpu.end_capture().into_result());
-        Ok(Box::new(launched.and(graph)?))
+        let launched = launches();
+        let graph = self.gpu.end_capture().into_result();
+        launched?;
+        Ok(Box::new(graph?))
     }
 }
 
