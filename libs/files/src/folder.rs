@@ -1,14 +1,14 @@
 //! A folder in which kernmark replaces only what it wrote.
 
 use std::fs::{self, File, Permissions, TryLockError};
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use blake3::Hasher;
 use kernmark_plugin_api::{Error, Result};
 
-use crate::manifest::{Checksum, Line, Manifest};
+use crate::manifest::{Checksum, ChecksumSlot, Manifest};
 use crate::replace::{Staged, is_special};
 use crate::{Document, at, check_writable};
 
@@ -21,7 +21,7 @@ pub enum Origin {
     Kernmark,
     /// Another kernmark has it open as a [`Document`].
     InUse,
-    /// A run that is going has it as an input.
+    /// A run in progress uses it as an input.
     Input,
     /// kernmark wrote it, and it has changed since.
     Edited,
@@ -29,11 +29,15 @@ pub enum Origin {
     Unknown,
 }
 
-/// While the result is kept, no [`Folder`] replaces this file, even if kernmark wrote it.
+/// Locks an input file. While the returned file is open, no [`Folder`] replaces the input, even if kernmark wrote it.
 pub fn protect_input(path: &Path) -> Option<File> {
     // Opening a pipe would wait for its writer.
-    let file = path.is_file().then(|| File::open(path))?.ok()?;
-    file.try_lock_shared().ok().map(|()| file)
+    if !path.is_file() {
+        return None;
+    }
+    let file = File::open(path).ok()?;
+    file.try_lock_shared().ok()?;
+    Some(file)
 }
 
 /// A folder with a hidden list of the files that kernmark wrote there. Names are relative to it.
@@ -55,6 +59,7 @@ impl Folder {
         &self.path
     }
 
+    /// Finds out where the contents of a file came from.
     pub fn origin(&mut self, name: &str) -> Result<Origin> {
         let path = self.path.join(name);
         if is_special(&path) {
@@ -87,9 +92,9 @@ impl Folder {
         self.manifest.get(name).is_ok_and(|checksum| checksum.is_some())
     }
 
-    /// Gives the refusal that [`Self::write`] would give, and changes nothing.
+    /// Returns the error with which [`Self::write`] would refuse the file, and changes nothing.
     ///
-    /// Any file that already holds these very contents passes, since nothing of it would be lost.
+    /// A file that already has exactly these contents passes, since nothing would be lost.
     pub fn check(&mut self, name: &str, contents: &[u8]) -> Result<()> {
         if self.holds(name, contents) { Ok(()) } else { self.check_replaceable(name) }
     }
@@ -117,64 +122,81 @@ impl Folder {
         if self.holds(name, contents) {
             return self.adopt(name, contents);
         }
-        self.put(name, contents).map(drop)
+        self.replace(name, contents)?;
+        Ok(())
     }
 
-    /// As [`Self::write`], for what was made from a user's file. It is at least as private as that one.
+    /// Like [`Self::write`], for contents derived from a user's file. The copy is at least as private as the original.
     pub fn write_copy(&mut self, name: &str, contents: &[u8], original: &Path) -> Result<()> {
         if let Ok(original) = fs::metadata(original) {
-            // The file keeps the mode that it gets here. If it exists, or can't be made, writing deals with that.
-            let mode = original.mode() & 0o066 | 0o600;
-            let _ = fs::create_dir_all(&self.path);
-            let _ = File::options().write(true).create_new(true).mode(mode).open(self.path.join(name));
-            // An earlier copy may be from a time when the original was open to more.
-            if self.origin(name)? == Origin::Kernmark {
-                let earlier = fs::metadata(self.path.join(name)).map_err(at(&self.path))?.mode();
-                let _ = fs::set_permissions(self.path.join(name), Permissions::from_mode(earlier & mode));
-            }
+            self.restrict_mode(name, original.mode() & 0o066 | 0o600)?;
         }
         self.write(name, contents)
     }
 
-    /// Replaces a file by an empty one that can grow. No other kernmark replaces that while it is open.
+    /// Limits the permissions of a file that is about to be written. Writing keeps a file's mode.
+    fn restrict_mode(&mut self, name: &str, mode: u32) -> Result<()> {
+        let path = self.path.join(name);
+        // If the file exists, or can't be created, the write deals with that.
+        let _ = fs::create_dir_all(&self.path);
+        let _ = File::options().write(true).create_new(true).mode(mode).open(&path);
+        // An earlier copy may date from a time when the original was less private.
+        if self.origin(name)? == Origin::Kernmark {
+            let earlier_mode = fs::metadata(&path).map_err(at(&self.path))?.mode();
+            let _ = fs::set_permissions(&path, Permissions::from_mode(earlier_mode & mode));
+        }
+        Ok(())
+    }
+
+    /// Replaces a file by an empty one that can grow. No other kernmark replaces the file while it is open.
     pub fn create(&mut self, name: &str) -> Result<Document> {
         let path = self.path.join(name);
         if is_special(&path) {
             return Ok(Document::new(File::create(&path).map_err(at(&path))?, path, None));
         }
-        let (file, line) = self.put(name, &[])?;
-        // This waits only for those who look at the file. Some network file systems have no locks.
+        let (file, slot) = self.replace(name, &[])?;
+        // This waits only for processes that are checking the file's origin. Some network file systems have no locks.
         let _ = file.lock();
-        Ok(Document::new(file, path, Some(line)))
+        Ok(Document::new(file, path, Some(slot)))
     }
 
-    /// Records that a file with these contents is kernmark's, which the caller knows in some other way.
+    /// Records a file with these contents as kernmark's own. The caller must know that by other means.
     pub fn adopt(&mut self, name: &str, contents: &[u8]) -> Result<()> {
         let checksum = Checksum::whole(Hasher::new().update(contents));
-        self.manifest.line(name).and_then(|line| line.set(&checksum)).map_err(at(&self.manifest.path))
+        self.manifest.slot(name).and_then(|slot| slot.set(&checksum)).map_err(at(&self.manifest.path))
     }
 
+    /// Whether a file has exactly these contents.
     fn holds(&self, name: &str, contents: &[u8]) -> bool {
         let path = self.path.join(name);
-        let is_as_long = fs::metadata(&path).is_ok_and(|it| it.is_file() && it.len() == contents.len() as u64);
-        is_as_long && fs::read(&path).is_ok_and(|old| old == contents)
+        let has_same_length = fs::metadata(&path).is_ok_and(|old| old.is_file() && old.len() == contents.len() as u64);
+        has_same_length && fs::read(&path).is_ok_and(|old| old == contents)
     }
 
-    fn put(&mut self, name: &str, contents: &[u8]) -> Result<(File, Line)> {
+    /// Replaces a file and records its checksum. Returns the open file and the checksum's place in the manifest.
+    fn replace(&mut self, name: &str, contents: &[u8]) -> Result<(File, ChecksumSlot)> {
         self.check_replaceable(name)?;
         let path = self.path.join(name);
         let parent = path.parent().unwrap_or(&self.path);
         fs::create_dir_all(parent).map_err(at(parent))?;
         let staged = Staged::new(&path, contents).map_err(at(&path))?;
-        let line = self.manifest.line(name).map_err(at(&self.manifest.path))?;
-        let before = self.manifest.get(name).map_err(at(&self.manifest.path))?;
-        let commit = || {
-            // If the process dies here, the file is still kernmark's, with its old contents or its new ones.
-            line.set(&Checksum::begun(&Hasher::new()))?;
-            let file = staged.commit();
-            let after = if file.is_ok() { Some(Checksum::whole(Hasher::new().update(contents))) } else { before };
-            after.map_or(Ok(()), |checksum| line.set(&checksum)).and(file)
-        };
-        Ok((commit().map_err(at(&path))?, line))
+        let slot = self.manifest.slot(name).map_err(at(&self.manifest.path))?;
+        let old_checksum = self.manifest.get(name).map_err(at(&self.manifest.path))?;
+        let new_checksum = Checksum::whole(Hasher::new().update(contents));
+        let file = commit_and_record(staged, &slot, old_checksum, new_checksum).map_err(at(&path))?;
+        Ok((file, slot))
     }
+}
+
+/// Commits staged contents, and records the checksum of whichever contents the file has afterwards.
+fn commit_and_record(staged: Staged, slot: &ChecksumSlot, old: Option<Checksum>, new: Checksum) -> io::Result<File> {
+    // If the process dies here, the file is still kernmark's, with its old contents or its new ones.
+    slot.set(&Checksum::begun(&Hasher::new()))?;
+    let committed = staged.commit();
+    if committed.is_ok() {
+        slot.set(&new)?;
+    } else if let Some(old) = old {
+        slot.set(&old)?;
+    }
+    committed
 }

@@ -22,6 +22,7 @@ pub use manifest::FILE_NAME as MANIFEST;
 pub use replace::{TEMPORARY_PREFIX, check_writable, create_private_folder, create_shared, follow_links, replace};
 pub use tree::files_under;
 
+/// Returns a function that adds the path to an I/O error.
 fn at(path: &Path) -> impl Fn(io::Error) -> Error {
     move |error| Error::from(error).at(path.display())
 }

@@ -20,15 +20,17 @@ const CHECKSUM_WIDTH: usize = "whole ".len() + 20 + " ".len() + 64 + " ".len();
 pub struct Checksum {
     length: u64,
     hash: Hash,
-    /// If not, kernmark was in the middle of a write, and anything may follow these bytes.
+    /// If false, kernmark was in the middle of a write, and anything may follow these bytes.
     is_whole: bool,
 }
 
 impl Checksum {
+    /// The checksum of a complete file.
     pub fn whole(contents: &Hasher) -> Self {
         Self { length: contents.count(), hash: contents.finalize(), is_whole: true }
     }
 
+    /// The checksum of a file that is being written, of which only the start is known.
     pub fn begun(start: &Hasher) -> Self {
         Self { is_whole: false, ..Self::whole(start) }
     }
@@ -46,19 +48,24 @@ impl Checksum {
 
     fn parse(text: &[u8]) -> Option<Self> {
         let mut words = str::from_utf8(text).ok()?.split(' ');
-        let is_whole = words.next().filter(|word| ["whole", "begun"].contains(word))? == "whole";
+        let is_whole = match words.next()? {
+            "whole" => true,
+            "begun" => false,
+            _ => return None,
+        };
         let length = words.next()?.parse().ok()?;
-        Some(Self { length, hash: words.next()?.parse().ok()?, is_whole })
+        let hash = words.next()?.parse().ok()?;
+        Some(Self { length, hash, is_whole })
     }
 }
 
-/// The place of one file's checksum.
-pub struct Line {
+/// The place of one file's checksum in the manifest.
+pub struct ChecksumSlot {
     manifest: File,
     offset: u64,
 }
 
-impl Line {
+impl ChecksumSlot {
     pub fn set(&self, checksum: &Checksum) -> io::Result<()> {
         self.manifest.write_all_at(checksum.text().as_bytes(), self.offset)
     }
@@ -88,8 +95,8 @@ impl Manifest {
         Ok(Checksum::parse(&text))
     }
 
-    /// Finds a name's line, or adds one that claims no contents yet.
-    pub fn line(&mut self, name: &str) -> io::Result<Line> {
+    /// Finds a name's line, or adds one with the checksum of an empty file.
+    pub fn slot(&mut self, name: &str) -> io::Result<ChecksumSlot> {
         // Whoever may add files to the folder has to list them too.
         create_shared(&self.path, &fs::metadata(self.path.with_file_name("."))?)?;
         let file = File::options().read(true).write(true).open(&self.path)?;
@@ -99,11 +106,12 @@ impl Manifest {
         let key = key(name);
         let offset = self.offsets.get(&key).copied().unwrap_or(self.indexed_bytes);
         if offset == self.indexed_bytes {
-            // This covers what a killed writer has left of its last line.
-            file.write_all_at(&[Checksum::whole(&Hasher::new()).text().as_bytes(), &key, b"\n"].concat(), offset)?;
+            // This overwrites any partial last line that a killed writer has left.
+            let empty = Checksum::whole(&Hasher::new()).text();
+            file.write_all_at(&[empty.as_bytes(), &key, b"\n"].concat(), offset)?;
         }
         let _ = file.unlock();
-        Ok(Line { manifest: file, offset })
+        Ok(ChecksumSlot { manifest: file, offset })
     }
 
     /// Reads the lines that are new since the last call.
@@ -125,7 +133,7 @@ impl Manifest {
     }
 }
 
-/// The quotes and escapes keep any name on its line.
+/// A name as the manifest spells it. The quotes and escapes keep any name on one line.
 fn key(name: &str) -> Vec<u8> {
     format!("\"{}\"", name.as_bytes().escape_ascii()).into()
 }

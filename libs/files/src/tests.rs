@@ -103,7 +103,7 @@ fn a_document_is_in_use_until_it_is_closed_and_an_edit_is_then_noticed() {
 fn a_kill_in_the_middle_of_a_write_leaves_the_file_kernmarks() {
     let root = tempdir().unwrap();
     fs::write(root.path().join(MANIFEST), "whole 000").unwrap();
-    Manifest::of(root.path()).line("list").unwrap().set(&Checksum::begun(Hasher::new().update(b"[1"))).unwrap();
+    Manifest::of(root.path()).slot("list").unwrap().set(&Checksum::begun(Hasher::new().update(b"[1"))).unwrap();
     for (contents, origin) in [("[1,2", Origin::Kernmark), ("[7,2", Origin::Edited)] {
         fs::write(root.path().join("list"), contents).unwrap();
         assert_eq!(Folder::new(root.path()).origin("list").unwrap(), origin);

@@ -1,17 +1,16 @@
-//! Listing a folder with all that is in it.
+//! Listing a folder recursively.
 
 use std::fs::{self, Metadata};
 use std::path::{Path, PathBuf};
 
-/// All but folders, at any depth and in the order of their paths. No link is followed, and what can't be read is left out.
+/// Lists everything but folders, at any depth, sorted by path. Links are not followed, and unreadable entries are skipped.
 pub fn files_under(path: &Path) -> Vec<(PathBuf, Metadata)> {
-    match fs::symlink_metadata(path) {
-        Ok(metadata) if metadata.is_dir() => {
-            let mut entries: Vec<_> = path.read_dir().into_iter().flatten().flatten().map(|it| it.path()).collect();
-            entries.sort();
-            entries.iter().flat_map(|entry| files_under(entry)).collect()
-        }
-        Ok(metadata) => vec![(path.into(), metadata)],
-        Err(_) => Vec::new(),
+    let Ok(metadata) = fs::symlink_metadata(path) else { return Vec::new() };
+    if !metadata.is_dir() {
+        return vec![(path.into(), metadata)];
     }
+    let Ok(entries) = path.read_dir() else { return Vec::new() };
+    let mut children: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
+    children.sort();
+    children.iter().flat_map(|child| files_under(child)).collect()
 }
