@@ -7,19 +7,19 @@ pub fn is_formula(text: &str) -> bool {
     text.starts_with(char::is_control) || text.trim_start().starts_with(['=', '+', '-', '@'])
 }
 
-/// One line of text that is safe in a terminal and in XML: all else is spelled out, as in `\u{1b}`.
+/// Makes one line of text safe for a terminal and for XML. Unsafe characters are spelled out, as in `\u{1b}`.
 pub fn printable(line: &str) -> Cow<'_, str> {
     let spell = |character: char| if character == '\t' { "    ".into() } else { character.escape_default().collect() };
     replace(line, is_unprintable, spell)
 }
 
-/// As [`printable`], but line feeds and tabs stay.
+/// Like [`printable`], but keeps line feeds and tabs.
 pub fn printable_lines(text: &str) -> Cow<'_, str> {
     let is_unsafe = |character| is_unprintable(character) && !matches!(character, '\n' | '\t');
     replace(text, is_unsafe, |character| character.escape_default().collect())
 }
 
-/// JSON with the same meaning that is safe in a terminal. JSON's own rules escape only the controls below the space.
+/// Makes JSON safe for a terminal without changing its meaning. JSON itself escapes only the controls below the space.
 pub fn printable_json(json: &str) -> Cow<'_, str> {
     let is_unsafe = |character| character > ' ' && is_unprintable(character);
     replace(json, is_unsafe, |character| format!("\\u{:04x}", u32::from(character)))
@@ -37,7 +37,7 @@ fn replace(text: &str, is_unsafe: impl Fn(char) -> bool, spell: impl Fn(char) ->
     shown.into()
 }
 
-/// Controls, the marks that reorder text on a screen, and the two code points that XML bars besides.
+/// Whether a character is a control, a mark that reorders text on a screen, or a code point that XML forbids.
 fn is_unprintable(character: char) -> bool {
     character.is_control()
         || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')

@@ -25,12 +25,13 @@ impl RunFolder {
         self.folder.path()
     }
 
-    /// Refuses a file that isn't kernmark's to replace. Otherwise says whether there is an earlier report.
+    /// Refuses a file that isn't kernmark's to replace. Otherwise returns whether there is an earlier report.
     pub fn check(&mut self, name: &str) -> Result<bool> {
         let path = self.path().join(name);
         fs::metadata(self.path()).map_err(|error| Error::from(error).at(path.display()))?;
         if self.is_unlisted_report(name)? {
-            return check_writable(&path).map(|()| true);
+            check_writable(&path)?;
+            return Ok(true);
         }
         self.folder.check_replaceable(name)?;
         Ok(self.folder.origin(name)? != Origin::Nothing)
@@ -54,15 +55,16 @@ impl RunFolder {
         Ok(self.folder.origin(name)? == Origin::Unknown && unlisted::is_report(self.path(), name))
     }
 
-    /// Nothing tells whether an unlisted report has been edited, so a copy of it is kept.
+    /// Records an unlisted report as kernmark's own. Nothing shows whether it has been edited, so a copy is kept.
     fn adopt_unlisted(&mut self, name: &str) -> Result<()> {
         if !self.is_unlisted_report(name)? {
             return Ok(());
         }
         let path = self.path().join(name);
         check_writable(&path)?;
-        let contents = fs::read(&path).map_err(|error| Error::from(error).at(path.display()))?;
-        let copy = back_up(&path, &contents).map_err(|error| Error::from(error).at(path.display()))?;
+        let with_path = |error| Error::from(error).at(path.display());
+        let contents = fs::read(&path).map_err(with_path)?;
+        let copy = back_up(&path, &contents).map_err(with_path)?;
         self.log
             .warn(format_args!("{name} has no checksum that would show an edit, so it is kept as {}", copy.display()));
         self.folder.adopt(name, &contents)
@@ -77,7 +79,10 @@ fn back_up(path: &Path, contents: &[u8]) -> io::Result<PathBuf> {
         copy.add_extension("orig");
         match File::options().write(true).create_new(true).mode(mode).open(&copy) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
-            file => return file?.write_all(contents).map(|()| copy),
+            file => {
+                file?.write_all(contents)?;
+                return Ok(copy);
+            }
         }
     }
 }
@@ -96,7 +101,8 @@ impl ReportFile {
     /// An earlier report stays until the first [`Self::append`], since another reporter may yet stop the command.
     pub fn create(setup: &Setup, name: &'static str, head: impl Into<String>, tail: &[u8]) -> Result<Self> {
         let mut file = Self { folder: RunFolder::new(setup)?, name, head: head.into(), document: None };
-        if !file.folder.check(name)? {
+        let has_earlier_report = file.folder.check(name)?;
+        if !has_earlier_report {
             file.append(&[], tail)?;
         }
         Ok(file)

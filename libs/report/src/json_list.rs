@@ -12,7 +12,7 @@ pub struct JsonList {
 }
 
 impl JsonList {
-    /// Creates the file, which [`Self::begin`] has to start.
+    /// Creates the file. Call [`Self::begin`] before adding items.
     pub fn create(setup: &Setup, name: &'static str) -> Result<Self> {
         Ok(Self { file: ReportFile::create(setup, name, "", &[])?, is_empty: true })
     }
@@ -23,12 +23,13 @@ impl JsonList {
         self.append(&format!("{{\n{fields}{}: [", Json::from(list)))
     }
 
-    /// Adds to the list, an item a line.
+    /// Adds items to the list, one per line.
     pub fn extend(&mut self, items: impl IntoIterator<Item = Json>) -> Result<()> {
         let mut text = String::new();
         for item in items {
-            text += if std::mem::take(&mut self.is_empty) { "\n" } else { ",\n" };
+            text += if self.is_empty { "\n" } else { ",\n" };
             text += &item.to_string();
+            self.is_empty = false;
         }
         self.append(&text)
     }

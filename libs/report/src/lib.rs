@@ -3,6 +3,7 @@
 mod escape;
 mod file;
 mod json_list;
+pub mod record;
 pub mod summary;
 pub mod units;
 pub mod unlisted;
@@ -16,17 +17,37 @@ pub use file::{ReportFile, RunFolder};
 pub use json_list::JsonList;
 pub use kernmark_files::Document;
 
-/// Writes to standard output. A reader that has left, such as `head`, is no fault: the run's files are still wanted.
+/// Writes to standard output.
 pub fn print(text: &str) -> Result<()> {
-    match io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush()) {
+    print_to(&mut io::stdout(), text)
+}
+
+/// Writes to a stream that stands for standard output.
+///
+/// A closed pipe, as after `| head`, is not an error, because the run's files are still wanted.
+pub fn print_to(stdout: &mut impl Write, text: &str) -> Result<()> {
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Error::from(error).at("standard output")),
         _ => Ok(()),
     }
 }
 
-/// A row's time in microseconds, if it has one that can be divided by.
+/// Reads an option that limits how many items are shown. A value of 0 means no limit.
+pub fn limit_option(options: &Values, key: &str) -> usize {
+    match options.unsigned(key) {
+        None | Some(0) => usize::MAX,
+        Some(limit) => limit as usize,
+    }
+}
+
+/// A row's time in microseconds, if it has one that is safe to divide by.
 pub fn time_us(row: &Row) -> Option<f64> {
-    row.time_us.into_option().filter(|time| time.is_normal() && *time > 0.0)
+    row.time_us.into_option().filter(|&time| is_valid_time(time))
+}
+
+/// Whether a time is positive, finite and safe to divide by.
+pub fn is_valid_time(time: f64) -> bool {
+    time.is_normal() && time > 0.0
 }
 
 /// How many times as fast as the baseline a row is, if both have a time.
@@ -39,15 +60,22 @@ pub fn finite(values: &Values, key: &str) -> Option<f64> {
     values.float(key).filter(|number| number.is_finite())
 }
 
-/// A declared precision in words, such as `tf32 multiply`. Empty where nothing is reduced.
+/// A solution's declared precision in words, such as `tf32 multiply`. Empty if the solution declares none.
 pub fn reduced_precision(solution: &Solution) -> String {
-    let parts = [(solution.precision.multiply, "multiply"), (solution.precision.accumulate, "accumulate")];
-    let declared = parts.iter().filter_map(|(data_type, step)| Some(format!("{} {step}", data_type.into_option()?)));
-    let amplified = solution.amplification().map(|factor| format!("{factor}× roundings"));
-    declared.chain(amplified).collect::<Vec<_>>().join(", ")
+    let mut parts = Vec::new();
+    if let Some(data_type) = solution.precision.multiply.into_option() {
+        parts.push(format!("{data_type} multiply"));
+    }
+    if let Some(data_type) = solution.precision.accumulate.into_option() {
+        parts.push(format!("{data_type} accumulate"));
+    }
+    if let Some(factor) = solution.amplification() {
+        parts.push(format!("{factor}× roundings"));
+    }
+    parts.join(", ")
 }
 
-/// What sets a row apart, such as `winner` or `throttled`.
+/// The labels that are shown beside a row, such as `winner` or `throttled`.
 pub fn marks(row: &Row) -> Vec<String> {
     let precision = reduced_precision(&row.solution);
     let marks = [
@@ -70,7 +98,7 @@ pub fn multiplies_in(problem: &Problem, solution: &Solution) -> Option<DataType>
     solution.precision.multiply.or(problem.precision.multiply).into_option().or(input)
 }
 
-/// The line of a reason that stands alone.
+/// The first line of a text. The first line of a reason makes sense without the rest.
 pub fn first_line(text: &str) -> &str {
     text.lines().next().unwrap_or_default()
 }

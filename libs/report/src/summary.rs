@@ -1,4 +1,4 @@
-//! What a pass comes to: each problem's winner, and what the whole input costs.
+//! The summary of a pass: each problem's winner, and the time that the whole input takes.
 
 use std::collections::BTreeMap;
 
@@ -6,16 +6,16 @@ use kernmark_plugin_api::{Ranking, Status};
 
 use crate::{reduced_precision, time_us, units};
 
-/// The problems of a pass, as far as they are ranked.
+/// The results of the problems that a pass has ranked so far.
 pub struct Summary {
-    /// All of them, ranked or not.
+    /// The number of problems in the pass, ranked or not.
     pub problem_count: u64,
     pub outcomes: Vec<Outcome>,
     /// The number of rows of each status.
     pub statuses: BTreeMap<Status, u64>,
 }
 
-/// What is kept of a problem.
+/// The result of one problem.
 pub struct Outcome {
     pub key: String,
     pub calls: u64,
@@ -33,28 +33,27 @@ pub struct Winner {
     tied_with_baseline: bool,
 }
 
-/// What may make a winner less than it seems.
+/// A reason to trust a winner's result less.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Caveat {
-    /// For a table.
+    /// The short form, for a table.
     pub mark: &'static str,
-    /// To follow "it is".
+    /// The long form, which completes "the winner is ...".
     pub meaning: &'static str,
 }
 
-const CAVEATS: [Caveat; 3] = [
-    Caveat { mark: "unchecked", meaning: "unchecked: no validator vouches for the outputs" },
-    Caveat { mark: "reduced precision", meaning: "declared to compute in reduced precision" },
-    Caveat { mark: "emulated", meaning: "emulated on the CPU: the time says nothing about a GPU" },
-];
+const UNCHECKED: Caveat = Caveat { mark: "unchecked", meaning: "unchecked: no validator vouches for the outputs" };
+const REDUCED_PRECISION: Caveat =
+    Caveat { mark: "reduced precision", meaning: "declared to compute in reduced precision" };
+const EMULATED: Caveat = Caveat { mark: "emulated", meaning: "emulated on the CPU: the time says nothing about a GPU" };
 
 impl Summary {
-    /// Of so many problems, none of them ranked yet.
+    /// Starts the summary of a pass that has this many problems.
     pub fn new(problem_count: u64) -> Self {
         Self { problem_count, outcomes: Vec::new(), statuses: BTreeMap::new() }
     }
 
-    /// Takes in a problem.
+    /// Adds a problem's final rows.
     pub fn add(&mut self, ranking: Ranking) {
         for row in ranking.rows {
             *self.statuses.entry(row.status).or_default() += 1;
@@ -62,16 +61,17 @@ impl Summary {
         self.outcomes.push(Outcome::of(ranking));
     }
 
-    /// Unsolved problems come first, so that no limit hides them behind solved ones; then the costliest.
+    /// The outcomes, most costly first. Unsolved problems come before all others, so that no row limit hides them.
     pub fn by_urgency(&self) -> Vec<&Outcome> {
         let mut outcomes: Vec<_> = self.outcomes.iter().collect();
         outcomes.sort_by(|a, b| a.solved.cmp(&b.solved).then(b.cost_us().total_cmp(&a.cost_us())));
         outcomes
     }
 
-    /// The problems that are solved, unsolved and not run, each with words for that.
+    /// The numbers of solved, unsolved and unrun problems, each with its label.
     pub fn problems(&self) -> [(u64, &'static str); 3] {
-        let (done, solved) = (self.outcomes.len() as u64, self.count(|outcome| outcome.solved));
+        let done = self.outcomes.len() as u64;
+        let solved = self.count(|outcome| outcome.solved);
         [
             (solved, "solved"),
             (done - solved, "without a passing solution"),
@@ -79,37 +79,48 @@ impl Summary {
         ]
     }
 
-    /// A line for the problems that have a baseline and a winner, with its gain in bold, and one for those with only
-    /// a winner.
+    /// Describes the total time: one line for the problems that have a baseline, and one for those that have none.
+    ///
+    /// Only problems with a winner count. `bold` highlights the gain.
     pub fn costs(&self, bold: impl Fn(String) -> String) -> Vec<String> {
-        let (mut compared, mut alone) = (Cost::default(), Cost::default());
+        let mut compared = Cost::default();
+        let mut without_baseline = Cost::default();
         for outcome in &self.outcomes {
-            if let Some(winner) = &outcome.winner {
-                let cost = if outcome.baseline_us.is_some() { &mut compared } else { &mut alone };
-                cost.add(outcome.calls, outcome.baseline_us.unwrap_or(0.0), winner.time_us);
+            let Some(winner) = &outcome.winner else { continue };
+            match outcome.baseline_us {
+                Some(baseline_us) => compared.add(outcome.calls, baseline_us, winner.time_us),
+                None => without_baseline.add(outcome.calls, 0.0, winner.time_us),
             }
         }
-        let (mut lines, all) = (Vec::new(), self.problem_count);
+        let mut lines = Vec::new();
         if compared.calls > 0 {
-            let (before, after) = (units::time(compared.baselines_us), units::time(compared.winners_us));
+            let before = units::time(compared.baselines_us);
+            let after = units::time(compared.winners_us);
             let gain = bold(units::ratio(compared.baselines_us / compared.winners_us));
-            let scope = compared.scope(all, "");
+            let scope = compared.scope(self.problem_count);
             lines.push(format!("{before} with the vendor's default, {after} with the winners: {gain} ({scope})"));
         }
-        if alone.calls > 0 {
-            let scope = alone.scope(all, ", no baseline");
-            lines.push(format!("{} with the winners ({scope})", units::time(alone.winners_us)));
+        if without_baseline.calls > 0 {
+            let time = units::time(without_baseline.winners_us);
+            let scope = without_baseline.scope(self.problem_count);
+            lines.push(format!("{time} with the winners ({scope}, no baseline)"));
         }
         lines
     }
 
     /// A line for each caveat that applies to any winner.
     pub fn caveats(&self) -> impl Iterator<Item = String> {
-        CAVEATS.iter().filter_map(|caveat| {
-            let count = self.count(|outcome| outcome.winner.as_ref().is_some_and(|it| it.caveats.contains(caveat)));
-            let (winners, verb) = (units::counted(count, "winner"), if count == 1 { "is" } else { "are" });
-            (count > 0).then(|| format!("{winners} {verb} {}", caveat.meaning))
-        })
+        [UNCHECKED, REDUCED_PRECISION, EMULATED].into_iter().filter_map(|caveat| self.caveat_line(caveat))
+    }
+
+    fn caveat_line(&self, caveat: Caveat) -> Option<String> {
+        let winners = self.outcomes.iter().filter_map(|outcome| outcome.winner.as_ref());
+        let count = winners.filter(|winner| winner.caveats.contains(&caveat)).count() as u64;
+        if count == 0 {
+            return None;
+        }
+        let verb = if count == 1 { "is" } else { "are" };
+        Some(format!("{} {verb} {}", units::counted(count, "winner"), caveat.meaning))
     }
 
     fn count(&self, applies: impl Fn(&Outcome) -> bool) -> u64 {
@@ -118,42 +129,53 @@ impl Summary {
 }
 
 impl Outcome {
-    /// Of a problem's final rows.
+    /// Summarises a problem's final rows.
     pub fn of(ranking: Ranking) -> Self {
-        let (problem, baseline) = (ranking.problem, ranking.baseline());
-        let winner = ranking.winner().and_then(|row| {
-            let reduced = !reduced_precision(&row.solution).is_empty();
-            let applies = [row.status == Status::Unchecked, reduced, row.solution.emulated];
-            Some(Winner {
-                name: row.solution.name.to_string(),
-                time_us: time_us(row)?,
-                tied_with_baseline: baseline.is_some_and(|baseline| baseline.tied),
-                caveats: CAVEATS.into_iter().zip(applies).filter_map(|(it, applies)| applies.then_some(it)).collect(),
-            })
-        });
         Self {
-            key: problem.key.to_string(),
-            calls: problem.calls,
+            key: ranking.problem.key.to_string(),
+            calls: ranking.problem.calls,
             solved: ranking.rows.iter().any(|row| row.status.can_win()),
-            baseline_us: baseline.and_then(time_us),
-            winner,
+            baseline_us: ranking.baseline().and_then(time_us),
+            winner: Winner::of(ranking),
         }
     }
 
     /// The winner's speed-up, or `tie`.
     pub fn gain(&self) -> Option<String> {
-        let (winner, baseline_us) = self.winner.as_ref().zip(self.baseline_us)?;
+        let winner = self.winner.as_ref()?;
+        let baseline_us = self.baseline_us?;
         Some(if winner.tied_with_baseline { "tie".into() } else { units::ratio(baseline_us / winner.time_us) })
     }
 
-    /// What its calls cost today: with the baseline, or failing that with the winner.
+    /// The time of all of the problem's calls today: with the baseline if there is one, and otherwise with the winner.
     fn cost_us(&self) -> f64 {
         self.baseline_us.or(self.winner.as_ref().map(|winner| winner.time_us)).unwrap_or(0.0) * self.calls as f64
     }
 }
 
 impl Winner {
-    /// What follows its name, such as ` (emulated)`. Empty without caveats.
+    /// Returns `None` unless the problem has a winner with a valid time.
+    fn of(ranking: Ranking) -> Option<Self> {
+        let row = ranking.winner()?;
+        let mut caveats = Vec::new();
+        if row.status == Status::Unchecked {
+            caveats.push(UNCHECKED);
+        }
+        if !reduced_precision(&row.solution).is_empty() {
+            caveats.push(REDUCED_PRECISION);
+        }
+        if row.solution.emulated {
+            caveats.push(EMULATED);
+        }
+        Some(Self {
+            name: row.solution.name.to_string(),
+            time_us: time_us(row)?,
+            caveats,
+            tied_with_baseline: ranking.baseline().is_some_and(|baseline| baseline.tied),
+        })
+    }
+
+    /// The text that follows the winner's name, such as ` (emulated)`. Empty if there are no caveats.
     pub fn remark(&self) -> String {
         let marks: Vec<_> = self.caveats.iter().map(|caveat| caveat.mark).collect();
         if marks.is_empty() { String::new() } else { format!(" ({})", marks.join(", ")) }
@@ -177,13 +199,13 @@ impl Cost {
         self.winners_us += winner_us * calls as f64;
     }
 
-    /// What the sum covers.
-    fn scope(&self, all_problems: u64, remark: &str) -> String {
+    /// Says how many calls the sum covers, and how many problems unless it covers all of them.
+    fn scope(&self, all_problems: u64) -> String {
         let calls = units::counted(self.calls, "call");
         if self.problems < all_problems {
-            format!("{calls}, {} of {} problems{remark}", units::count(self.problems), units::count(all_problems))
+            format!("{calls}, {} of {} problems", units::count(self.problems), units::count(all_problems))
         } else {
-            calls + remark
+            calls
         }
     }
 }

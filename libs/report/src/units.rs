@@ -12,6 +12,7 @@ pub fn time(microseconds: f64) -> String {
     }
 }
 
+/// A number with as many decimals as make four digits.
 pub fn four_digits(number: f64) -> String {
     let decimals = [999.95, 99.995, 9.9995].iter().filter(|&&limit| number < limit).count();
     format!("{number:.decimals$}")
@@ -23,11 +24,13 @@ pub fn ratio(ratio: f64) -> String {
     format!("{ratio:.decimals$}×")
 }
 
+/// A fraction as a percentage, with one decimal below 10%.
 pub fn percent(fraction: f64) -> String {
     let decimals = usize::from(fraction < 0.0995);
     format!("{:.decimals$}%", fraction * 100.0)
 }
 
+/// A duration, with hundredths of a second if it is under a minute.
 pub fn duration(duration: Duration) -> String {
     match duration.as_secs() {
         ..60 => format!("{:.2} s", duration.as_secs_f64()),
@@ -35,6 +38,7 @@ pub fn duration(duration: Duration) -> String {
     }
 }
 
+/// A duration in its two largest units, such as `2 h 3 min`.
 pub fn whole_seconds(seconds: u64) -> String {
     match seconds {
         ..60 => format!("{seconds} s"),
@@ -48,6 +52,7 @@ pub fn counted(number: u64, noun: &str) -> String {
     format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
 }
 
+/// A count with commas between the thousands.
 pub fn count(number: u64) -> String {
     if number < 1000 { number.to_string() } else { format!("{},{:03}", count(number / 1000), number % 1000) }
 }

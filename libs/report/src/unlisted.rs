@@ -8,34 +8,54 @@ use std::path::Path;
 
 const JOURNAL: &str = "run.jsonl";
 
-/// How the name of each stock file starts and ends, and how its contents start.
-const SIGNATURES: [(&str, &str, &[u8]); 13] = [
-    ("results.csv", "", b"problem,solution,status,time_us,ci_low_us,ci_high_us,winner,"),
-    ("results.jsonl", "", b"{\"problem\":"),
-    ("summary.md", "", b"## kernmark on "),
-    ("junit.xml", "", b"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"kernmark\">"),
-    ("report.html", "", b"<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n<meta name=\"viewport\""),
-    ("t4.json", "", b"{\n\"schema_version\": \"1.0.0\",\n\"metadata\": {\"timeunit\""),
-    ("google-benchmark.json", "", b"{\n\"context\": {\"date\""),
-    ("reproducibility.json", "", b"{\n  \"config\": {\n    \"date\": "),
-    ("tensile/client.csv", "", b"run,problem-progress,solution-progress,"),
-    ("tensile/", ".csv", b"GFlops, SizeI, "),
-    ("tensile/", "_update.yaml", b"  - - ["),
-    ("tensile/", "_update.yaml", b"# ["),
-    ("dump/", ".npy", b"\x93NUMPY"),
+/// The name of a stock report, and the bytes with which the report starts.
+struct Signature {
+    /// A `*` stands for any text.
+    name: &'static str,
+    start: &'static [u8],
+}
+
+const SIGNATURES: [Signature; 13] = [
+    Signature { name: "results.csv", start: b"problem,solution,status,time_us,ci_low_us,ci_high_us,winner," },
+    Signature { name: "results.jsonl", start: b"{\"problem\":" },
+    Signature { name: "summary.md", start: b"## kernmark on " },
+    Signature {
+        name: "junit.xml",
+        start: b"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"kernmark\">",
+    },
+    Signature {
+        name: "report.html",
+        start: b"<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n<meta name=\"viewport\"",
+    },
+    Signature { name: "t4.json", start: b"{\n\"schema_version\": \"1.0.0\",\n\"metadata\": {\"timeunit\"" },
+    Signature { name: "google-benchmark.json", start: b"{\n\"context\": {\"date\"" },
+    Signature { name: "reproducibility.json", start: b"{\n  \"config\": {\n    \"date\": " },
+    Signature { name: "tensile/client.csv", start: b"run,problem-progress,solution-progress," },
+    Signature { name: "tensile/*.csv", start: b"GFlops, SizeI, " },
+    Signature { name: "tensile/*_update.yaml", start: b"  - - [" },
+    Signature { name: "tensile/*_update.yaml", start: b"# [" },
+    Signature { name: "dump/*.npy", start: b"\x93NUMPY" },
 ];
 
-/// Whether a file lies beside a journal, and is named and starts as a stock report does. It may have been edited.
+/// Whether a file lies beside a journal, and has the name and start of a stock report. It may have been edited.
 pub fn is_report(folder: &Path, name: &str) -> bool {
-    let is_named = |start: &str, end: &str| match end {
-        "" => name == start,
-        _ => name.starts_with(start) && name.ends_with(end),
-    };
-    let starts_with = |signature: &[u8]| {
-        let mut start = vec![0; signature.len()];
-        File::open(folder.join(name)).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == signature
-    };
-    // The journal of a run that has only just been started is empty, and vouches for nothing.
+    // The journal of a run that has only just started is empty, and proves nothing about the other files.
     let has_journal = folder.join(JOURNAL).metadata().is_ok_and(|journal| journal.len() > 0);
-    has_journal && SIGNATURES.iter().any(|(start, end, signature)| is_named(start, end) && starts_with(signature))
+    has_journal && SIGNATURES.iter().any(|signature| signature.matches(folder, name))
+}
+
+impl Signature {
+    fn matches(&self, folder: &Path, name: &str) -> bool {
+        let has_name = match self.name.split_once('*') {
+            Some((prefix, suffix)) => name.starts_with(prefix) && name.ends_with(suffix),
+            None => name == self.name,
+        };
+        has_name && file_starts_with(&folder.join(name), self.start)
+    }
+}
+
+fn file_starts_with(path: &Path, expected: &[u8]) -> bool {
+    let Ok(mut file) = File::open(path) else { return false };
+    let mut start = vec![0; expected.len()];
+    file.read_exact(&mut start).is_ok() && start == expected
 }

@@ -1,4 +1,4 @@
-//! What the two programs' outputs share.
+//! The columns that rocblas-bench and hipblaslt-bench share.
 
 use std::fmt::Display;
 
@@ -14,15 +14,14 @@ pub struct Measurement<'a> {
     pub problem: &'a Problem,
     pub solution: &'a str,
     pub time_us: f64,
-    /// Its launches of each kind.
-    pub untimed: u64,
-    pub timed: u64,
+    pub untimed_launches: u64,
+    pub timed_launches: u64,
 }
 
 impl<'a> Measurement<'a> {
-    /// For a problem that has no solution to show.
+    /// The placeholder for a problem that has no solution to show.
     pub fn none(gemm: &'a Gemm, problem: &'a Problem) -> Self {
-        Self { gemm, problem, solution: "none", time_us: f64::NAN, untimed: 0, timed: 0 }
+        Self { gemm, problem, solution: "none", time_us: f64::NAN, untimed_launches: 0, timed_launches: 0 }
     }
 
     pub fn gflops(&self) -> String {
@@ -36,21 +35,15 @@ impl<'a> Measurement<'a> {
 
     /// The value of a column that describes the problem. Its title may be in either program's letter case.
     pub fn argument(&self, title: &str) -> String {
-        let (gemm, epilogue, complex) = (self.gemm, self.gemm.epilogue, self.gemm.complex.unwrap_or_default());
+        let gemm = self.gemm;
+        let epilogue = gemm.epilogue;
+        let complex = gemm.complex.unwrap_or_default();
         let type_name = |data_type| type_name(data_type, gemm.complex.is_some());
         let scalar = |real, imaginary| match gemm.complex {
             Some(_) => format!("({}: {})", number(real), number(imaginary)),
             None => number(real),
         };
-        let storage = |matrix| match matrix {
-            "a" => gemm.a,
-            "b" => gemm.b,
-            "c" => gemm.c,
-            "d" => gemm.d,
-            _ => Storage::default(),
-        };
-        let title = title.to_ascii_lowercase();
-        match title.as_str() {
+        match title.to_ascii_lowercase().as_str() {
             "transa" => operation(gemm.trans_a, complex.conj_a),
             "transb" => operation(gemm.trans_b, complex.conj_b),
             "m" => gemm.m.to_string(),
@@ -72,9 +65,15 @@ impl<'a> Measurement<'a> {
             "scaleb" => scale(epilogue.scale_b),
             "scalec" => scale(epilogue.scale_c),
             "scaled" => scale(epilogue.scale_d),
-            "lda" | "ldb" | "ldc" | "ldd" => storage(&title[2..]).ld.unwrap_or(0).to_string(),
-            "stride_a" | "stride_b" | "stride_c" | "stride_d" => storage(&title[7..]).stride.unwrap_or(0).to_string(),
-            // A feature that no GEMM here has.
+            "lda" => leading_dimension(gemm.a),
+            "ldb" => leading_dimension(gemm.b),
+            "ldc" => leading_dimension(gemm.c),
+            "ldd" => leading_dimension(gemm.d),
+            "stride_a" => stride(gemm.a),
+            "stride_b" => stride(gemm.b),
+            "stride_c" => stride(gemm.c),
+            "stride_d" => stride(gemm.d),
+            // The other columns are features that kernmark's GEMMs don't have.
             _ => "0".into(),
         }
     }
@@ -93,17 +92,23 @@ impl Columns {
         self.values.push(value.to_string());
     }
 
-    /// Adds the problem's columns of these titles, which are separated by commas.
+    /// Adds the columns that describe the problem. Commas separate the titles.
     pub fn add_arguments(&mut self, titles: &'static str, measurement: &Measurement) {
-        titles.split(',').for_each(|title| self.add(title, measurement.argument(title)));
+        for title in titles.split(',') {
+            self.add(title, measurement.argument(title));
+        }
     }
 
-    pub fn lines(&self) -> [String; 2] {
-        [self.titles.join(","), self.values.join(",")]
+    pub fn header(&self) -> String {
+        self.titles.join(",")
+    }
+
+    pub fn values(&self) -> String {
+        self.values.join(",")
     }
 }
 
-/// With six significant digits, as C++ prints it.
+/// Formats a number with six significant digits, as C++ does.
 pub fn number(number: f64) -> String {
     if number.is_nan() { "nan".into() } else { GPoint(number).to_string() }
 }
@@ -113,11 +118,32 @@ fn type_name(data_type: DataType, is_complex: bool) -> String {
     name + if is_complex { "_c" } else { "_r" }
 }
 
-/// Neither program can conjugate without transposing; `R` is OpenBLAS's letter for that.
+/// The letter for the operation on a matrix.
 fn operation(transposes: bool, conjugates: bool) -> String {
-    [["N", "R"], ["T", "C"]][usize::from(transposes)][usize::from(conjugates)].into()
+    let letter = match (transposes, conjugates) {
+        (false, false) => "N",
+        (true, false) => "T",
+        (true, true) => "C",
+        // Neither program can conjugate without transposing. This is OpenBLAS's letter.
+        (false, true) => "R",
+    };
+    letter.into()
 }
 
+/// The code for a scale factor: none, a scalar or a vector.
 fn scale(length: Option<Length>) -> String {
-    length.map_or("0", |length| if length == Length::One { "1" } else { "2" }).into()
+    let code = match length {
+        None => "0",
+        Some(Length::One) => "1",
+        Some(_) => "2",
+    };
+    code.into()
+}
+
+fn leading_dimension(storage: Storage) -> String {
+    storage.ld.unwrap_or(0).to_string()
+}
+
+fn stride(storage: Storage) -> String {
+    storage.stride.unwrap_or(0).to_string()
 }

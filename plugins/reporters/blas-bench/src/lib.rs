@@ -20,7 +20,7 @@ struct BlasBench {
     options: Values,
     /// The launches in each sample.
     enqueues: u64,
-    /// The solution at hand.
+    /// The name of the current solution.
     solution: String,
     /// The untimed launches of each of a problem's solutions.
     warmups: HashMap<String, u64>,
@@ -29,7 +29,8 @@ struct BlasBench {
 impl Plugin for BlasBench {
     fn about() -> About {
         use OptionKind::Flag;
-        let (formats, shown) = (["rocblas", "hipblaslt"], ["winner", "baseline", "all"]);
+        let formats = ["rocblas", "hipblaslt"];
+        let shown = ["winner", "baseline", "all"];
         About::new("blas-bench", env!("CARGO_PKG_VERSION"), "Prints the columns of rocblas-bench or hipblaslt-bench")
             .option("format", OptionKind::choice(&formats), Some("rocblas"), "Whose columns")
             .option("show", OptionKind::choice(&shown), Some("winner"), "Which solutions of each problem")
@@ -61,7 +62,7 @@ impl Reporter for BlasBench {
 }
 
 impl BlasBench {
-    /// Nothing for another operation than GEMM.
+    /// Formats a problem's results. The text is empty if the problem isn't a GEMM.
     fn text(&self, ranking: Ranking) -> String {
         let Some(gemm) = Gemm::of(ranking.problem) else { return String::new() };
         let is_ranked = |row: &&Row| row.status.can_win() && time_us(row).is_some();
@@ -87,8 +88,8 @@ impl BlasBench {
         Measurement {
             solution,
             time_us: time_us(row).unwrap_or(f64::NAN),
-            untimed: self.warmups.get(solution).copied().unwrap_or(0),
-            timed: row.samples_us.len() as u64 * self.enqueues,
+            untimed_launches: self.warmups.get(solution).copied().unwrap_or(0),
+            timed_launches: row.samples_us.len() as u64 * self.enqueues,
             ..unmeasured
         }
     }

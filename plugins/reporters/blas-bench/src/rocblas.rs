@@ -22,19 +22,23 @@ fn lines(measurement: &Measurement, options: &Values) -> String {
     columns.add_arguments(arguments, measurement);
     // From here on, each value has a space in front.
     if options.flag("iters") {
-        columns.add("cold_iters", format_args!(" {}", measurement.untimed));
-        columns.add("hot_iters", format_args!(" {}", measurement.timed));
+        columns.add("cold_iters", format_args!(" {}", measurement.untimed_launches));
+        columns.add("hot_iters", format_args!(" {}", measurement.timed_launches));
     }
     columns.add("rocblas-Gflops", format_args!(" {}", measurement.gflops()));
     columns.add("us", format_args!(" {}", number(measurement.time_us)));
-    let [header, values] = columns.lines();
-    format!("{header}\n{values}\n{}", if options.flag("names") { measurement.name_line() } else { String::new() })
+    let mut text = format!("{}\n{}\n", columns.header(), columns.values());
+    if options.flag("names") {
+        text += &measurement.name_line();
+    }
+    text
 }
 
 /// The simplest function that computes this GEMM, and its columns after `lda`.
 fn function(gemm: &Gemm) -> (&'static str, &'static str) {
     let is_plain = gemm.output == gemm.compute && gemm.input.bytes() == gemm.output.bytes() && gemm.c == gemm.d;
-    match (gemm.batch != 1, is_plain) {
+    let is_batched = gemm.batch != 1;
+    match (is_batched, is_plain) {
         (false, true) => ("gemm", "beta,ldb,ldc"),
         (false, false) => ("gemm_ex", "beta,ldb,ldc,ldd,batch_count"),
         (true, true) => ("gemm_strided_batched", "stride_a,beta,ldb,stride_b,ldc,stride_c,batch_count"),

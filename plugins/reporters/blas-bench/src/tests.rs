@@ -74,7 +74,8 @@ fn hipblaslt_numbers_its_solutions_and_repeats_the_winner() {
              {speeds}\n    --Solution name:  {name}\n"
         )
     };
-    let (first, second) = (block(0, "10,3.53903,2", "a"), block(1, "5,1.76951,4", "b"));
+    let first = block(0, "10,3.53903,2", "a");
+    let second = block(1, "5,1.76951,4", "b");
     assert_eq!(text(options, &small(DataType::TF32), &rows), format!("{first}{second}Winner: \n{first}"));
 }
 
@@ -84,7 +85,9 @@ fn complex_numbers_and_epilogues_have_the_programs_spellings() {
     let line = text(Values::new().with("types", true), &Gemm { complex, ..small(DataType::F64) }, &[winner("a", 1.0)]);
     assert!(line.ends_with("f64_c,f64_c,N,C,10,20,50,(1: 0),10,(0.5: -2),20,10, 80, 1\n"), "{line}");
 
-    let (scale_a, scale_d, bias) = (Some(Length::M), Some(Length::One), Some(Length::M));
+    let scale_a = Some(Length::M);
+    let scale_d = Some(Length::One);
+    let bias = Some(Length::M);
     let epilogue = Epilogue { scale_a, scale_d, bias, activation: Some(Activation::Gelu), ..Epilogue::default() };
     let gemm = Gemm { epilogue, input_b: Some(DataType::E5M2FNUZ), ..small(DataType::E4M3FNUZ) };
     let line = text(Values::new().with("format", "hipblaslt"), &gemm, &[winner("a", 1.0)]);
@@ -93,7 +96,8 @@ fn complex_numbers_and_epilogues_have_the_programs_spellings() {
 
 #[test]
 fn a_problem_with_nothing_to_show_keeps_its_row() {
-    let (gemm, options) = (small(DataType::F32), Values::new().with("show", "baseline"));
+    let gemm = small(DataType::F32);
+    let options = Values::new().with("show", "baseline");
     assert!(text(options.clone(), &gemm, &[winner("a", 1.0), baseline("b", 2.0)]).ends_with(", 10, 2\n"));
     let failed = Row { status: Status::Failed, ..baseline("b", 2.0) };
     assert!(text(options, &gemm, &[winner("a", 1.0), failed]).ends_with(", nan, nan\n"));

@@ -16,14 +16,15 @@ pub struct Cell {
 impl Cell {
     pub fn styled(text: &str, style: Style) -> Self {
         let text = printable(text).into_owned();
-        Self { width: if text.is_ascii() { text.len() } else { measure_text_width(&text) }, text, style }
+        let width = if text.is_ascii() { text.len() } else { measure_text_width(&text) };
+        Self { text, width, style }
     }
 
     pub fn plain(text: &str) -> Self {
         Self::styled(text, Style::new())
     }
 
-    /// The text if there is one, else a blank.
+    /// A cell that is blank if there is no text.
     pub fn optional(text: Option<String>) -> Self {
         Self::plain(&text.unwrap_or_default())
     }
@@ -38,27 +39,49 @@ pub fn status_style(status: Status) -> Style {
     }
 }
 
-/// A table without rules. A column whose cells are all blank is left out. Nothing is cut or wrapped, so that a name
-/// can be copied and a row found with `grep`.
+/// A column that has at least one cell with text.
+struct VisibleColumn {
+    index: usize,
+    width: usize,
+    alignment: Alignment,
+}
+
+/// Renders a table without borders, and leaves out any column whose cells are all blank.
+///
+/// Nothing is cut or wrapped, so that users can copy a name and find a row with `grep`.
 pub fn render<const N: usize>(columns: [(&str, Alignment); N], rows: &[[Cell; N]]) -> String {
     let titles = columns.map(|(title, _)| Cell::styled(title, Style::new().dim()));
-    let width = |column: usize| rows.iter().map(|row| row[column].width).max().filter(|&width| width > 0);
-    let shown: Vec<_> = (0..N).filter_map(|column| Some((column, width(column)?.max(titles[column].width)))).collect();
-    let mut table = String::new();
-    for row in [&titles].into_iter().chain(rows).filter(|_| !shown.is_empty()) {
-        // Blanks are held back until text follows, so that no line ends with any.
-        let mut blanks = 0;
-        for &(column, width) in &shown {
-            let cell = &row[column];
-            let before = if columns[column].1 == Alignment::Right { width - cell.width } else { 0 };
-            blanks += 2 + before;
-            if cell.width > 0 {
-                table.extend(std::iter::repeat_n(' ', std::mem::take(&mut blanks)));
-                let _ = write!(table, "{}", cell.style.apply_to(&cell.text));
-            }
-            blanks += width - cell.width - before;
+    let mut visible = Vec::new();
+    for (index, (_, alignment)) in columns.into_iter().enumerate() {
+        let width = rows.iter().map(|row| row[index].width).max().unwrap_or(0);
+        if width > 0 {
+            visible.push(VisibleColumn { index, width: width.max(titles[index].width), alignment });
         }
-        table.push('\n');
+    }
+    let mut table = String::new();
+    if !visible.is_empty() {
+        write_row(&mut table, &titles, &visible);
+        for row in rows {
+            write_row(&mut table, row, &visible);
+        }
     }
     table
+}
+
+fn write_row(table: &mut String, row: &[Cell], columns: &[VisibleColumn]) {
+    // Blanks are held back until text follows, so that no line ends in blanks.
+    let mut blanks = 0;
+    for column in columns {
+        let cell = &row[column.index];
+        let padding = column.width - cell.width;
+        let left_padding = if column.alignment == Alignment::Right { padding } else { 0 };
+        blanks += 2 + left_padding;
+        if cell.width > 0 {
+            table.extend(std::iter::repeat_n(' ', blanks));
+            let _ = write!(table, "{}", cell.style.apply_to(&cell.text));
+            blanks = 0;
+        }
+        blanks += padding - left_padding;
+    }
+    table.push('\n');
 }

@@ -1,4 +1,4 @@
-//! What opens a run and a problem.
+//! The headings of a run and of a problem.
 
 use console::style;
 use kernmark_plugin_api::{DeviceInfo, Problem, Run, Values};
@@ -6,25 +6,33 @@ use kernmark_report::{finite, first_line, printable};
 
 use crate::units;
 
-/// The device and the settings. A further pass gets only its number.
+/// The heading of a run: the device and the settings. A later pass gets only its number.
 pub fn run(run: &Run) -> String {
     if run.index > 0 {
         return format!("\n{}\n", style(format!("Run {}", run.index)).bold());
     }
-    let (values, device) = (&run.values, &run.device);
+    let values = &run.values;
     let title = format!("kernmark {}", printable(values.text("version").unwrap_or_default()));
+    let compiler = value_line(&run.device.values, "compiler");
+    let driver = value_line(&run.device.values, "driver").map(|driver| format!("driver {driver}"));
+    let cache = value_line(values, "cache").map(|cache| format!("{cache} caches"));
     let facts = [
         ("replay of", values.text("started").filter(|_| values.flag("replayed")).map(str::to_owned)),
-        ("device", Some(describe(device))),
-        ("shard", phrase(values, "shard", "", "")),
-        ("shards", phrase(values, "shards", "", "")),
-        ("tools", list([phrase(&device.values, "compiler", "", ""), phrase(&device.values, "driver", "driver ", "")])),
-        ("timer", list([phrase(values, "timer", "", ""), phrase(values, "cache", "", " caches")])),
+        ("device", Some(describe(&run.device))),
+        ("shard", value_line(values, "shard")),
+        ("shards", value_line(values, "shards")),
+        ("tools", list([compiler, driver])),
+        ("timer", list([value_line(values, "timer"), cache])),
         ("seed", Some(run.seed.to_string())),
         ("output", values.text("out").map(str::to_owned)),
     ];
-    let facts: String = facts.into_iter().filter_map(|(name, text)| Some(fact(name, &printable(&text?)))).collect();
-    format!("{}\n{facts}", style(title.trim_end()).bold())
+    let mut heading = format!("{}\n", style(title.trim_end()).bold());
+    for (name, text) in facts {
+        if let Some(text) = text {
+            heading += &fact(name, &printable(&text));
+        }
+    }
+    heading
 }
 
 /// A problem's place in the run, its key, and how often and where it is called.
@@ -58,12 +66,14 @@ fn describe(device: &DeviceInfo) -> String {
     format!("{}: {}{details}", device.id, device.name)
 }
 
-fn phrase(values: &Values, key: &str, before: &str, after: &str) -> Option<String> {
+/// The first line of a value, unless the value is missing or empty.
+fn value_line(values: &Values, key: &str) -> Option<String> {
     let value = values.get(key)?.to_string();
-    (!value.is_empty()).then(|| format!("{before}{}{after}", first_line(&value)))
+    if value.is_empty() { None } else { Some(first_line(&value).to_owned()) }
 }
 
-/// The parts that are known, with commas between them.
+/// Joins the parts that are known with commas. Returns `None` if no part is known.
 fn list<const N: usize>(parts: [Option<String>; N]) -> Option<String> {
-    parts.into_iter().flatten().filter(|part| !part.is_empty()).reduce(|all, part| all + ", " + &part)
+    let known: Vec<_> = parts.into_iter().flatten().filter(|part| !part.is_empty()).collect();
+    if known.is_empty() { None } else { Some(known.join(", ")) }
 }

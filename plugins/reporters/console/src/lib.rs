@@ -15,7 +15,7 @@ use std::time::Instant;
 
 use kernmark_plugin_api::{About, Event, Level, OptionKind, Plugin, Reporter, Result, Setup, Values, export};
 use kernmark_report::summary::Summary;
-use kernmark_report::units;
+use kernmark_report::{limit_option, units};
 
 use progress::Progress;
 use screen::Screen;
@@ -36,9 +36,9 @@ struct Console {
     max_rows: usize,
     /// The most problems in the summary.
     max_problems: usize,
-    /// `None` in a replay, whose pace says nothing about the run.
+    /// When the run started. `None` in a replay, whose duration says nothing about the run.
     started: Option<Instant>,
-    /// Whether an error or an interruption has ended the problem at hand.
+    /// Whether an error or an interruption has ended the current problem.
     is_cut_short: bool,
     screen: Screen,
     progress: Progress,
@@ -86,7 +86,9 @@ impl Reporter for Console {
             Event::Ranking(ranking) if ranking.rows.is_empty() && self.is_cut_short => self.summary.add(ranking),
             Event::Ranking(ranking) => {
                 self.summary.add(ranking);
-                self.print(&(ranking::table(ranking, self.max_rows) + &reasons::explain(ranking, self.max_rows)))?;
+                let table = ranking::table(ranking, self.max_rows);
+                let reasons = reasons::explain(ranking, self.max_rows);
+                self.print(&(table + &reasons))?;
             }
             Event::PostBenchmarkRun => {
                 self.progress = Progress::hidden();
@@ -110,12 +112,11 @@ impl Reporter for Console {
 
 impl Console {
     fn on(screen: Screen, options: &Values) -> Self {
-        let limit = |key| options.unsigned(key).filter(|&limit| limit > 0).map_or(usize::MAX, |limit| limit as usize);
         let level = LEVELS.iter().find(|(name, _)| options.text("level") == Some(name));
         Self {
             level: level.map_or(Level::Normal, |&(_, level)| level),
-            max_rows: limit("rows"),
-            max_problems: limit("problems"),
+            max_rows: limit_option(options, "rows"),
+            max_problems: limit_option(options, "problems"),
             started: Some(Instant::now()),
             is_cut_short: false,
             screen,

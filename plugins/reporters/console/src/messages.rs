@@ -1,4 +1,4 @@
-//! What the host and other plugins have to say.
+//! Log messages and tensors from the host and from other plugins.
 
 use console::style;
 use kernmark_plugin_api::{Axis, Contents, DataType, Level, Tensor, Value};
@@ -6,7 +6,7 @@ use kernmark_report::printable;
 
 use crate::units;
 
-/// A terminal is no place for more of a tensor than these.
+/// The most lines and columns of a tensor that are shown.
 const MAX_LINES: u64 = 32;
 const MAX_COLUMNS: u64 = 16;
 
@@ -19,7 +19,7 @@ pub fn log(level: Level, message: &str) -> String {
     format!("{label}{}\n", message.lines().map(printable).collect::<Vec<_>>().join("\n  "))
 }
 
-/// A tensor's shape and first elements. Its last axis of more than one element runs along the lines.
+/// A tensor's shape and first elements. The last axis that has more than one element runs along each line.
 pub fn tensor(tensor: &Tensor) -> String {
     let Tensor { name, data_type, layout, .. } = tensor;
     let title = format!("{name}: {data_type}, sizes {:?}, strides {:?}", &layout.sizes[..], &layout.strides[..]);
@@ -27,23 +27,44 @@ pub fn tensor(tensor: &Tensor) -> String {
     if layout.count() == 0 || (bytes.len() as u64) < tensor.bytes() {
         return title;
     }
-    let mut axes: Vec<_> = layout.axes().filter(|axis| axis.size > 1).collect();
-    let (columns, step) = axes.pop().map_or((1, 0), |axis| (axis.size, axis.stride));
-    let (lines, columns) = ((layout.count() / columns).min(MAX_LINES), columns.min(MAX_COLUMNS));
-    let start = |line: u64| {
-        let step_in = |(rest, offset), axis: &Axis| (rest / axis.size, offset + rest % axis.size * axis.stride);
-        axes.iter().rev().fold((line, 0), step_in).1
-    };
-    let offsets = (0..lines).map(start).flat_map(|start| (0..columns).map(move |column| start + column * step));
-    let elements: Vec<_> = offsets.map(|offset| element(bytes, *data_type, offset).unwrap_or("?".into())).collect();
+    let mut outer_axes: Vec<_> = layout.axes().filter(|axis| axis.size > 1).collect();
+    let inner_axis = outer_axes.pop();
+    let line_length = inner_axis.as_ref().map_or(1, |axis| axis.size);
+    let column_stride = inner_axis.as_ref().map_or(0, |axis| axis.stride);
+    let lines = (layout.count() / line_length).min(MAX_LINES);
+    let columns = line_length.min(MAX_COLUMNS);
+
+    let mut elements = Vec::new();
+    for line in 0..lines {
+        let start = line_offset(&outer_axes, line);
+        for column in 0..columns {
+            elements.push(element(bytes, *data_type, start + column * column_stride).unwrap_or("?".into()));
+        }
+    }
 
     let width = elements.iter().map(String::len).max().unwrap_or(0);
-    let line = |line: &[String]| line.iter().fold("\n".to_owned(), |line, text| format!("{line}  {text:>width$}"));
-    let mut text = title + &elements.chunks(columns as usize).map(line).collect::<String>();
+    let mut text = title;
+    for line in elements.chunks(columns as usize) {
+        text.push('\n');
+        for element in line {
+            text += &format!("  {element:>width$}");
+        }
+    }
     if lines * columns < layout.count() {
         text += &format!("\n  … {} of {} elements shown", lines * columns, units::count(layout.count()));
     }
     text
+}
+
+/// The offset of a line's first element. From one line to the next, the last of the axes changes fastest.
+fn line_offset(axes: &[Axis], line: u64) -> u64 {
+    let mut rest = line;
+    let mut offset = 0;
+    for axis in axes.iter().rev() {
+        offset += rest % axis.size * axis.stride;
+        rest /= axis.size;
+    }
+    offset
 }
 
 fn element(bytes: &[u8], data_type: DataType, offset: u64) -> Option<String> {

@@ -14,9 +14,9 @@ const STEPS_PER_PROBLEM: u64 = 1000;
 const REDRAW_INTERVAL: Duration = Duration::from_millis(250);
 const TEMPLATE: &str = "  {bar:30.cyan/dim} {percent:>3}%  {left:16}  {wide_msg:.dim}";
 
-/// Dropping it clears the bar.
+/// The progress of a pass. Dropping it clears the bar.
 pub struct Progress {
-    /// `None` where nobody would see it.
+    /// `None` if standard error isn't a terminal, or no pass is running.
     bar: Option<ProgressBar>,
     problems_begun: u64,
     solution_count: u64,
@@ -41,7 +41,9 @@ impl Progress {
     }
 
     pub fn begin_problem(&mut self) {
-        (self.problems_begun, self.solution_count, self.solutions_done) = (self.problems_begun + 1, 0, 0);
+        self.problems_begun += 1;
+        self.solution_count = 0;
+        self.solutions_done = 0;
         self.show("");
     }
 
@@ -73,7 +75,7 @@ impl Progress {
         }
     }
 
-    /// The closing race counts as one more solution.
+    /// The bar's position in steps. The final race counts as one more solution.
     fn position(&self) -> u64 {
         let done = self.solutions_done.min(self.solution_count);
         let within_problem = done * STEPS_PER_PROBLEM / self.solution_count.saturating_add(1);

@@ -8,13 +8,16 @@ use kernmark_report::{finite, marks, speedup, time_us};
 use crate::grid::{self, Cell, status_style};
 use crate::units;
 
-/// The best rows, and whatever needs attention however it ranks.
+/// Renders the best rows, and any row that needs attention, whatever its rank.
 pub fn table(ranking: Ranking, max_rows: usize) -> String {
-    let (baseline, rate) = (ranking.baseline(), Rate::of(ranking));
-    let (mut shown, mut left_out) = (Vec::new(), Vec::new());
+    let baseline = ranking.baseline();
+    let rate = Rate::of(ranking);
+    let mut shown = Vec::new();
+    let mut left_out = Vec::new();
     for (place, row) in ranking.rows.iter().enumerate() {
         let unranked = row.status.can_win() && time_us(row).is_none() && !row.reason.is_empty();
-        if row.solution.baseline || row.status.is_failure() || unranked || (row.status.can_win() && place < max_rows) {
+        let needs_attention = row.solution.baseline || row.status.is_failure() || unranked;
+        if needs_attention || (row.status.can_win() && place < max_rows) {
             shown.push(cells(row, baseline, &rate));
         } else if row.status.can_win() {
             left_out.push(row);
@@ -50,11 +53,12 @@ fn cells(row: &Row, baseline: Option<&Row>, rate: &Rate) -> [Cell; 8] {
 /// The longer side of the confidence interval, as a fraction of the time.
 fn uncertainty(row: &Row) -> Option<f64> {
     let time = time_us(row)?;
-    let (low, high) = (finite(&row.values, "ci_low_us")?, finite(&row.values, "ci_high_us")?);
+    let low = finite(&row.values, "ci_low_us")?;
+    let high = finite(&row.values, "ci_high_us")?;
     Some((high - time).max(time - low) / time)
 }
 
-/// A line on the rows that the table leaves out.
+/// A line that sums up the rows that the table leaves out.
 fn remainder(rows: &[&Row]) -> String {
     if rows.is_empty() {
         return String::new();
@@ -63,13 +67,14 @@ fn remainder(rows: &[&Row]) -> String {
     if let Some(slowest) = rows.iter().filter_map(|row| time_us(row)).reduce(f64::max) {
         line += &format!(", up to {}", units::time(slowest));
     }
-    if let ties @ 1.. = rows.iter().filter(|row| row.tied).count() {
+    let ties = rows.iter().filter(|row| row.tied).count();
+    if ties > 0 {
         line += &format!(", {ties} tied with the winner");
     }
     format!("  {}\n", style(line + " (-p console:rows=0 shows all)").dim())
 }
 
-/// The one rate that a table shows: that of the resource which limits its best row.
+/// The one rate that a table shows. The resource that limits the best row decides which.
 struct Rate {
     key: &'static str,
     title: &'static str,
@@ -78,9 +83,10 @@ struct Rate {
 
 impl Rate {
     fn of(ranking: Ranking) -> Self {
-        let best = |key| finite(&ranking.rows.first()?.values, key).filter(|&rate| rate > 0.0);
-        let memory_bound = ranking.rows.first().is_some_and(|row| row.values.text("bound") == Some("memory"));
-        match best("gflops").filter(|_| !memory_bound) {
+        let best = ranking.rows.first();
+        let compute_bound = best.filter(|row| row.values.text("bound") != Some("memory"));
+        let gflops = compute_bound.and_then(|row| finite(&row.values, "gflops"));
+        match gflops.filter(|&gflops| gflops > 0.0) {
             Some(1000.0..) => Self { key: "gflops", title: "TFLOP/s", divisor: 1e3 },
             Some(_) => Self { key: "gflops", title: "GFLOP/s", divisor: 1.0 },
             None => Self { key: "gbps", title: "GB/s", divisor: 1.0 },

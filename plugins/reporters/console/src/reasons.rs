@@ -28,7 +28,9 @@ pub fn explain(ranking: Ranking, max_skip_reasons: usize) -> String {
         let count = units::count(rare.iter().map(|group| group.count).sum());
         text += &format!("  {}\n", style(format!("{count} skipped for other reasons")).dim());
     }
-    text.extend(tried.iter().filter(|group| !group.first.reason.is_empty()).map(paragraph));
+    for group in tried.iter().filter(|group| !group.first.reason.is_empty()) {
+        text += &paragraph(group);
+    }
     if let Some(verdict) = unsolved(ranking) {
         let gap = if tried.is_empty() { "" } else { "\n" };
         text += &format!("{gap}  {}\n", style(verdict).red().bold());
@@ -36,16 +38,17 @@ pub fn explain(ranking: Ranking, max_skip_reasons: usize) -> String {
     text
 }
 
-/// In order of first appearance.
+/// Groups the rows that need an explanation, in order of first appearance.
 fn groups(rows: &[Row]) -> Vec<Group<'_>> {
-    let (mut groups, mut places) = (Vec::new(), HashMap::new());
+    let mut groups = Vec::new();
+    let mut indices = HashMap::new();
     for row in rows.iter().filter(|row| row.status != Status::Passed || !row.reason.is_empty()) {
         let reason = if row.status == Status::Skipped { first_line(&row.reason) } else { &row.reason };
-        let place = *places.entry((row.status, reason)).or_insert_with(|| {
+        let index = *indices.entry((row.status, reason)).or_insert(groups.len());
+        if index == groups.len() {
             groups.push(Group { first: row, count: 0 });
-            groups.len() - 1
-        });
-        groups[place].count += 1;
+        }
+        groups[index].count += 1;
     }
     groups
 }
@@ -61,13 +64,16 @@ fn paragraph(&Group { first, count }: &Group) -> String {
     let colour = status_style(if first.status.can_win() { Status::Unchecked } else { first.status });
     let others = if count > 1 { format!(" and {} more", units::count(count - 1)) } else { String::new() };
     let mut text = format!("\n  {}: {}{others}\n", colour.bold().apply_to(label), printable(&first.solution.name));
-    text.extend(first.reason.lines().map(|line| format!("    {}\n", printable(line))));
+    for line in first.reason.lines() {
+        text += &format!("    {}\n", printable(line));
+    }
     if let Some(command) = first.values.text("replay") {
         text += &format!("    {} {}\n", style("replay:").dim(), printable(command));
     }
     text
 }
 
+/// The closing line of a problem that has no usable solution.
 fn unsolved(ranking: Ranking) -> Option<String> {
     let rows = ranking.rows;
     if rows.is_empty() {
@@ -75,7 +81,9 @@ fn unsolved(ranking: Ranking) -> Option<String> {
         Some(format!("No solution fits: no kernel or library of this run offers one for this `{op}`. Add one with -k."))
     } else if rows.iter().all(|row| row.status == Status::Skipped) {
         Some("No solution fits: each was skipped, for the reasons above.".into())
+    } else if rows.iter().any(|row| row.status.can_win()) {
+        None
     } else {
-        (!rows.iter().any(|row| row.status.can_win())).then(|| "No solution passed.".into())
+        Some("No solution passed.".into())
     }
 }

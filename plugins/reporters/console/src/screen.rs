@@ -1,8 +1,8 @@
-//! The two streams.
+//! Standard output and standard error, which tests can replace.
 
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, Write};
 
-use kernmark_plugin_api::{Error, Result};
+use kernmark_plugin_api::Result;
 
 pub struct Screen {
     pub results: Box<dyn Write>,
@@ -14,12 +14,9 @@ impl Screen {
         Self { results: Box::new(io::stdout()), alerts: Box::new(io::stderr()) }
     }
 
-    /// Writes results. A reader that has left, such as `head`, is no fault: the run's files are still wanted.
+    /// Writes results.
     pub fn print(&mut self, text: &str) -> Result<()> {
-        match self.results.write_all(text.as_bytes()).and_then(|()| self.results.flush()) {
-            Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Error::from(error).at("standard output")),
-            _ => Ok(()),
-        }
+        kernmark_report::print_to(&mut self.results, text)
     }
 
     /// Writes a warning or an error. If that fails, there is nowhere left to say so.

@@ -19,12 +19,18 @@ pub fn render(summary: &Summary, max_problems: usize) -> String {
         text += &(table(summary, max_problems) + "\n");
     }
     let styles = [Style::new(), Style::new().red(), Style::new().yellow()];
-    let problems = summary.problems().into_iter().zip(styles).map(|((count, words), style)| (count, words, style));
-    let solutions = summary.statuses.iter().map(|(&status, &count)| (count, status.name(), status_style(status)));
-    text + &fact("problems", &tally(problems))
-        + &fact("solutions", &tally(solutions))
-        + &facts("cost", summary.costs(|gain| style(gain).bold().to_string()))
-        + &facts("note", summary.caveats().map(|line| style(line).yellow().to_string()))
+    let problems =
+        summary.problems().into_iter().zip(styles).map(|((count, label), style)| Count { count, label, style });
+    let solutions = summary.statuses.iter().map(|(&status, &count)| Count {
+        count,
+        label: status.name(),
+        style: status_style(status),
+    });
+    text += &fact("problems", &tally(problems));
+    text += &fact("solutions", &tally(solutions));
+    text += &facts("cost", summary.costs(|gain| style(gain).bold().to_string()));
+    text += &facts("note", summary.caveats().map(|line| style(line).yellow().to_string()));
+    text
 }
 
 fn table(summary: &Summary, max_problems: usize) -> String {
@@ -56,15 +62,25 @@ fn cells(outcome: &Outcome) -> [Cell; 6] {
     ]
 }
 
-/// The counts that aren't zero, as in `7 passed, 1 crashed`.
-fn tally<'a>(counts: impl Iterator<Item = (u64, &'a str, Style)>) -> String {
-    let parts = counts.filter(|(count, ..)| *count > 0);
-    let parts =
-        parts.map(|(count, words, style)| style.apply_to(format!("{} {words}", units::count(count))).to_string());
-    parts.reduce(|all, part| all + ", " + &part).unwrap_or("none".into())
+/// A number of problems or solutions of one kind.
+struct Count {
+    count: u64,
+    label: &'static str,
+    style: Style,
 }
 
-/// Lines under one name.
+/// Lists the counts that aren't zero, as in `7 passed, 1 crashed`.
+fn tally(counts: impl Iterator<Item = Count>) -> String {
+    let mut parts = Vec::new();
+    for Count { count, label, style } in counts {
+        if count > 0 {
+            parts.push(style.apply_to(format!("{} {label}", units::count(count))).to_string());
+        }
+    }
+    if parts.is_empty() { "none".into() } else { parts.join(", ") }
+}
+
+/// Several lines of the summary, of which only the first shows the name.
 fn facts(name: &str, lines: impl IntoIterator<Item = String>) -> String {
     lines.into_iter().enumerate().map(|(index, line)| fact(if index == 0 { name } else { "" }, &line)).collect()
 }

@@ -24,10 +24,13 @@ impl Write for Stream {
 fn streams(options: Values, events: &[Event]) -> [String; 2] {
     console::set_colors_enabled(false);
     console::set_colors_enabled_stderr(false);
-    let (results, alerts) = (Stream::default(), Stream::default());
+    let results = Stream::default();
+    let alerts = Stream::default();
     let screen = Screen { results: Box::new(results.clone()), alerts: Box::new(alerts.clone()) };
     let mut console = Console::on(screen, &options);
-    events.iter().for_each(|&event| console.event(event).unwrap());
+    for &event in events {
+        console.event(event).unwrap();
+    }
     [results, alerts].map(|stream| String::from_utf8(stream.0.take()).unwrap())
 }
 

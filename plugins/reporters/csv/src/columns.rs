@@ -1,103 +1,108 @@
 //! The columns, which are the same in every run so that files can be concatenated.
 
-use std::borrow::Cow;
-use std::fmt::{self, Display};
+use std::fmt::{self, Write};
 
-use kernmark_plugin_api::{Problem, Row, Values};
-use kernmark_report::{finite, first_line, reduced_precision, speedup, time_us};
+use kernmark_plugin_api::Row;
+use kernmark_report::record::Field;
+use kernmark_report::{finite, first_line, is_formula, is_valid_time, reduced_precision};
 
-use Field::{Count, Flag, Number, Pairs};
+use Column::{Count, Fixed, Number, Text};
 
-/// A row with its context.
-pub struct Record<'a> {
-    pub run: u64,
-    pub problem: &'a Problem,
-    pub row: &'a Row,
-    pub baseline: Option<&'a Row>,
+/// A column's title, and where its cells come from.
+#[derive(Clone, Copy)]
+pub enum Column {
+    /// One of the fields that every record has.
+    Fixed(&'static str),
+    /// A number from the row's values.
+    Number(&'static str),
+    /// A whole number from the row's values.
+    Count(&'static str),
+    /// A text from the row's values.
+    Text(&'static str),
 }
-
-/// What a cell holds.
-pub enum Field<'a> {
-    Text(Cow<'a, str>),
-    Pairs(&'a Values),
-    Number(Option<f64>),
-    Count(Option<u64>),
-    Flag(bool),
-}
-
-/// A title, and the way to a record's cell.
-type Column = (&'static str, for<'a> fn(&Record<'a>) -> Field<'a>);
 
 pub const COLUMNS: &[Column] = &[
-    ("problem", |it| text(it.problem.key.as_str())),
-    ("solution", |it| text(it.row.solution.name.as_str())),
-    ("status", |it| text(it.row.status.name())),
-    ("time_us", |it| Number(time_us(it.row))),
-    ("ci_low_us", |it| it.number("ci_low_us")),
-    ("ci_high_us", |it| it.number("ci_high_us")),
-    ("winner", |it| Flag(it.row.winner)),
-    ("tied", |it| Flag(it.row.tied)),
-    ("baseline", |it| Flag(it.row.solution.baseline)),
-    ("speedup", |it| Number(speedup(it.row, it.baseline))),
-    ("gflops", |it| it.number("gflops")),
-    ("gbps", |it| it.number("gbps")),
-    ("ceiling", |it| it.number("ceiling")),
-    ("bound", |it| it.text("bound")),
-    ("run", |it| Count(Some(it.run))),
-    ("op", |it| text(it.problem.op.as_str())),
-    ("dims", |it| Pairs(&it.problem.dims)),
-    ("labels", |it| Pairs(&it.problem.labels)),
-    ("calls", |it| Count(Some(it.problem.calls))),
-    ("family", |it| text(it.row.solution.family.as_str())),
-    ("tunables", |it| Pairs(&it.row.solution.tunables)),
-    ("emulated", |it| Flag(it.row.solution.emulated)),
-    ("precision", |it| text(reduced_precision(&it.row.solution))),
-    ("workspace", |it| Count(Some(it.row.solution.workspace))),
-    ("timer", |it| it.text("timer")),
-    ("cache", |it| it.text("cache")),
-    ("samples", |it| it.count("samples")),
-    ("dropped", |it| Flag(it.row.values.flag("dropped"))),
-    ("registers", |it| it.count("registers")),
-    ("spill_bytes", |it| it.count("spill_bytes")),
-    ("shared_bytes", |it| it.count("shared_bytes")),
-    ("clock_mhz", |it| it.number("clock_mhz")),
-    ("power_w", |it| it.number("power_w")),
-    ("temperature_c", |it| it.number("temperature_c")),
-    ("throttled", |it| it.text("throttled")),
-    ("error", |it| it.number("error")),
-    ("reason", |it| text(first_line(&it.row.reason))),
+    Fixed("problem"),
+    Fixed("solution"),
+    Fixed("status"),
+    Fixed("time_us"),
+    Number("ci_low_us"),
+    Number("ci_high_us"),
+    Fixed("winner"),
+    Fixed("tied"),
+    Fixed("baseline"),
+    Fixed("speedup"),
+    Number("gflops"),
+    Number("gbps"),
+    Number("ceiling"),
+    Text("bound"),
+    Fixed("run"),
+    Fixed("op"),
+    Fixed("dims"),
+    Fixed("labels"),
+    Fixed("calls"),
+    Fixed("family"),
+    Fixed("tunables"),
+    Fixed("emulated"),
+    Fixed("precision"),
+    Fixed("workspace"),
+    Text("timer"),
+    Text("cache"),
+    Count("samples"),
+    Fixed("dropped"),
+    Count("registers"),
+    Count("spill_bytes"),
+    Count("shared_bytes"),
+    Number("clock_mhz"),
+    Number("power_w"),
+    Number("temperature_c"),
+    Text("throttled"),
+    Number("error"),
+    Fixed("reason"),
 ];
 
-fn text<'a>(text: impl Into<Cow<'a, str>>) -> Field<'a> {
-    Field::Text(text.into())
-}
-
-impl<'a> Record<'a> {
-    fn number(&self, key: &str) -> Field<'a> {
-        Number(finite(&self.row.values, key))
+impl Column {
+    pub fn title(self) -> &'static str {
+        let (Fixed(title) | Number(title) | Count(title) | Text(title)) = self;
+        title
     }
 
-    fn count(&self, key: &str) -> Field<'a> {
-        Count(self.row.values.unsigned(key))
-    }
-
-    fn text(&self, key: &str) -> Field<'a> {
-        text(self.row.values.text(key).unwrap_or_default())
-    }
-}
-
-impl Display for Field<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+    /// Picks this column's value from a record's fields or from its row.
+    pub fn field<'a>(self, fields: &[(&str, Field<'a>)], row: &'a Row) -> Field<'a> {
         match self {
-            Self::Text(text) => f.write_str(text),
-            Pairs(values) => values
-                .iter()
-                .enumerate()
-                .try_for_each(|(index, (key, value))| write!(f, "{}{key}={value}", if index == 0 { "" } else { " " })),
-            Number(Some(number)) => number.fmt(f),
-            Count(Some(count)) => count.fmt(f),
-            Number(None) | Count(None) => Ok(()),
-            Flag(flag) => flag.fmt(f),
+            Fixed(title) => {
+                let (_, field) = fields.iter().find(|(name, _)| *name == title).expect("every record has this field");
+                *field
+            }
+            Number(key) => Field::Number(finite(&row.values, key)),
+            Count(key) => Field::Count(row.values.unsigned(key)),
+            Text(key) => Field::Text(row.values.text(key).unwrap_or_default()),
         }
     }
+}
+
+/// Writes a field into an empty cell. Text that a spreadsheet would evaluate gets a leading apostrophe.
+pub fn write_cell(cell: &mut String, field: Field) -> fmt::Result {
+    match field {
+        Field::Text(text) => cell.push_str(text),
+        Field::Lines(text) => cell.push_str(first_line(text)),
+        Field::Status(status) => cell.push_str(status.name()),
+        Field::Precision(solution) => cell.push_str(&reduced_precision(solution)),
+        Field::Values(values) => {
+            for (key, value) in values.iter() {
+                let separator = if cell.is_empty() { "" } else { " " };
+                write!(cell, "{separator}{key}={value}")?;
+            }
+        }
+        Field::Flag(flag) => write!(cell, "{flag}")?,
+        Field::Count(Some(count)) => write!(cell, "{count}")?,
+        Field::Number(Some(number)) => write!(cell, "{number}")?,
+        Field::Time(Some(time)) if is_valid_time(time) => write!(cell, "{time}")?,
+        Field::Count(None) | Field::Number(None) | Field::Time(_) | Field::Verdicts(_) => {}
+    }
+    // A negative number starts like a formula, but must stay a number.
+    if !matches!(field, Field::Number(_)) && is_formula(cell) {
+        cell.insert(0, '\'');
+    }
+    Ok(())
 }

@@ -4,12 +4,11 @@ mod columns;
 #[cfg(test)]
 mod tests;
 
-use std::fmt::Write;
-
 use kernmark_plugin_api::{About, Event, Plugin, Ranking, Reporter, Result, Setup, export};
-use kernmark_report::{ReportFile, is_formula, printable_lines};
+use kernmark_report::record::Record;
+use kernmark_report::{ReportFile, printable_lines};
 
-use columns::{COLUMNS, Field, Record};
+use columns::{COLUMNS, write_cell};
 
 export!(reporter: Csv);
 
@@ -24,8 +23,9 @@ impl Plugin for Csv {
     }
 
     fn new(setup: &Setup) -> Result<Self> {
-        let titles: Vec<_> = COLUMNS.iter().map(|(title, _)| *title).collect();
-        Ok(Self { file: ReportFile::create(setup, "results.csv", titles.join(",") + "\n", &[])?, run: 0 })
+        let titles: Vec<_> = COLUMNS.iter().map(|column| column.title()).collect();
+        let file = ReportFile::create(setup, "results.csv", titles.join(",") + "\n", &[])?;
+        Ok(Self { file, run: 0 })
     }
 }
 
@@ -45,18 +45,13 @@ impl Reporter for Csv {
 
 impl Csv {
     fn write(&mut self, ranking: Ranking) -> Result<()> {
-        let (problem, baseline) = (ranking.problem, ranking.baseline());
         let mut cell = String::new();
         let mut csv = csv::Writer::from_writer(Vec::new());
-        for row in ranking.rows {
-            let record = Record { run: self.run, problem, row, baseline };
-            for (_, field) in COLUMNS {
-                let field = field(&record);
+        for record in Record::all(ranking, self.run) {
+            let fields = record.fields();
+            for column in COLUMNS {
                 cell.clear();
-                write!(cell, "{field}")?;
-                if matches!(field, Field::Text(_) | Field::Pairs(_)) && is_formula(&cell) {
-                    cell.insert(0, '\'');
-                }
+                write_cell(&mut cell, column.field(&fields, record.row))?;
                 csv.write_field(printable_lines(&cell).as_bytes())?;
             }
             csv.write_record(None::<&str>)?;

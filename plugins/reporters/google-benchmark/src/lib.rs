@@ -3,7 +3,9 @@
 #[cfg(test)]
 mod tests;
 
-use kernmark_plugin_api::{About, Event, OptionKind, Plugin, Problem, Reporter, Result, Row, Run, Setup, export};
+use kernmark_plugin_api::{
+    About, Event, OptionKind, Plugin, Problem, Ranking, Reporter, Result, Row, Run, Setup, export,
+};
 use kernmark_report::{JsonList, marks, time_us};
 use serde_json::{Value as Json, json};
 
@@ -12,7 +14,7 @@ export!(reporter: GoogleBenchmark);
 struct GoogleBenchmark {
     file: JsonList,
     with_samples: bool,
-    /// The problems so far. Each is a family of benchmarks.
+    /// The number of problems so far. Each problem is a family of benchmarks.
     families: u64,
 }
 
@@ -20,12 +22,8 @@ impl Plugin for GoogleBenchmark {
     fn about() -> About {
         let summary = "Writes google-benchmark.json, for compare.py and the trackers that read its format";
         let samples = "Writes each sample as a repetition, and the time as their median";
-        About::new("google-benchmark", env!("CARGO_PKG_VERSION"), summary).option(
-            "samples",
-            OptionKind::Flag,
-            Some("false"),
-            samples,
-        )
+        let about = About::new("google-benchmark", env!("CARGO_PKG_VERSION"), summary);
+        about.option("samples", OptionKind::Flag, Some("false"), samples)
     }
 
     fn new(setup: &Setup) -> Result<Self> {
@@ -40,16 +38,24 @@ impl Reporter for GoogleBenchmark {
             Event::PreBenchmarkRun(run) if run.index == 0 => {
                 self.file.begin(&[("context", context(run))], "benchmarks")
             }
-            Event::Ranking(ranking) => {
-                let (problem, family) = (ranking.problem, self.families);
-                self.families += 1;
-                // The format gives a failure a time of 0, which its readers take for a gain of 100%.
-                let timed = ranking.rows.iter().filter_map(|row| Some((row, time_us(row)?))).enumerate();
-                let all = timed.map(|(instance, (row, time_us))| Benchmark { problem, row, time_us, family, instance });
-                self.file.extend(all.flat_map(|benchmark| benchmark.entries(self.with_samples)))
-            }
+            Event::Ranking(ranking) => self.add_family(ranking),
             _ => Ok(()),
         }
+    }
+}
+
+impl GoogleBenchmark {
+    fn add_family(&mut self, ranking: Ranking) -> Result<()> {
+        let family = self.families;
+        self.families += 1;
+        // The format gives a failure a time of 0, which its readers take for a gain of 100%. So failures are left out.
+        let timed = ranking.rows.iter().filter_map(|row| Some((row, time_us(row)?)));
+        let mut entries = Vec::new();
+        for (instance, (row, time_us)) in timed.enumerate() {
+            let benchmark = Benchmark { problem: ranking.problem, row, time_us, family, instance };
+            entries.extend(benchmark.entries(self.with_samples));
+        }
+        self.file.extend(entries)
     }
 }
 
@@ -79,23 +85,28 @@ struct Benchmark<'a> {
 impl Benchmark<'_> {
     fn entries(&self, with_samples: bool) -> Vec<Json> {
         let samples = if with_samples { self.row.samples_us.as_slice() } else { &[self.time_us] };
-        let repetition = |(index, &time_us): (usize, &f64)| {
-            let mut entry = self.entry("", samples.len(), time_us);
-            (entry["run_type"], entry["repetition_index"]) = ("iteration".into(), index.into());
-            entry
-        };
-        let median = with_samples.then(|| {
-            let mut entry = self.entry("_median", samples.len(), self.time_us);
-            (entry["run_type"], entry["iterations"]) = ("aggregate".into(), samples.len().into());
-            (entry["aggregate_name"], entry["aggregate_unit"]) = ("median".into(), "time".into());
-            entry
-        });
-        samples.iter().enumerate().map(repetition).chain(median).collect()
+        let mut entries = Vec::new();
+        for (index, &time_us) in samples.iter().enumerate() {
+            let mut repetition = self.entry("", samples.len(), time_us);
+            repetition["run_type"] = "iteration".into();
+            repetition["repetition_index"] = index.into();
+            entries.push(repetition);
+        }
+        if with_samples {
+            let mut median = self.entry("_median", samples.len(), self.time_us);
+            median["run_type"] = "aggregate".into();
+            median["iterations"] = samples.len().into();
+            median["aggregate_name"] = "median".into();
+            median["aggregate_unit"] = "time".into();
+            entries.push(median);
+        }
+        entries
     }
 
     fn entry(&self, suffix: &str, repetitions: usize, time_us: f64) -> Json {
         let name = format!("{}/{}", self.problem.key, self.row.solution.name);
-        let label = [vec![self.row.status.to_string()], marks(self.row)].concat().join(", ");
+        let mut labels = marks(self.row);
+        labels.insert(0, self.row.status.to_string());
         let mut entry = json!({
             "name": name.clone() + suffix,
             "family_index": self.family,
@@ -106,9 +117,9 @@ impl Benchmark<'_> {
             "iterations": self.row.samples_us.len().max(1) / repetitions.max(1),
             "real_time": time_us,
             "cpu_time": time_us,
-            // Rows pair only if their units are equal.
+            // Readers of the format pair two rows only if their units are equal.
             "time_unit": "us",
-            "label": label,
+            "label": labels.join(", "),
         });
         for (counter, work) in [("flops_per_second", self.problem.flops), ("bytes_per_second", self.problem.bytes)] {
             if work > 0 && time_us > 0.0 {

@@ -1,14 +1,21 @@
 // Axes and scatter plots. An axis has `ticks`, a `label` for each, and `place`, which maps a value to 0..1.
 
 function extent(numbers) {
-  return numbers.reduce(([low, high], it) => [Math.min(low, it), Math.max(high, it)], [Infinity, -Infinity]);
+  let low = Infinity;
+  let high = -Infinity;
+  for (const number of numbers) {
+    low = Math.min(low, number);
+    high = Math.max(high, number);
+  }
+  return [low, high];
 }
 
 /** A logarithmic axis around some positive numbers. */
 function logAxis(numbers, label, mostTicks = 6) {
   const [least, most] = extent(numbers);
   const margin = Math.max((most / least) ** 0.05, 1.005);
-  const [low, high] = [least / margin, most * margin];
+  const low = least / margin;
+  const high = most * margin;
   const place = (number) => Math.log(number / low) / Math.log(high / low);
   const ticks = high / low < 5 ? evenTicks(low, high, mostTicks) : decadeTicks(low, high, mostTicks);
   return { low, high, label, place, ticks };
@@ -17,7 +24,8 @@ function logAxis(numbers, label, mostTicks = 6) {
 function evenTicks(low, high, most) {
   const power = 10 ** Math.floor(Math.log10((high - low) / most));
   const step = [1, 2, 5, 10].map((digit) => digit * power).find((size) => (high - low) / size <= most);
-  const [first, last] = [Math.ceil(low / step), Math.floor(high / step)];
+  const first = Math.ceil(low / step);
+  const last = Math.floor(high / step);
   return Array.from({ length: last - first + 1 }, (_, index) => (first + index) * step);
 }
 
@@ -42,7 +50,10 @@ function categoryAxis(names, mostTicks) {
  * `guides` draws beneath the points, given the functions from values to coordinates.
  */
 function scatter({ title, width, height, x, y, xTitle, points, describe, guides }) {
-  const [left, top, right, bottom] = [76, 8, width - 12, height - 40];
+  const left = 76;
+  const top = 8;
+  const right = width - 12;
+  const bottom = height - 40;
   const toX = (value) => left + x.place(value) * (right - left);
   const toY = (value) => bottom - y.place(value) * (bottom - top);
   const columnLine = (tick) => [
@@ -53,9 +64,10 @@ function scatter({ title, width, height, x, y, xTitle, points, describe, guides 
     svg("line", { class: "grid", x1: left, x2: right, y1: toY(tick), y2: toY(tick) }),
     svg("text", { class: "end", x: left - 8, y: toY(tick) + 4 }, y.label(tick)),
   ];
-  // The tables lead the keyboard to the same rows.
+  // The keyboard skips the dots, since the tables link to the same rows.
   const dot = (point) => {
-    const [r, style] = point.layer > 0 ? [5, "dot prominent"] : [3, "dot"];
+    const r = point.layer > 0 ? 5 : 3;
+    const style = point.layer > 0 ? "dot prominent" : "dot";
     const circle = svg("circle", { class: `${style} ${point.tone}`, cx: toX(point.x), cy: toY(point.y), r });
     return svg("a", { href: point.row.address, tabindex: -1 }, circle, svg("title", {}, describe(point)));
   };

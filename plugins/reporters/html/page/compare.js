@@ -18,7 +18,9 @@ function compareView(run) {
       replace(outcome, notice(`Can't compare with ${files[0].name}: ${error.message}.`));
     }
   };
-  const setThreshold = ({ target }) => target.valueAsNumber >= 0 && draw({ threshold: target.valueAsNumber / 100 });
+  const setThreshold = ({ target }) => {
+    if (target.valueAsNumber >= 0) draw({ threshold: target.valueAsNumber / 100 });
+  };
   const threshold = html("input", { type: "number", min: 0, step: "any", value: 2, oninput: setThreshold });
   draw();
   return stack(
@@ -48,7 +50,9 @@ function comparison(runs, { threshold, hasSolutions }) {
 }
 
 function comparisonTiles(lines, timed) {
-  const [before, after] = [0, 1].map((side) => sum(timed, (it) => it.rows[side].time * it.problems[1].calls));
+  const cost = (side) => sum(timed, (line) => line.rows[side].time * line.problems[1].calls);
+  const before = cost(0);
+  const after = cost(1);
   const groups = groupBy(lines, (line) => line.verdict);
   const counter = (title, tone, ...verdicts) => {
     const found = verdicts.filter((name) => groups.has(name)).map((name) => [name, groups.get(name)]);

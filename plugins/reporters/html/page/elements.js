@@ -39,13 +39,13 @@ function facts(pairs, kind) {
   return html("dl", { class: kind }, pairs.filter(([, value]) => isPresent(value) && value !== "").map(fact));
 }
 
-/** A menu of texts, which tells `choose` the index of the chosen one. */
+/** A menu of texts, which calls `choose` with the index of the chosen text. */
 function menu(label, options, choose, chosen = 0) {
   const items = options.map((text, index) => html("option", { selected: index === chosen }, text));
   return html("label", {}, label, html("select", { onchange: (event) => choose(event.target.selectedIndex) }, items));
 }
 
-/** A field that tells `filter` a test: whether a text in lower case has every word that was typed. */
+/** A search field. It calls `filter` with a test of whether a text in lower case has every word that was typed. */
 function searchField(placeholder, filter) {
   const oninput = (event) => {
     const words = event.target.value.toLowerCase().split(/\s+/).filter(Boolean);

@@ -37,16 +37,18 @@ function explanation(row) {
 }
 
 function wrongMap(row, output) {
-  const [picture, sizes] = [row.value(`wrong_map.${output}`), row.value(`wrong_map_sizes.${output}`)];
+  const picture = row.value(`wrong_map.${output}`);
+  const sizes = row.value(`wrong_map_sizes.${output}`);
   if (typeof picture !== "string" || !Array.isArray(sizes)) return null;
   const [rows, columns, height, width] = sizes;
   const cell = (shade, down, right) => {
-    const [y, x] = [down * height, right * width];
+    const y = down * height;
+    const x = right * width;
     const box = { x, y, width: Math.min(width, columns - x), height: Math.min(height, rows - y) };
     const span = (first, length) => (length > 1 ? `${first}–${first + length - 1}` : first);
     const place = rows > 1 ? `[${span(y, box.height)}, ${span(x, box.width)}]` : `[${span(x, box.width)}]`;
     const share = { "#": "all", 1: "under 20%" }[shade] ?? `about ${shade}0%`;
-    // Cells are drawn alike, since a last one of a few elements would be too thin to see.
+    // All cells are drawn in one size, since a last cell of a few elements would be too thin to see.
     const drawn = { x: right, y: down, width: 1, height: 1, opacity: shade === "#" ? 1 : 0.35 + shade * 0.06 };
     return svg("rect", drawn, svg("title", {}, `${place}: ${share} wrong`));
   };

@@ -35,7 +35,10 @@ function start(run, main) {
     replace(main, kept.get(name));
     for (const tab of document.querySelectorAll("nav a")) tab.ariaCurrent = tab.hash === `#${name}` ? "page" : null;
     // The keyboard stays on the menu of problems, and otherwise goes on from the top of the new view.
-    if (!focused.isConnected) ((focused.matches("select") && main.querySelector("select")) || main).focus();
+    if (!focused.isConnected) {
+      const problemMenu = focused.matches("select") ? main.querySelector("select") : null;
+      (problemMenu ?? main).focus();
+    }
     scrollTo(0, 0);
   };
   drawHeader(run);

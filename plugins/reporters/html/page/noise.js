@@ -23,9 +23,10 @@ function median(numbers) {
 function timingOf(row) {
   const { time, samples } = row;
   const middle = median(samples);
-  const distances = samples.map((it) => Math.abs(Math.log(it / middle))).filter((it) => it < Math.log(OUTLIER));
+  const allDistances = samples.map((sample) => Math.abs(Math.log(sample / middle)));
+  const distances = allDistances.filter((distance) => distance < Math.log(OUTLIER));
   const longest = samples.at(-1) / (samples.length === 2 ? samples[0] : middle);
-  const sound = samples.filter((it) => it <= OUTLIER * samples[0]);
+  const sound = samples.filter((sample) => sample <= OUTLIER * samples[0]);
   const displacement = Math.abs(Math.log(time / median(sound)));
   const isDisplaced = row.number("ci_low_us") == null && displacement > Math.log(OUTLIER) / 2;
   return {
@@ -33,7 +34,7 @@ function timingOf(row) {
     low: row.number("ci_low_us") ?? Math.min(time, ...sound),
     high: row.number("ci_high_us") ?? Math.max(time, ...sound),
     samples: row.number("samples") ?? samples.length,
-    scatter: (1.25 * sum(distances, (it) => it)) / (Math.max(distances.length, 2) - 1),
+    scatter: (1.25 * sum(distances, (distance) => distance)) / (Math.max(distances.length, 2) - 1),
     outlier: longest > OUTLIER ? longest : 1,
     displacement: isDisplaced ? displacement : 0,
     isEmulated: row.marks.includes("emulated"),
@@ -44,8 +45,8 @@ function timingOf(row) {
 class Scatter {
   constructor(run) {
     const timings = run.rows.filter((row) => row.time).map((row) => row.timing);
-    this.rows = timings.filter((it) => it.samples > 1).sort((a, b) => a.time - b.time);
-    this.outlier = this.rows.reduce((worst, it) => Math.max(worst, it.outlier), 1);
+    this.rows = timings.filter((timing) => timing.samples > 1).sort((a, b) => a.time - b.time);
+    this.outlier = this.rows.reduce((worst, timing) => Math.max(worst, timing.outlier), 1);
   }
 
   /** How many rows are faster. */
@@ -64,8 +65,8 @@ class Scatter {
     const place = this.place(timing.time);
     const similar = this.rows.slice(Math.max(place - NOISE_WINDOW, 0), place + NOISE_WINDOW);
     if (similar.length === 0) return Infinity;
-    const usual = median(similar.map((it) => it.scatter));
-    const degrees = sum(similar, (it) => it.samples - 1);
+    const usual = median(similar.map((other) => other.scatter));
+    const degrees = sum(similar, (other) => other.samples - 1);
     const error = (1.25 * Math.max(timing.scatter, usual)) / Math.sqrt(Math.max(timing.samples, 1));
     return student(deviations, degrees) * error;
   }

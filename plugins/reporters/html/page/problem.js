@@ -9,7 +9,7 @@ function problemView({ problems }, problemIndex = 0, rowIndex = -1) {
   const row = problem.rows[rowIndex];
   const near = problems.slice(Math.max(problem.index - NEIGHBOURS, 0), problem.index + NEIGHBOURS);
   const open = (index) => (location.hash = near[index].address);
-  const untimed = problem.rows.filter((it) => !it.time);
+  const untimed = problem.rows.filter((row) => !row.time);
   const work = `${counted(problem.calls, "call")} of ${count(problem.flops)} FLOP and ${count(problem.bytes)} bytes`;
   return stack(
     controls(

@@ -23,8 +23,8 @@ function resultsView({ rows }) {
   const results = table("Results", columns, rows);
   const statuses = ["any", ...new Set(rows.map((row) => row.status))];
   const wanted = { status: "any", matches: () => true };
-  const narrow = (wish) => {
-    const { status, matches } = Object.assign(wanted, wish);
+  const narrow = (changes) => {
+    const { status, matches } = Object.assign(wanted, changes);
     results.filter((row) => (status === "any" || row.status === status) && matches(row.text));
   };
   return card(

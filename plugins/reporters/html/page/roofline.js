@@ -44,7 +44,8 @@ function rooflinePlot(rows, { gbps, flats }) {
       svg("text", { class: "end", x: toX(x.high), y: toY(gflops) - 6 }, `${name} ${arithmetic(gflops)}`),
     ];
     const slope = () => {
-      const [left, foot] = [toX(x.low), toY(gbps * x.low)];
+      const left = toX(x.low);
+      const foot = toY(gbps * x.low);
       const angle = (Math.atan2(toY(summit) - foot, toX(summit / gbps) - left) * 180) / Math.PI;
       const along = { transform: `translate(${left} ${foot}) rotate(${angle})`, x: 24, y: -10 };
       return [line(x.low, gbps * x.low, summit / gbps, summit), svg("text", along, `memory ${bandwidth(gbps)}`)];

@@ -8,9 +8,9 @@ class Row {
   #values;
 
   constructor(problem, index, record) {
-    [this.problem, this.index] = [problem, index];
-    [this.name, this.family, this.status, this.reason, this.time, this.marks, this.type] = record;
-    [this.tunables, this.samples, this.#values] = record.slice(7);
+    const [name, family, status, reason, time, marks, type, tunables, samples, values] = record;
+    Object.assign(this, { problem, index, name, family, status, reason, time, marks, type, tunables, samples });
+    this.#values = values;
     this.role = ["winner", "baseline", "tied"].find((mark) => this.marks.includes(mark)) ?? "other";
   }
 
@@ -63,11 +63,10 @@ function readProblem(record, index) {
   const problem = { ...record, index, address: `#problem/${index}` };
   problem.rows = record.rows.map((row, place) => new Row(problem, place, row));
   problem.timed = problem.rows.filter((row) => row.time);
-  [problem.winner, problem.baseline] = ["winner", "baseline"].map((mark) =>
-    problem.timed.find((row) => row.marks.includes(mark)),
-  );
+  problem.winner = problem.timed.find((row) => row.marks.includes("winner"));
+  problem.baseline = problem.timed.find((row) => row.marks.includes("baseline"));
   problem.isSolved = problem.rows.some((row) => row.status === "passed" || row.status === "unchecked");
-  // What its calls cost today.
+  // The time of all of the problem's calls today: with the baseline if there is one, and otherwise with the winner.
   problem.cost = problem.winner ? (problem.baseline ?? problem.winner).time * problem.calls : null;
   return problem;
 }

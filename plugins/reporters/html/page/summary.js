@@ -1,4 +1,4 @@
-// The first view: what the run comes to, and each problem's winner.
+// The first view: the run's totals, and each problem's winner.
 
 function summaryView(run) {
   const unfinished = run.problems.filter((problem) => problem.rows.some((row) => row.value("unfinished")));
@@ -22,9 +22,11 @@ const costOf = (problems, role) => sum(problems, (problem) => problem[role].time
 function costTiles(run) {
   const won = run.problems.filter((problem) => problem.winner);
   const compared = won.filter((problem) => problem.baseline);
-  const [before, after] = [costOf(compared, "baseline"), costOf(compared, "winner")];
+  const before = costOf(compared, "baseline");
+  const after = costOf(compared, "winner");
   const scope = compared.length < run.problem_count ? `, over ${counted(compared.length, "problem")}` : "";
-  const [gain, tone] = [before / after, before > after ? "faster" : ""];
+  const gain = before / after;
+  const tone = before > after ? "faster" : "";
   const calls = counted(sum(won, (problem) => problem.calls), "call");
   return [
     after > 0
@@ -45,15 +47,18 @@ function countTiles({ problems, problem_count, rows }) {
 function winnerCard(problems) {
   const [, costliest] = extent(problems.map((problem) => problem.cost ?? 0));
   const gain = (problem) => (problem.baseline?.marks.includes("tied") ? "tie" : ratio(problem.winner?.speedup));
-  const winner = ({ winner, isSolved }) =>
-    winner ? rowLink(winner) : isSolved ? badge("none timed") : badge("none passed", "failed");
+  const winner = ({ winner, isSolved }) => {
+    if (winner) return rowLink(winner);
+    return isSolved ? badge("none timed") : badge("none passed", "failed");
+  };
+  const bars = (problem) => costBars(problem, costliest);
   const columns = [
     textColumn("problem", (problem) => problem.key, problemLink),
     numberColumn("calls", (problem) => problem.calls, count),
     numberColumn("baseline", (problem) => problem.baseline?.time, time),
     numberColumn("best", (problem) => problem.winner?.time, time),
     { ...numberColumn("gain", (problem) => problem.winner?.speedup), cell: gain },
-    { title: "cost", key: (problem) => problem.cost, kind: "plot narrow", cell: (it) => costBars(it, costliest) },
+    { title: "cost", key: (problem) => problem.cost, kind: "plot narrow", cell: bars },
     textColumn("winner", (problem) => problem.winner?.name ?? "–", winner),
   ];
   const byUrgency = problems.toSorted((a, b) => a.isSolved - b.isSolved || b.cost - a.cost);

@@ -2,7 +2,8 @@
 
 /** Buttons that turn pages. `draw` gets a page's items; `show` starts over with other items. */
 function pager(size, draw) {
-  let [items, start] = [[], 0];
+  let items = [];
+  let start = 0;
   const place = html("span", { class: "quiet", role: "status" });
   const has = (first) => first >= 0 && first < items.length;
   const turn = (first) => {
@@ -10,12 +11,16 @@ function pager(size, draw) {
     const end = Math.min(start + size, items.length);
     place.textContent = end ? `${count(start + 1)}–${count(end)} of ${count(items.length)}` : "Nothing matches";
     // A button that is really disabled would lose the keyboard's focus.
-    [previous.ariaDisabled, next.ariaDisabled] = [!has(start - size), !has(start + size)];
+    previous.ariaDisabled = !has(start - size);
+    next.ariaDisabled = !has(start + size);
     previous.hidden = next.hidden = items.length <= size;
     draw(items.slice(start, end));
   };
-  const button = (text, step) => html("button", { onclick: () => has(start + step) && turn(start + step) }, text);
-  const [previous, next] = [button("Previous", -size), button("Next", size)];
+  const move = (step) => {
+    if (has(start + step)) turn(start + step);
+  };
+  const previous = html("button", { onclick: () => move(-size) }, "Previous");
+  const next = html("button", { onclick: () => move(size) }, "Next");
   return {
     element: html("div", { class: "controls pager" }, place, previous, next),
     show(others) {
@@ -36,17 +41,23 @@ const badgeColumn = (title, key) => textColumn(title, key, (item) => badge(key(i
  */
 function table(label, allColumns, allItems, pageSize = 50) {
   const columns = allColumns.filter(({ key }) => !key || allItems.some((item) => (key(item) ?? "") !== ""));
-  let [sorted, isShown] = [allItems, () => true];
+  let sorted = allItems;
+  let isShown = () => true;
   const body = html("tbody");
   const pages = pager(pageSize, (page) => {
     const cells = (item) => columns.map((column) => html("td", { class: column.kind }, column.cell(item, page)));
     replace(body, page.map((item) => html("tr", {}, cells(item))));
-    columns.forEach((column, index) => column.head && replace(heads[index], column.head(page)));
+    for (const [index, column] of columns.entries()) {
+      if (column.head) replace(heads[index], column.head(page));
+    }
   });
-  const filter = (test = isShown) => pages.show(sorted.filter((isShown = test)));
+  const filter = (test = isShown) => {
+    isShown = test;
+    pages.show(sorted.filter(isShown));
+  };
   const sort = (column, head) => {
     const isRising = head.ariaSort !== "ascending";
-    heads.forEach((other) => (other.ariaSort = null));
+    for (const other of heads) other.ariaSort = null;
     head.ariaSort = isRising ? "ascending" : "descending";
     sorted = sortedBy(allItems, column.key, isRising);
     filter();

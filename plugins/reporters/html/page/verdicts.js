@@ -111,7 +111,7 @@ function doubtsOf(runs, lines) {
   return [
     ...runs.map((run, side) => isCutShort(run) && `${RUN_NAMES[side]} didn't finish its last problem, ${advice}.`),
     contended > 0 && `${count(contended)} of the lines were timed while another program used the device; run again.`,
-    ...Object.keys(now).map((it) => then[it] !== now[it] && `The ${it} differ: ${then[it]}, and now ${now[it]}.`),
+    ...Object.keys(now).map((key) => then[key] !== now[key] && `The ${key} differ: ${then[key]}, and now ${now[key]}.`),
     unchecked > 0 && `In ${count(unchecked)} of the lines, the earlier solution is unchecked and may be wrong.`,
     lines.some((line) => line.limit === Infinity) && "Single samples can't tell a change from noise.",
     doubted > 0 && `In ${count(doubted)} of the lines, this run takes over twice as long, ${remedy}.`,

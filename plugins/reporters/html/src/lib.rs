@@ -11,6 +11,9 @@ use std::path::Path;
 
 use kernmark_plugin_api::{About, Event, Level, OptionKind, Plugin, Reporter, Result, Setup, export};
 use kernmark_report::{ReportFile, printable_json};
+use serde::Serialize;
+
+use records::{ProblemRecord, RunRecord, WarningRecord};
 
 export!(reporter: Html);
 
@@ -22,21 +25,13 @@ struct Html {
 
 impl Plugin for Html {
     fn about() -> About {
-        About::new(
-            "html",
-            env!("CARGO_PKG_VERSION"),
-            "Writes report.html, a page with tables and plots that works offline",
-        )
-        .option(
-            "against",
-            OptionKind::Text,
-            None,
-            "An earlier run to compare with: its folder, or its report.html",
-        )
+        let summary = "Writes report.html, a page with tables and plots that works offline";
+        let against = "An earlier run to compare with: its folder, or its report.html";
+        About::new("html", env!("CARGO_PKG_VERSION"), summary).option("against", OptionKind::Text, None, against)
     }
 
     fn new(setup: &Setup) -> Result<Self> {
-        // It is read first, since it may be the very file that is about to be replaced.
+        // The earlier report is read first, since it may be the file that is about to be replaced.
         let earlier = setup.options.text("against").map(|path| page::read_records(Path::new(path))).transpose()?;
         let head = page::head(earlier.as_deref());
         let file = ReportFile::create(setup, page::FILE, head, page::END_OF_RECORDS.as_bytes())?;
@@ -46,25 +41,29 @@ impl Plugin for Html {
 
 impl Reporter for Html {
     fn event(&mut self, event: Event) -> Result<()> {
-        self.has_begun_problems |= matches!(event, Event::PreProblem(_));
         match event {
-            Event::PreBenchmarkRun(run) => self.append(&page::line(&records::RunRecord::of(run))?),
+            Event::PreBenchmarkRun(run) => self.append(&RunRecord::of(run)),
             Event::Log(Level::Terse, text) if !self.has_begun_problems => {
-                self.append(&page::line(&records::WarningRecord { text: text.as_str() })?)
+                self.append(&WarningRecord { text: text.as_str() })
             }
-            Event::Ranking(ranking) => self.append(&page::line(&records::ProblemRecord::of(ranking))?),
+            Event::PreProblem(_) => {
+                self.has_begun_problems = true;
+                Ok(())
+            }
+            Event::Ranking(ranking) => self.append(&ProblemRecord::of(ranking)),
             _ => Ok(()),
         }
     }
 
-    /// A reporter that logs errors takes all messages off standard error, where they should stay.
+    /// Takes only warnings. If a reporter takes errors, the host stops printing messages on standard error.
     fn logs_at(&self, level: Level) -> bool {
         level == Level::Terse
     }
 }
 
 impl Html {
-    fn append(&mut self, record: &str) -> Result<()> {
-        self.file.append(printable_json(record).as_bytes(), page::END_OF_RECORDS.as_bytes())
+    fn append(&mut self, record: &impl Serialize) -> Result<()> {
+        let line = page::line(record)?;
+        self.file.append(printable_json(&line).as_bytes(), page::END_OF_RECORDS.as_bytes())
     }
 }

@@ -8,7 +8,7 @@ use serde::de::IgnoredAny;
 
 pub const FILE: &str = "report.html";
 pub const END_OF_RECORDS: &str = "</script>\n";
-/// The records' form, as their element's `type`. `page/run.js` knows it too.
+/// The version of the records' format, which is their element's `type`. `page/run.js` has the same value.
 const FORMAT: &str = "application/x-kernmark-1";
 
 macro_rules! files {
@@ -38,7 +38,7 @@ const SCRIPT: &str = files!(
     "main.js"
 );
 
-/// All that comes before this run's records.
+/// The part of the page that comes before this run's records.
 pub fn head(earlier_records: Option<&str>) -> String {
     let earlier = earlier_records.map(|records| start_of_records("earlier-run") + records + END_OF_RECORDS);
     let code = format!("<style>\n{STYLE}</style>\n<script type=\"module\">\n{SCRIPT}</script>\n");
@@ -49,12 +49,12 @@ fn start_of_records(id: &str) -> String {
     format!("<script id=\"{id}\" type=\"{FORMAT}\">\n")
 }
 
-/// Without a `<`, nothing in a record can end its element or start another.
+/// A record as a line of JSON. Each `<` is escaped, so that no record can end its element or start another.
 pub fn line(record: &impl Serialize) -> Result<String> {
     Ok(serde_json::to_string(record)?.replace('<', "\\u003c") + "\n")
 }
 
-/// The records of a report, or of the one in a folder.
+/// Reads the records of a report. The path is the report or its folder.
 pub fn read_records(path: &Path) -> Result<String> {
     let file = if path.is_dir() { path.join(FILE) } else { path.into() };
     let refusal = |fault: &str| {

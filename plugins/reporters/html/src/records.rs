@@ -1,13 +1,14 @@
 //! A run in the form that `page/run.js` reads. A page may hold 100,000 rows, so they are lists without keys.
 
-use kernmark_plugin_api::{DataType, Ranking, Row, Run, Status, Value, Values};
+use kernmark_plugin_api::{DataType, Problem, Ranking, Row, Run, Status, Value};
+use kernmark_report::record::PlainValues;
 use kernmark_report::summary::Outcome;
 use kernmark_report::{marks, multiplies_in, time_us};
 use serde::{Serialize, Serializer};
 
 /// More samples than this show nothing more in a plot.
 const MAX_SAMPLES: usize = 128;
-/// With fewer, the page's noise can differ from the command's in the last digit that it shows.
+/// With fewer digits, the noise that the page shows can differ in its last digit from that of `kernmark compare`.
 const SIGNIFICANT_DIGITS: usize = 7;
 
 #[derive(Serialize)]
@@ -15,11 +16,11 @@ const SIGNIFICANT_DIGITS: usize = 7;
 pub struct RunRecord<'a> {
     problem_count: u64,
     device: &'a str,
-    device_values: Object<'a>,
-    /// As text, since JavaScript's numbers lack the digits.
+    device_values: PlainValues<'a>,
+    /// The seed is text, since JavaScript's numbers have too few digits.
     seed: String,
     command: &'a str,
-    values: Object<'a>,
+    values: PlainValues<'a>,
 }
 
 #[derive(Serialize)]
@@ -32,120 +33,126 @@ pub struct WarningRecord<'a> {
 #[serde(tag = "record", rename = "problem")]
 pub struct ProblemRecord<'a> {
     key: &'a str,
-    dims: Object<'a>,
-    labels: Object<'a>,
+    dims: PlainValues<'a>,
+    labels: PlainValues<'a>,
     flops: u64,
     bytes: u64,
     calls: u64,
-    /// Of its winner.
+    /// The winner's caveats.
     caveats: Vec<&'static str>,
-    /// Those that judged its winner.
+    /// The validators that checked the winner.
     validators: Vec<&'a str>,
     /// The keys that any row's values have, in the order of each row's list.
     keys: Vec<&'a str>,
     rows: Vec<RowRecord<'a>>,
 }
 
-/// Name, family, status, reason, time, marks, the type in which it multiplies, tunables, samples and values.
-#[derive(Serialize)]
-struct RowRecord<'a>(
-    &'a str,
-    &'a str,
-    Status,
-    &'a str,
-    Option<Short>,
-    Vec<String>,
-    Option<DataType>,
-    Object<'a>,
-    Vec<Short>,
-    Vec<Option<Plain<'a>>>,
-);
+/// A row, which is serialized as a list of its fields.
+struct RowRecord<'a> {
+    name: &'a str,
+    family: &'a str,
+    status: Status,
+    reason: &'a str,
+    time_us: Option<Rounded>,
+    marks: Vec<String>,
+    multiplies_in: Option<DataType>,
+    tunables: PlainValues<'a>,
+    samples_us: Vec<Rounded>,
+    /// The row's value for each of the problem's keys.
+    values: Vec<Option<RoundedValue<'a>>>,
+}
 
 impl<'a> RunRecord<'a> {
     pub fn of(run: &'a Run) -> Self {
         Self {
             problem_count: run.problem_count,
             device: &run.device.name,
-            device_values: Object(&run.device.values),
+            device_values: PlainValues(&run.device.values),
             seed: run.seed.to_string(),
             command: &run.command,
-            values: Object(&run.values),
+            values: PlainValues(&run.values),
         }
     }
 }
 
 impl<'a> ProblemRecord<'a> {
     pub fn of(ranking: Ranking<'a>) -> Self {
-        let (problem, rows) = (ranking.problem, ranking.rows.as_slice());
+        let problem = ranking.problem;
+        let rows = ranking.rows.as_slice();
         let mut keys = Vec::new();
         for (key, _) in rows.iter().flat_map(|row| row.values.iter()) {
             if !keys.contains(&key) {
                 keys.push(key);
             }
         }
-        let record = |row: &'a Row| {
-            RowRecord(
-                &row.solution.name,
-                &row.solution.family,
-                row.status,
-                &row.reason,
-                time_us(row).map(Short),
-                marks(row),
-                multiplies_in(problem, &row.solution),
-                Object(&row.solution.tunables),
-                quantiles(&row.samples_us),
-                keys.iter().map(|key| row.values.get(key).map(Plain)).collect(),
-            )
-        };
         let caveats = Outcome::of(ranking).winner.map(|winner| winner.caveats).unwrap_or_default();
         let verdicts = rows.iter().filter(|row| row.winner).flat_map(|winner| &winner.verdicts);
         Self {
-            validators: verdicts.map(|verdict| verdict.validator.as_str()).collect(),
             key: &problem.key,
-            dims: Object(&problem.dims),
-            labels: Object(&problem.labels),
+            dims: PlainValues(&problem.dims),
+            labels: PlainValues(&problem.labels),
             flops: problem.flops,
             bytes: problem.bytes,
             calls: problem.calls,
             caveats: caveats.iter().map(|caveat| caveat.meaning).collect(),
-            rows: rows.iter().map(record).collect(),
+            validators: verdicts.map(|verdict| verdict.validator.as_str()).collect(),
+            rows: rows.iter().map(|row| RowRecord::of(problem, row, &keys)).collect(),
             keys,
         }
     }
 }
 
-/// The samples in rising order. Of too many, evenly spaced ones from the least to the greatest.
-fn quantiles(samples: &[f64]) -> Vec<Short> {
-    let mut sorted: Vec<_> = samples.iter().copied().filter(|sample| sample.is_finite()).collect();
-    sorted.sort_by(f64::total_cmp);
-    let kept = sorted.len().min(MAX_SAMPLES);
-    (0..kept).map(|place| Short(sorted[place * (sorted.len() - 1) / (kept - 1).max(1)])).collect()
-}
-
-/// A number without the digits that nobody reads.
-struct Short(f64);
-
-struct Plain<'a>(&'a Value);
-
-struct Object<'a>(&'a Values);
-
-impl Serialize for Short {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_f64(format!("{:.*e}", SIGNIFICANT_DIGITS - 1, self.0).parse().unwrap_or(self.0))
-    }
-}
-
-impl Serialize for Plain<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match self.0 {
-            Value::Float(number) => Short(*number).serialize(serializer),
-            value => value.plain().serialize(serializer),
+impl<'a> RowRecord<'a> {
+    fn of(problem: &Problem, row: &'a Row, keys: &[&str]) -> Self {
+        Self {
+            name: &row.solution.name,
+            family: &row.solution.family,
+            status: row.status,
+            reason: &row.reason,
+            time_us: time_us(row).map(Rounded),
+            marks: marks(row),
+            multiplies_in: multiplies_in(problem, &row.solution),
+            tunables: PlainValues(&row.solution.tunables),
+            samples_us: quantiles(&row.samples_us),
+            values: keys.iter().map(|key| row.values.get(key).map(RoundedValue)).collect(),
         }
     }
 }
 
-impl Serialize for Object<'_> {
+impl Serialize for RowRecord<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(self.0.iter().map(|(key, value)| (key, value.plain())))
+        let Self { name, family, status, reason, time_us, marks, multiplies_in, tunables, samples_us, values } = self;
+        (name, family, status, reason, time_us, marks, multiplies_in, tunables, samples_us, values)
+            .serialize(serializer)
+    }
+}
+
+/// Sorts the samples. If there are too many, keeps evenly spaced ones, including the smallest and the largest.
+fn quantiles(samples: &[f64]) -> Vec<Rounded> {
+    let mut sorted: Vec<_> = samples.iter().copied().filter(|sample| sample.is_finite()).collect();
+    sorted.sort_by(f64::total_cmp);
+    let kept = sorted.len().min(MAX_SAMPLES);
+    (0..kept).map(|place| Rounded(sorted[place * (sorted.len() - 1) / (kept - 1).max(1)])).collect()
+}
+
+/// A number that is serialized with [`SIGNIFICANT_DIGITS`] digits.
+struct Rounded(f64);
+
+/// A value that is serialized as plain JSON, and rounded if it is a float.
+struct RoundedValue<'a>(&'a Value);
+
+impl Serialize for Rounded {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let rounded = format!("{:.*e}", SIGNIFICANT_DIGITS - 1, self.0);
+        serializer.serialize_f64(rounded.parse().unwrap_or(self.0))
+    }
+}
+
+impl Serialize for RoundedValue<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            Value::Float(number) => Rounded(*number).serialize(serializer),
+            value => value.plain().serialize(serializer),
+        }
     }
 }

@@ -52,7 +52,9 @@ fn many_samples_are_thinned_and_keep_their_extremes() {
 #[test]
 fn a_report_can_be_held_against_the_one_that_it_replaces() {
     let folder = tempfile::tempdir().unwrap();
-    let [first, second, third] = ["first-kernel", "second-kernel", "third-kernel"];
+    let first = "first-kernel";
+    let second = "second-kernel";
+    let third = "third-kernel";
     write(folder.path(), Values::new(), &[winner(first, 2.0)]).unwrap();
     write(folder.path(), against(folder.path()), &[winner(second, 2.0)]).unwrap();
     let page = write(folder.path(), against(&folder.path().join("report.html")), &[winner(third, 2.0)]).unwrap();
@@ -62,8 +64,8 @@ fn a_report_can_be_held_against_the_one_that_it_replaces() {
 #[test]
 fn what_is_no_whole_report_is_refused() {
     let folder = tempfile::tempdir().unwrap();
-    let (page, other) =
-        (write(folder.path(), Values::new(), &[winner("a", 2.0)]).unwrap(), folder.path().join("other"));
+    let page = write(folder.path(), Values::new(), &[winner("a", 2.0)]).unwrap();
+    let other = folder.path().join("other");
     let refusal = || write(folder.path(), against(&other), &[]).unwrap_err();
     assert!(refusal().message.contains("other: No such file") && refusal().fault == Fault::Input);
     for (text, words) in [

@@ -1,13 +1,14 @@
 //! Reporter: results as JSON Lines.
 
-mod record;
+mod line;
 #[cfg(test)]
 mod tests;
 
 use kernmark_plugin_api::{About, Event, OptionKind, Plugin, Ranking, Reporter, Result, Setup, export};
+use kernmark_report::record::Record;
 use kernmark_report::{ReportFile, printable_json};
 
-use record::Record;
+use line::Line;
 
 export!(reporter: JsonLines);
 
@@ -45,11 +46,10 @@ impl Reporter for JsonLines {
 
 impl JsonLines {
     fn write(&mut self, ranking: Ranking) -> Result<()> {
-        let (problem, baseline) = (ranking.problem, ranking.baseline());
         let mut lines = String::new();
-        for row in ranking.rows {
-            let record = Record { run: self.run, problem, row, baseline, with_samples: self.with_samples };
-            lines += &printable_json(&serde_json::to_string(&record)?);
+        for record in Record::all(ranking, self.run) {
+            let line = Line { record, with_samples: self.with_samples };
+            lines += &printable_json(&serde_json::to_string(&line)?);
             lines.push('\n');
         }
         self.file.append(lines.as_bytes(), &[])

@@ -36,7 +36,8 @@ impl Reporter for Junit {
     fn event(&mut self, event: Event) -> Result<()> {
         match event {
             Event::PreBenchmarkRun(run) => {
-                (self.run, self.problems_left) = (run.index, Some(run.problem_count));
+                self.run = run.index;
+                self.problems_left = Some(run.problem_count);
                 self.append(&[])
             }
             Event::Ranking(ranking) => {
@@ -54,7 +55,7 @@ impl Junit {
     }
 }
 
-/// While problems are left the file ends with an error, so that CI never takes a killed run for a success.
+/// The end of the file. While problems are left it holds an error, so that CI never takes a killed run for a success.
 fn tail(problems_left: Option<u64>) -> Result<Vec<u8>> {
     let mut tail = if problems_left == Some(0) { Vec::new() } else { Suite::unfinished().xml()? };
     tail.extend(TAIL);

@@ -32,9 +32,10 @@ enum Outcome {
 }
 
 impl<'a> Suite<'a> {
-    /// A case for each solution, and one more if none of them will do.
+    /// Makes a case for each solution, and one more failing case if no solution is usable.
     pub fn of(ranking: Ranking<'a>, run: u64) -> Self {
-        let (key, rows) = (ranking.problem.key.as_str(), ranking.rows.as_slice());
+        let key = ranking.problem.key.as_str();
+        let rows = ranking.rows.as_slice();
         let mut cases: Vec<_> = rows.iter().map(Case::of).collect();
         if !rows.iter().any(|row| row.status.can_win()) {
             let any_tried = rows.iter().any(|row| row.status != Status::Skipped);
@@ -46,7 +47,7 @@ impl<'a> Suite<'a> {
         Self { name, cases }
     }
 
-    /// What stands for the problems that were never ranked.
+    /// A suite with one error, which stands for the problems that were never ranked.
     pub fn unfinished() -> Self {
         let case = Case::new("runs every problem", Outcome::Error, "unfinished", "the run stopped early");
         Self { name: "kernmark".into(), cases: vec![case] }
@@ -54,7 +55,7 @@ impl<'a> Suite<'a> {
 
     pub fn xml(&self) -> io::Result<Vec<u8>> {
         let name = printable(&self.name);
-        let count = |outcome| self.cases.iter().filter(|case| case.outcome == outcome).count().to_string();
+        let count = |outcome| self.count(outcome).to_string();
         let mut xml = Writer::new_with_indent(Vec::new(), b' ', 2);
         xml.create_element("testsuite")
             .with_attributes([
@@ -64,9 +65,18 @@ impl<'a> Suite<'a> {
                 ("errors", &count(Outcome::Error)),
                 ("skipped", &count(Outcome::Skipped)),
             ])
-            .write_inner_content(|xml| self.cases.iter().try_for_each(|case| case.write(&name, xml)))?;
+            .write_inner_content(|xml| {
+                for case in &self.cases {
+                    case.write(&name, xml)?;
+                }
+                Ok(())
+            })?;
         xml.get_mut().push(b'\n');
         Ok(xml.into_inner())
+    }
+
+    fn count(&self, outcome: Outcome) -> usize {
+        self.cases.iter().filter(|case| case.outcome == outcome).count()
     }
 }
 
@@ -87,11 +97,11 @@ impl<'a> Case<'a> {
     }
 
     fn write(&self, suite: &str, xml: &mut Writer<Vec<u8>>) -> io::Result<()> {
-        let seconds = self.time_us.map(|time| format!("{:.9}", time / 1e6));
-        let case = xml
-            .create_element("testcase")
-            .with_attributes([("classname", suite), ("name", &printable(self.name))])
-            .with_attributes(seconds.as_deref().map(|seconds| ("time", seconds)));
+        let mut case =
+            xml.create_element("testcase").with_attributes([("classname", suite), ("name", &printable(self.name))]);
+        if let Some(time_us) = self.time_us {
+            case = case.with_attribute(("time", format!("{:.9}", time_us / 1e6).as_str()));
+        }
         if self.outcome == Outcome::Pass && self.reason.is_empty() {
             case.write_empty()?;
         } else {
@@ -105,7 +115,8 @@ impl<'a> Case<'a> {
             "" => self.kind.to_owned(),
             line => format!("{}: {}", self.kind, printable(line)),
         };
-        let (message, kind) = (("message", message.as_str()), ("type", self.kind));
+        let message = ("message", message.as_str());
+        let kind = ("type", self.kind);
         let element = match self.outcome {
             Outcome::Pass => xml.create_element("system-out"),
             Outcome::Failure => xml.create_element("failure").with_attributes([message, kind]),

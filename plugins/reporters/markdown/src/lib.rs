@@ -5,7 +5,7 @@ mod page;
 mod tests;
 
 use kernmark_plugin_api::{About, Event, Level, OptionKind, Plugin, Reporter, Result, Run, Setup, export};
-use kernmark_report::ReportFile;
+use kernmark_report::{ReportFile, limit_option};
 
 use page::Page;
 
@@ -27,7 +27,7 @@ impl Plugin for Markdown {
     }
 
     fn new(setup: &Setup) -> Result<Self> {
-        let max_rows = setup.options.unsigned("rows").filter(|&rows| rows > 0).map_or(usize::MAX, |rows| rows as usize);
+        let max_rows = limit_option(&setup.options, "rows");
         let file = ReportFile::create(setup, "summary.md", "", &[])?;
         Ok(Self {
             file,
@@ -44,7 +44,7 @@ impl Reporter for Markdown {
         match event {
             Event::PreBenchmarkRun(run) => {
                 self.page = Page::new(run, self.max_rows);
-                // A killed run leaves this, which says that it stopped early.
+                // If the run is killed, this first page remains, and says that the run stopped early.
                 self.write()?;
             }
             Event::Log(Level::Terse, warning) if !self.has_begun_problems => self.warnings.push(warning.into()),
@@ -56,7 +56,7 @@ impl Reporter for Markdown {
         Ok(())
     }
 
-    /// A reporter that logs errors takes all messages off standard error, where they should stay.
+    /// Takes only warnings. If a reporter takes errors, the host stops printing messages on standard error.
     fn logs_at(&self, level: Level) -> bool {
         level == Level::Terse
     }

@@ -24,10 +24,12 @@ impl Page {
     pub fn add(&mut self, ranking: Ranking) {
         self.summary.add(ranking);
         let room = self.max_rows - self.failures.len();
-        self.failures.extend(ranking.rows.iter().filter(|row| row.status.is_failure()).take(room).map(|row| {
-            let [problem, solution] = [&ranking.problem.key, &row.solution.name].map(|name| code(name));
-            line(&[problem, solution, row.status.to_string(), code(first_line(&row.reason))])
-        }));
+        for row in ranking.rows.iter().filter(|row| row.status.is_failure()).take(room) {
+            let problem = code(&ranking.problem.key);
+            let solution = code(&row.solution.name);
+            let reason = code(first_line(&row.reason));
+            self.failures.push(line(&[problem, solution, row.status.to_string(), reason]));
+        }
     }
 
     pub fn render(&self, warnings: &[String]) -> String {
@@ -35,28 +37,35 @@ impl Page {
         format!("## kernmark on {}\n\n{}", code(&self.device), parts.concat())
     }
 
-    /// A warning's further lines are a list under it.
+    /// Lists the warnings. A warning's further lines become a nested list.
     fn warnings(&self, warnings: &[String]) -> String {
-        let item = |(index, text): (usize, &str)| {
-            format!("{} {}\n", if index == 0 { "- **Warning:**" } else { "  -" }, code(text.trim()))
-        };
-        let lines: Vec<_> = warnings.iter().flat_map(|warning| warning.lines().enumerate().map(item)).collect();
-        let (shown, rest) = lines.split_at(lines.len().min(self.max_rows));
-        match rest.len() {
-            0 => shown.concat(),
-            rest => {
-                format!("{}- … and {rest} more lines of warnings (`-p markdown:rows=0` shows all)\n", shown.concat())
+        let mut lines = Vec::new();
+        for warning in warnings {
+            for (index, text) in warning.lines().enumerate() {
+                let bullet = if index == 0 { "- **Warning:**" } else { "  -" };
+                lines.push(format!("{bullet} {}\n", code(text.trim())));
             }
         }
+        if lines.len() > self.max_rows {
+            let rest = lines.len() - self.max_rows;
+            lines.truncate(self.max_rows);
+            lines.push(format!("- … and {rest} more lines of warnings (`-p markdown:rows=0` shows all)\n"));
+        }
+        lines.concat()
     }
 
     fn facts(&self) -> String {
-        let summary = &self.summary;
-        let costs = summary.costs(|gain| format!("**{gain}**")).into_iter().map(|cost| ("Cost", cost));
-        let solutions = summary.statuses.iter().map(|(status, &count)| (count, status.name()));
-        let counts = [("Problems", tally(summary.problems().into_iter())), ("Solutions", tally(solutions))];
-        let facts = costs.chain(counts).chain(summary.caveats().map(|note| ("Note", note)));
-        facts.map(|(name, text)| format!("- **{name}:** {text}\n")).collect()
+        let fact = |name: &str, text: String| format!("- **{name}:** {text}\n");
+        let mut facts = String::new();
+        for cost in self.summary.costs(|gain| format!("**{gain}**")) {
+            facts += &fact("Cost", cost);
+        }
+        facts += &fact("Problems", tally(self.summary.problems().into_iter()));
+        facts += &fact("Solutions", tally(self.summary.statuses.iter().map(|(status, &count)| (count, status.name()))));
+        for caveat in self.summary.caveats() {
+            facts += &fact("Note", caveat);
+        }
+        facts
     }
 
     fn winners(&self) -> String {
@@ -67,7 +76,8 @@ impl Page {
     }
 
     fn failures(&self) -> String {
-        let all = self.summary.statuses.iter().filter(|(status, _)| status.is_failure()).map(|(_, count)| count).sum();
+        let failures = self.summary.statuses.iter().filter(|(status, _)| status.is_failure());
+        let all = failures.map(|(_, count)| count).sum();
         table("### Failures\n\n| problem | solution | status | reason |\n|---|---|---|---|", &self.failures, all)
     }
 }
@@ -88,35 +98,44 @@ fn winner(outcome: &Outcome) -> String {
     ])
 }
 
-/// Some of a table's lines, out of `all`. Nothing if there are none.
+/// A table that shows the first `lines` out of `all`. Empty if there are no lines.
 fn table(head: &str, lines: &[String], all: u64) -> String {
-    let rest = match all - lines.len() as u64 {
-        0 => String::new(),
-        rest => format!("\n… and {} more (`-p markdown:rows=0` shows all)\n", units::count(rest)),
-    };
-    if lines.is_empty() { String::new() } else { format!("\n{head}\n{}{rest}", lines.concat()) }
+    if lines.is_empty() {
+        return String::new();
+    }
+    let mut table = format!("\n{head}\n{}", lines.concat());
+    let rest = all - lines.len() as u64;
+    if rest > 0 {
+        table += &format!("\n… and {} more (`-p markdown:rows=0` shows all)\n", units::count(rest));
+    }
+    table
 }
 
-/// A bar ends a cell even inside code.
+/// One line of a table. Bars are escaped, since a bar ends a cell even inside code.
 fn line(cells: &[String]) -> String {
     cells.iter().map(|cell| format!("| {} ", cell.replace('|', "\\|"))).collect::<String>() + "|\n"
 }
 
-/// The counts that aren't zero, as in `7 passed, 1 crashed`.
+/// Lists the counts that aren't zero, as in `7 passed, 1 crashed`.
 fn tally<'a>(counts: impl Iterator<Item = (u64, &'a str)>) -> String {
-    let parts = counts.filter(|(count, _)| *count > 0).map(|(count, words)| format!("{} {words}", units::count(count)));
-    parts.reduce(|all, part| all + ", " + &part).unwrap_or("none".into())
+    let nonzero = counts.filter(|(count, _)| *count > 0);
+    let parts: Vec<_> = nonzero.map(|(count, label)| format!("{} {label}", units::count(count))).collect();
+    if parts.is_empty() { "none".into() } else { parts.join(", ") }
 }
 
-/// Text as a span of code, where neither markup nor a mention takes effect.
+/// Formats text as a span of code, where neither markup nor a mention takes effect.
 fn code(text: &str) -> String {
     let mut text = printable(text).into_owned();
     if let Some((end, _)) = text.char_indices().nth(MAX_CELL_CHARACTERS) {
         text.replace_range(end.., "…");
     }
-    match text.split(|character| character != '`').map(str::len).max().unwrap_or(0) {
-        _ if text.is_empty() => text,
-        0 => format!("`{text}`"),
-        longest => format!("{fence} {text} {fence}", fence = "`".repeat(longest + 1)),
+    if text.is_empty() {
+        return text;
     }
+    let most_backticks = text.split(|character| character != '`').map(str::len).max().unwrap_or(0);
+    if most_backticks == 0 {
+        return format!("`{text}`");
+    }
+    let fence = "`".repeat(most_backticks + 1);
+    format!("{fence} {text} {fence}")
 }

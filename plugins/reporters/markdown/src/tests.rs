@@ -21,8 +21,8 @@ fn page(max_rows: u64, problems: &[(&str, &[Row])], is_killed: bool) -> String {
 
 #[test]
 fn the_page_has_the_gain_the_winners_and_the_failures() {
-    let (solved, failed) =
-        ([winner("tiled", 2.0), baseline("vendor", 3.0)], [untimed("bad", Status::Failed, "no\nyes")]);
+    let solved = [winner("tiled", 2.0), baseline("vendor", 3.0)];
+    let failed = [untimed("bad", Status::Failed, "no\nyes")];
     let expected = "\
 ## kernmark on `GPU`
 

@@ -76,9 +76,17 @@ fn invalidity(row: &Row) -> &'static str {
 
 fn measurements(row: &Row) -> Vec<Json> {
     let measurement = |name, value: Json, unit| json!({ "name": name, "value": value, "unit": unit });
-    let time = time_us(row).map(|time| measurement("time", (time / 1e3).into(), "ms"));
-    let metrics =
-        METRICS.iter().filter_map(|&(key, unit)| Some(measurement(key, finite(&row.values, key)?.into(), unit)));
-    let reason = (!row.reason.is_empty()).then(|| measurement("reason", row.reason.as_str().into(), ""));
-    time.into_iter().chain(metrics).chain(reason).collect()
+    let mut measurements = Vec::new();
+    if let Some(time_us) = time_us(row) {
+        measurements.push(measurement("time", (time_us / 1e3).into(), "ms"));
+    }
+    for (key, unit) in METRICS {
+        if let Some(value) = finite(&row.values, key) {
+            measurements.push(measurement(key, value.into(), unit));
+        }
+    }
+    if !row.reason.is_empty() {
+        measurements.push(measurement("reason", row.reason.as_str().into(), ""));
+    }
+    measurements
 }

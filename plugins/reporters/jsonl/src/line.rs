@@ -1,0 +1,51 @@
+//! The object on one line.
+
+use kernmark_report::record::{Field, PlainValues, Record};
+use serde::ser::{Serialize, SerializeMap, Serializer};
+
+const SAMPLES: &str = "samples_us";
+/// The row's values that are among the record's fields already.
+const VALUES_IN_FIELDS: [&str; 2] = ["dropped", "unfinished"];
+
+/// Serializes a record's fields, then its row's values, and then the samples if they are wanted.
+pub struct Line<'a> {
+    pub record: Record<'a>,
+    pub with_samples: bool,
+}
+
+impl Serialize for Line<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let row = self.record.row;
+        let fields = self.record.fields();
+        let mut map = serializer.serialize_map(None)?;
+        for (name, field) in fields {
+            serialize_field(&mut map, name, field)?;
+        }
+        for (key, value) in row.values.iter().filter(|(key, _)| !VALUES_IN_FIELDS.contains(key)) {
+            // Of two equal keys most readers keep the last, which would let a value change a verdict.
+            let is_taken = key == SAMPLES || fields.iter().any(|(name, _)| *name == key);
+            if is_taken {
+                map.serialize_entry(&format_args!("values.{key}"), &value.plain())?;
+            } else {
+                map.serialize_entry(key, &value.plain())?;
+            }
+        }
+        if self.with_samples {
+            map.serialize_entry(SAMPLES, &row.samples_us)?;
+        }
+        map.end()
+    }
+}
+
+fn serialize_field<M: SerializeMap>(map: &mut M, name: &str, field: Field) -> Result<(), M::Error> {
+    match field {
+        Field::Text(text) | Field::Lines(text) => map.serialize_entry(name, text),
+        Field::Flag(flag) => map.serialize_entry(name, &flag),
+        Field::Count(count) => map.serialize_entry(name, &count),
+        Field::Number(number) | Field::Time(number) => map.serialize_entry(name, &number),
+        Field::Status(status) => map.serialize_entry(name, &status),
+        Field::Values(values) => map.serialize_entry(name, &PlainValues(values)),
+        Field::Precision(solution) => map.serialize_entry(name, &solution.precision),
+        Field::Verdicts(verdicts) => map.serialize_entry(name, verdicts),
+    }
+}
