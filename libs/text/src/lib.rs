@@ -35,7 +35,7 @@ pub fn read(path: &Path) -> Result<String> {
     read_up_to(path, MAX_WHOLE_BYTES)
 }
 
-/// As [`read`], for a format whose files may be larger.
+/// Like [`read`], for a format whose files may be larger.
 pub fn read_up_to(path: &Path, limit: u64) -> Result<String> {
     let bytes = first_bytes(path, limit + 1)?;
     if bytes.len() as u64 > limit {

@@ -2,19 +2,19 @@
 
 use std::io::{self, BufRead};
 
-/// The most of one line that is kept.
+/// The most bytes that are kept of one line.
 pub const MAX_LINE_BYTES: usize = 1 << 20;
 const ESCAPE: u8 = 0x1b;
 const NO_BREAK_SPACES: [char; 3] = ['\u{a0}', '\u{2007}', '\u{202f}'];
 
-/// One line that isn't empty, without its end.
+/// One line that isn't empty, without its line ending.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Line {
-    /// Its number, from 1. As in `grep -n`, only line feeds count.
+    /// The line's number, from 1. As in `grep -n`, only line feeds count.
     pub number: u64,
-    /// Its first [`MAX_LINE_BYTES`].
+    /// The first [`MAX_LINE_BYTES`] of the line.
     pub text: String,
-    /// Whether it had more.
+    /// Whether the line was longer than [`MAX_LINE_BYTES`].
     pub overlong: bool,
     /// Whether a line end follows it, rather than the end of the file.
     pub ended: bool,
@@ -27,21 +27,27 @@ pub struct Lines<R> {
 }
 
 impl<R: BufRead> Lines<R> {
-    /// The lines of what [`open`](crate::open) returned.
+    /// Reads the lines of a file that [`open`](crate::open) has opened.
     pub fn new(reader: R) -> Self {
         Self { reader, number: 1 }
     }
 
     fn read(&mut self) -> io::Result<Option<Line>> {
-        let (mut bytes, mut overlong) = (Vec::new(), false);
+        let mut bytes = Vec::new();
+        let mut overlong = false;
         loop {
+            let number = self.number;
             let buffer = self.reader.fill_buf()?;
+            let exhausted = buffer.is_empty();
             let end = buffer.iter().position(|byte| matches!(byte, b'\n' | b'\r'));
-            let (length, room) = (end.unwrap_or(buffer.len()), MAX_LINE_BYTES - bytes.len());
+            let ended = end.is_some();
+            let length = end.unwrap_or(buffer.len());
+            let room = MAX_LINE_BYTES - bytes.len();
             bytes.extend_from_slice(&buffer[..length.min(room)]);
             overlong |= length > room;
-            let (number, ended, exhausted) = (self.number, end.is_some(), buffer.is_empty());
-            self.number += u64::from(buffer.get(length) == Some(&b'\n'));
+            if buffer.get(length) == Some(&b'\n') {
+                self.number += 1;
+            }
             self.reader.consume(length + usize::from(ended));
             if (ended || exhausted) && !bytes.is_empty() {
                 return Ok(Some(Line { number, text: plain_text(&bytes), overlong, ended }));
@@ -53,7 +59,7 @@ impl<R: BufRead> Lines<R> {
     }
 }
 
-/// A line without the colours of `grep --color` and loggers, and with plain spaces for a web page's no-break ones.
+/// Removes the colours of `grep --color` and of loggers, and replaces a web page's no-break spaces by plain ones.
 fn plain_text(bytes: &[u8]) -> String {
     let text = String::from_utf8_lossy(bytes);
     let text = if bytes.contains(&ESCAPE) { console::strip_ansi_codes(&text) } else { text.as_ref().into() };

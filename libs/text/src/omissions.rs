@@ -1,4 +1,4 @@
-//! A bounded account of the entries that a file loses.
+//! A summary, of bounded size, of the entries of a file that were left out.
 
 use std::fmt::{self, Display};
 
@@ -19,6 +19,7 @@ struct Reason {
 }
 
 impl Omissions {
+    /// Records that the entry on a line was left out, and why.
     pub fn add(&mut self, line: u64, text: String) {
         self.count += 1;
         let has_room = self.reasons.len() < MAX_REASONS;
@@ -39,7 +40,7 @@ impl Omissions {
     }
 }
 
-/// An indented line for each reason, each after a line feed.
+/// Writes an indented line for each reason. Each line starts with a line feed.
 impl Display for Omissions {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         for Reason { text, count, first_lines } in &self.reasons {

@@ -2,22 +2,25 @@
 
 use super::command::QUOTES;
 
-/// A command and the next line, without the marks that would stand between them if they were joined.
+/// Returns a command and its next line, without the marks that would stand between them if they were joined.
 pub(super) fn remove<'a, 'b>(command: &'a str, line: &'b str) -> (&'a str, &'b str) {
     let (margin, text) = split(line);
-    let is_shared = margin == split(command).0;
+    let (command_margin, _) = split(command);
+    let is_shared = margin == command_margin;
     if let Some(quote) = margin.chars().next_back().filter(|last| QUOTES.contains(last)) {
-        // Otherwise the quotation mark belongs to an argument.
-        let unclosed = command.trim_end().trim_end_matches(',').strip_suffix(quote).filter(|_| is_shared);
-        return unclosed.map_or((command, line), |command| (command, text));
+        return match command.trim_end().trim_end_matches(',').strip_suffix(quote) {
+            Some(unclosed) if is_shared => (unclosed, text),
+            // The quotation mark belongs to an argument.
+            _ => (command, line),
+        };
     }
-    // Otherwise the mark is the shell's operator.
     let is_a_margin = !margin.is_empty() && (is_shared || text.starts_with('-'));
-    match command.trim_end().strip_suffix('|') {
-        Some(unclosed) if is_a_margin => (unclosed.trim_end(), text),
-        None if is_a_margin => (command, text),
-        _ => (command, line),
+    if !is_a_margin {
+        // Any mark is the shell's operator.
+        return (command, line);
     }
+    let unclosed = command.trim_end().strip_suffix('|').map_or(command, str::trim_end);
+    (unclosed, text)
 }
 
 /// The marks at the start of a line, and the text after them.

@@ -6,6 +6,7 @@ mod margins;
 mod number;
 #[cfg(test)]
 mod tests;
+mod wrapping;
 
 use std::fmt::Display;
 use std::io::{self, BufRead};
@@ -25,19 +26,19 @@ pub struct Syntax {
     /// What stands before the entry in a line, if the line has one.
     pub prefix: fn(&str) -> Option<&str>,
     /// Whether a word is one of its commands' options.
-    pub knows: fn(&str) -> bool,
+    pub is_known_option: fn(&str) -> bool,
     /// Whether a line without an entry is surely a part of one.
     pub is_fragment: fn(&str) -> bool,
 }
 
-/// A line of a log that is no comment, together with the lines that continue its command.
+/// A line of a log that isn't a comment, together with the lines that continue its command.
 #[derive(Debug)]
 pub struct Record {
     /// The text, without its count.
     pub line: Line,
-    /// How many times it stood in the log.
+    /// How many times the line occurred, according to its count.
     pub count: u64,
-    /// The first line that was joined to it although no backslash asked for that.
+    /// The number of the first line that was joined to this one without a backslash.
     pub wrapped_onto: Option<u64>,
 }
 
@@ -65,7 +66,7 @@ pub struct Records<'a, R: BufRead> {
 }
 
 impl<'a, R: BufRead> Records<'a, R> {
-    /// The records of what [`open`](crate::open) returned.
+    /// Reads the records of a file that [`open`](crate::open) has opened.
     pub fn new(text: R, syntax: &'a Syntax, counts: Counts) -> Self {
         Self { lines: Lines::new(text).peekable(), syntax, counts }
     }
@@ -88,28 +89,26 @@ impl<'a, R: BufRead> Records<'a, R> {
         Ok(None)
     }
 
-    /// Adds the lines that continue the command at `start`.
+    /// Appends the lines that continue the command which begins at the offset `start`.
     fn join(&mut self, record: &mut Record, start: usize) -> io::Result<()> {
         let line = &mut record.line;
         while !line.overlong {
-            let uncommented = command::without_comment(&line.text, start).trim_end();
-            let before_backslash = uncommented.strip_suffix('\\').map(str::len);
-            line.text.truncate(before_backslash.unwrap_or(line.text.len()));
+            let has_backslash = remove_backslash(&mut line.text, start);
             let has_skipped = self.skip_comments();
             let Some(Ok(next)) = self.lines.peek() else { break };
             let (head, tail) = margins::remove(command::without_comment(&line.text, start), &next.text);
-            let is_free = (self.syntax.prefix)(&next.text).is_none();
-            // A comment may stand for a command's last options, so that the backslash before it continues nothing.
-            let is_asked_for =
-                before_backslash.is_some() && (!has_skipped || (is_free && tail.trim().starts_with('-')));
-            if !(is_asked_for || (is_free && command::continues(head, tail, self.syntax))) {
-                break;
-            }
-            if !is_asked_for {
+            let next_is_entry = (self.syntax.prefix)(&next.text).is_some();
+            // If a command's last options are commented out, the backslash before them continues nothing.
+            let is_continued = has_backslash && (!has_skipped || (!next_is_entry && tail.trim().starts_with('-')));
+            if !is_continued {
+                if next_is_entry || !wrapping::continues(head, tail, self.syntax) {
+                    break;
+                }
                 record.wrapped_onto.get_or_insert(next.number);
             }
             line.text.truncate(head.trim_end_matches('\\').len());
-            line.text.extend([" ", tail]);
+            line.text.push(' ');
+            line.text.push_str(tail);
             line.overlong = line.text.len() > MAX_LINE_BYTES;
             line.ended = next.ended;
             self.lines.next();
@@ -117,13 +116,16 @@ impl<'a, R: BufRead> Records<'a, R> {
         Ok(())
     }
 
-    /// Passes over comments and lines without text, and tells whether there were any.
+    /// Skips comments and lines without text, and returns whether there were any.
     fn skip_comments(&mut self) -> bool {
-        let says_nothing = |line: &Line| {
-            let text = line.text.trim_start_matches(['>', ' ', '\t']);
-            is_comment(&line.text) || text.is_empty() || (is_comment(text) && (self.syntax.prefix)(text).is_none())
-        };
-        std::iter::from_fn(|| self.lines.next_if(|next| next.as_ref().is_ok_and(says_nothing))).count() > 0
+        let mut has_skipped = false;
+        while let Some(Ok(next)) = self.lines.peek()
+            && is_blank_or_comment(&next.text, self.syntax)
+        {
+            self.lines.next();
+            has_skipped = true;
+        }
+        has_skipped
     }
 }
 
@@ -133,6 +135,20 @@ impl<R: BufRead> Iterator for Records<'_, R> {
     fn next(&mut self) -> Option<Self::Item> {
         self.read().map_err(Error::input).transpose()
     }
+}
+
+/// Cuts a line at the backslash that ends its command, and returns whether there was one.
+fn remove_backslash(line: &mut String, start: usize) -> bool {
+    let uncommented = command::without_comment(line, start).trim_end();
+    let Some(command) = uncommented.strip_suffix('\\') else { return false };
+    line.truncate(command.len());
+    true
+}
+
+/// Whether a line is blank or a comment, even behind the `>` of a quoted mail.
+fn is_blank_or_comment(line: &str, syntax: &Syntax) -> bool {
+    let unquoted = line.trim_start_matches(['>', ' ', '\t']);
+    is_comment(line) || unquoted.is_empty() || (is_comment(unquoted) && (syntax.prefix)(unquoted).is_none())
 }
 
 fn is_comment(line: &str) -> bool {

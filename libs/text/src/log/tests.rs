@@ -5,7 +5,7 @@ use super::*;
 const SYNTAX: Syntax = Syntax {
     plugin: "demo",
     prefix: |line| Command::all(line, "bench").next().map(|command| command.prefix),
-    knows: |word| ["-m", "-n", "-x", "--lda"].contains(&word),
+    is_known_option: |word| ["-m", "-n", "-x", "--lda"].contains(&word),
     is_fragment: |line| line.contains("--lda"),
 };
 

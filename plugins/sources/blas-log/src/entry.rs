@@ -25,7 +25,7 @@ pub enum Form {
 /// The part of a line that is an entry.
 pub enum Found<'a> {
     Command(Library, Command<'a>),
-    /// A map: what stands before its `{`, and what follows that.
+    /// A map, with the text before its `{` and the text after.
     Map {
         library: Library,
         prefix: &'a str,
@@ -33,35 +33,39 @@ pub enum Found<'a> {
     },
 }
 
-/// An entry's options, under the names that profiles use, in lower case. One that takes no value has an empty one.
+/// A parsed entry.
 pub struct Entry {
     pub library: Library,
     pub form: Form,
+    /// Each option's name and value. Names are those of profiles, in lower case. A flag has an empty value.
     pub options: Vec<(String, String)>,
 }
 
 const PROGRAMS: [(&str, Library); 2] = [("rocblas-bench", Library::Rocblas), ("hipblaslt-bench", Library::Hipblaslt)];
 
-/// Options and keys that other programs don't have, and of which any piece of a logged entry has some.
+/// Options and keys that other programs don't have. Any piece of a logged entry has some of them.
 #[rustfmt::skip]
-const TELLING: [&str; 18] = [
+const DISTINCTIVE_WORDS: [&str; 18] = [
     "--transA", "--transB", "--transposeA", "--transposeB", "--lda", "--ldb", "--ldc", "--stride_a", "--stride_c",
     "--a_type", "--d_type", "--batch_count", "--solution_index", "--activation_type", "--any_stride",
     "rocblas_function:", "transA:", "call_count:",
 ];
 
-/// The entry in a line. Anything may stand before it: a path, a time stamp, or the application's unfinished line.
+/// Finds the entry in a line. Anything may stand before it: a path, a time stamp, or the application's unfinished line.
 pub fn find(line: &str) -> Option<Found<'_>> {
     find_command(line).or_else(|| find_map(line))
 }
 
+/// Finds the first command of either program.
 fn find_command(line: &str) -> Option<Found<'_>> {
-    let has_options = |command: &Command| {
-        command.arguments == "\\" || command.arguments.strip_prefix('-').is_some_and(|name| !name.starts_with(' '))
-    };
     let found = PROGRAMS.map(|(program, library)| Some((library, Command::all(line, program).find(has_options)?)));
     let (library, command) = found.into_iter().flatten().min_by_key(|(_, command)| command.prefix.len())?;
     Some(Found::Command(library, command))
+}
+
+fn has_options(command: &Command) -> bool {
+    let arguments = command.arguments;
+    arguments == "\\" || (arguments.starts_with('-') && !arguments.starts_with("- "))
 }
 
 fn find_map(line: &str) -> Option<Found<'_>> {
@@ -72,17 +76,18 @@ fn find_map(line: &str) -> Option<Found<'_>> {
         ("rocblas_function", _) => Some((key, Library::Rocblas)),
         _ => None,
     })?;
-    let opening = line[..line.find(&format!("{key}:"))?].rfind('{')?;
+    let key_start = line.find(&format!("{key}:"))?;
+    let opening = line[..key_start].rfind('{')?;
     Some(Found::Map { library, prefix: &line[..opening], text: &line[opening + 1..] })
 }
 
 /// Whether a line without an entry is a part of one.
 pub fn is_fragment(line: &str) -> bool {
     let mut words = line.split(|character: char| character.is_whitespace() || ",{=\"'".contains(character));
-    words.any(|word| TELLING.contains(&word)) && other_program(line).is_none()
+    words.any(|word| DISTINCTIVE_WORDS.contains(&word)) && other_program(line).is_none()
 }
 
-/// What to call the command of a related library, such as rocSOLVER, which may log to the same stream.
+/// Names the program if a line is the command of a related library, such as rocSOLVER, that logs to the same stream.
 pub fn other_program(line: &str) -> Option<String> {
     let (start, _) = line.split_once("-bench -")?;
     let library = start.rsplit(|character: char| !character.is_ascii_alphanumeric()).next()?;
@@ -91,7 +96,7 @@ pub fn other_program(line: &str) -> Option<String> {
 }
 
 impl<'a> Found<'a> {
-    /// What stands before it in its line.
+    /// The text before the entry in its line.
     pub fn prefix(&self) -> &'a str {
         match self {
             Self::Command(_, command) => command.prefix,
@@ -99,7 +104,7 @@ impl<'a> Found<'a> {
         }
     }
 
-    /// Takes it apart. It `is_wrapped` if lines were joined to it without a backslash.
+    /// Parses the entry's options. An entry `is_wrapped` if lines were joined to it without a backslash.
     pub fn parse(&self, is_wrapped: bool) -> Result<Entry> {
         match *self {
             Self::Command(library, ref command) => {
@@ -113,7 +118,8 @@ impl<'a> Found<'a> {
 
 fn command_options(command: &str) -> Result<Vec<(String, String)>> {
     let words = shlex::split(command).ok_or_else(|| Error::input("a quotation mark is never closed; close it"))?;
-    let (mut words, mut options) = (words.into_iter().peekable(), Vec::new());
+    let mut words = words.into_iter().peekable();
+    let mut options = Vec::new();
     while let Some(word) = words.next() {
         if !is_option(&word) {
             return Err(Error::input(format_args!("{} belongs to no option; remove it", quoted(&word))));
@@ -127,7 +133,7 @@ fn command_options(command: &str) -> Result<Vec<(String, String)>> {
     Ok(options)
 }
 
-/// A YAML parser would refuse the empty pairs that hipBLASLt writes.
+/// Parses the pairs of a map. A YAML parser would refuse the empty pairs that hipBLASLt writes.
 fn map_options(text: &str) -> Result<Vec<(String, String)>> {
     let (pairs, rest) =
         text.split_once('}').ok_or_else(|| Error::input("no `}` ends the entry; put it on one line"))?;
@@ -139,21 +145,24 @@ fn map_options(text: &str) -> Result<Vec<(String, String)>> {
         in_quotes ^= matches!(character, '"' | '\'');
         character == ',' && !in_quotes
     });
-    let options = pairs.filter(|pair| !matches!(pair.trim(), "" | ":")).map(|pair| match pair.split_once(':') {
-        Some((key, value)) => Ok((canonical(unquoted(key)), unquoted(value).into())),
-        None => Err(Error::input(format_args!("{} has no value; write `key: value`", quoted(pair.trim())))),
-    });
-    options.collect()
+    let mut options = Vec::new();
+    for pair in pairs.filter(|pair| !matches!(pair.trim(), "" | ":")) {
+        let Some((key, value)) = pair.split_once(':') else {
+            return Err(Error::input(format_args!("{} has no value; write `key: value`", quoted(pair.trim()))));
+        };
+        options.push((canonical(unquoted(key)), unquoted(value).into()));
+    }
+    Ok(options)
 }
 
 fn unquoted(text: &str) -> &str {
     text.trim().trim_matches(['"', '\''])
 }
 
-/// An option under the name that profiles use.
+/// The name that profiles use for an option.
 pub fn canonical(name: &str) -> String {
     let name = name.to_ascii_lowercase();
-    match name.as_str() {
+    let canonical = match name.as_str() {
         "f" | "rocblas_function" => "function",
         "r" => "precision",
         "sizem" => "m",
@@ -165,23 +174,29 @@ pub fn canonical(name: &str) -> String {
         "i" => "iters",
         "j" => "cold_iters",
         _ => return name,
-    }
-    .into()
+    };
+    canonical.into()
 }
 
 impl Entry {
     /// An option's value, if it is given.
     pub fn text(&self, name: &str) -> Option<&str> {
-        self.options.iter().find(|option| option.0 == name).map(|option| option.1.as_str())
+        let (_, value) = self.options.iter().find(|(option, _)| option == name)?;
+        Some(value)
+    }
+
+    pub fn is_repeated(&self, name: &str) -> bool {
+        self.options.iter().filter(|(option, _)| option == name).count() > 1
     }
 
     /// Removes an option, and returns its value.
     pub fn take(&mut self, name: &str) -> Option<String> {
-        let index = self.options.iter().position(|option| option.0 == name)?;
-        Some(self.options.remove(index).1)
+        let index = self.options.iter().position(|(option, _)| option == name)?;
+        let (_, value) = self.options.remove(index);
+        Some(value)
     }
 
-    /// Gives an option this value, whatever it had.
+    /// Sets an option, replacing any value that it had.
     pub fn set(&mut self, name: &str, value: &str) {
         self.take(name);
         self.options.push((name.into(), value.into()));

@@ -1,7 +1,6 @@
 //! The `blas-log` source: the bench logs and profiles of rocBLAS and hipBLASLt.
 
 mod call;
-mod cut;
 mod entry;
 mod float8;
 mod options;
@@ -9,6 +8,8 @@ mod pytorch;
 mod reader;
 #[cfg(test)]
 mod tests;
+mod truncation;
+mod types;
 
 use kernmark_plugin_api::{
     About, Error, Input, Log, OptionKind, Plugin, Problems, Result, Setup, Source, Values, export,
@@ -36,14 +37,17 @@ impl Plugin for BlasLog {
 
 impl Source for BlasLog {
     fn recognises(&mut self, input: &Input) -> Result<bool> {
-        input.path().map_or(Ok(false), |path| reader::has_entry(&input.name, kernmark_text::open(path)?))
+        let Some(path) = input.path() else { return Ok(false) };
+        reader::has_entry(&input.name, kernmark_text::open(path)?)
     }
 
     fn read(&mut self, input: &Input, problems: &mut Problems) -> Result<()> {
         let path = input.path().ok_or_else(|| Error::input("a log has to be a file"))?;
         let open = || kernmark_text::open(path);
         let warnings = reader::read(&input.name, open, &self.options, |problem| problems.push(problem))?;
-        warnings.iter().for_each(|warning| self.log.warn(warning));
+        for warning in warnings {
+            self.log.warn(warning);
+        }
         Ok(())
     }
 }

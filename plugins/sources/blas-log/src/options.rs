@@ -15,7 +15,7 @@ pub const READ: &[&str] = &[
     "bias_stride", "activation_type", "batch_mode",
 ];
 
-/// The options that choose a kernel, steer the vendor's benchmark, or describe a feature that another one switches on.
+/// The options that choose a kernel, control the vendor's benchmark, or describe a feature that another option enables.
 #[rustfmt::skip]
 const IGNORED: &[&str] = &[
     "algo", "algo_method", "api", "api_method", "atomics_allowed", "atomics_mode", "atomics_not_allowed", "flags",
@@ -29,24 +29,24 @@ const IGNORED: &[&str] = &[
 
 /// Options that are unsupported unless they are off. A line that has one belongs to the command above it.
 #[rustfmt::skip]
-const BEYOND: &[&str] = &[
+const UNSUPPORTED: &[&str] = &[
     "amaxd", "amaxscalea", "amaxscaleb", "gradient", "grouped_gemm", "use_e", "swizzlea", "swizzleb", "scalee",
     "compute_input_typea", "compute_input_typeb", "math_mode",
 ];
 
-fn is_known(name: &str) -> bool {
+fn is_supported(name: &str) -> bool {
     READ.contains(&name) || IGNORED.contains(&name)
 }
 
-/// Whether a word of a command is one of these options.
+/// Whether a word of a command is any of the options above.
 pub fn is_known_word(word: &str) -> bool {
     let name = word.trim_start_matches('-').split('=').next().unwrap_or_default();
     let name = canonical(name);
-    is_option(word) && (is_known(&name) || BEYOND.contains(&name.as_str()))
+    is_option(word) && (is_supported(&name) || UNSUPPORTED.contains(&name.as_str()))
 }
 
-/// The first other option that may change the mathematics. An unknown one might, so only its being off is trusted.
+/// Names the first option that may change the mathematics. An unknown option might, unless it is switched off.
 pub fn unsupported(entry: &Entry) -> Option<String> {
-    let (name, _) = entry.options.iter().find(|(name, value)| !is_known(name) && !is_off(value))?;
+    let (name, _) = entry.options.iter().find(|(name, value)| !is_supported(name) && !is_off(value))?;
     Some(format!("the option {}", quoted(name)))
 }

@@ -1,6 +1,6 @@
 //! The entries that PyTorch's TunableOp writes under `PYTORCH_TUNABLEOP_BLAS_LOG=1`.
 //!
-//! They look like hipBLASLt's profiles, but the operator's name and signature before them say part of the work.
+//! They look like hipBLASLt's profiles, but part of the work is described by the operator's name and signature.
 
 use crate::call::Refusal;
 use crate::entry::Entry;
@@ -19,7 +19,7 @@ fn is_scaled(entry: &Entry) -> bool {
 
 /// Rewrites an entry in hipBLASLt's terms.
 pub fn translate(entry: &mut Entry, prefix: &str) -> Result<(), Refusal> {
-    // Its strides are those of the call.
+    // PyTorch logs the strides that the call really had.
     entry.set("any_stride", "true");
     // Only the GEMM with a bias has this key. The plain one has a `bias_type` too.
     if let Some(activation) = entry.take("activation") {
@@ -42,7 +42,7 @@ pub fn translate(entry: &mut Entry, prefix: &str) -> Result<(), Refusal> {
     Ok(())
 }
 
-/// What to call a line of TunableOp's that has no entry.
+/// Describes a line if it is a TunableOp result that has no entry.
 pub fn bare_result(line: &str) -> Option<String> {
     let (operator, _) = line.split_once(',')?;
     let is_result = operator.contains(OPERATOR) && !operator.contains(' ');

@@ -7,14 +7,14 @@ use kernmark_text::Omissions;
 use kernmark_text::log::{Counts, Record, Records, Syntax};
 
 use crate::call::{self, Refusal};
-use crate::cut::Commands;
 use crate::float8::Float8;
+use crate::truncation::TruncationCheck;
 use crate::{entry, options, pytorch};
 
 pub const SYNTAX: Syntax = Syntax {
     plugin: "blas-log",
     prefix: |line| entry::find(line).map(|found| found.prefix()),
-    knows: options::is_known_word,
+    is_known_option: options::is_known_word,
     is_fragment: entry::is_fragment,
 };
 
@@ -28,7 +28,7 @@ pub fn has_entry(name: &str, text: impl BufRead) -> Result<bool> {
     Ok(false)
 }
 
-/// Hands over each entry's problem, and returns the warnings.
+/// Passes each entry's problem to `push`, and returns the warnings.
 pub fn read<R: BufRead>(
     name: &str,
     open: impl Fn() -> Result<R>,
@@ -36,7 +36,7 @@ pub fn read<R: BufRead>(
     mut push: impl FnMut(Problem) -> Result<()>,
 ) -> Result<Vec<String>> {
     let (counts, remark) = Counts::of(open()?, &SYNTAX, options).map_err(|error| error.at(name))?;
-    let mut reader = Reader { commands: Commands::default(), float8: Float8::new(options) };
+    let mut reader = Reader { truncation: TruncationCheck::default(), float8: Float8::new(options) };
     let mut unsupported = Omissions::default();
     let mut broken = Omissions::default();
     let mut total = 0;
@@ -45,7 +45,7 @@ pub fn read<R: BufRead>(
         let Some(outcome) = reader.problem(&record).transpose() else { continue };
         let line = record.line.number;
         total += 1;
-        match outcome.map_err(|refusal| blame_wrapping(refusal, &record)) {
+        match outcome.map_err(|refusal| explain_wrapping(refusal, &record)) {
             Ok(problem) => {
                 let calls = problem.calls.saturating_mul(record.count);
                 push(Problem { calls, origin: format!("{name}:{line}").into(), ..problem })?;
@@ -70,9 +70,9 @@ pub fn read<R: BufRead>(
     Ok(warnings.iter().map(|warning| format!("{name}: {warning}")).collect())
 }
 
-/// What the entries so far have shown.
+/// The state that reading keeps from one entry to the next.
 struct Reader {
-    commands: Commands,
+    truncation: TruncationCheck,
     float8: Float8,
 }
 
@@ -91,18 +91,18 @@ impl Reader {
         };
         record.check_length()?;
         let mut entry = found.parse(record.wrapped_onto.is_some())?;
-        self.commands.check_whole(&entry, record.line.ended)?;
+        self.truncation.check(&entry, record.line.ended)?;
         if pytorch::wrote(&entry, found.prefix()) {
             pytorch::translate(&mut entry, found.prefix())?;
         } else {
-            self.float8.settle(&mut entry, record.line.number);
+            self.float8.disambiguate(&mut entry, record.line.number);
         }
         call::problem(&entry).map(Some)
     }
 }
 
-/// Half a word passes for an unknown option, so a wrapped command is never merely unsupported.
-fn blame_wrapping(refusal: Refusal, record: &Record) -> Refusal {
+/// Reports any fault of a wrapped command as caused by the wrapping, since half a word looks like an unknown option.
+fn explain_wrapping(refusal: Refusal, record: &Record) -> Refusal {
     let error = match &refusal {
         Refusal::Unsupported(feature) => record.wrapping_error(format_args!("{feature} is not supported")),
         Refusal::Broken(error) => record.wrapping_error(error),

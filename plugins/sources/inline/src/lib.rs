@@ -29,7 +29,7 @@ impl Source for Inline {
 
 export!(source: Inline);
 
-/// The operation and its pairs. An unknown operation is left to other sources.
+/// Splits a text into its operation and its `key=value` pairs. An unknown operation is left to other sources.
 fn split(text: &str) -> Option<(&'static Operation, &str)> {
     let (name, pairs) = text.split_once(':')?;
     Some((Operation::named(name.trim())?, pairs))

@@ -1,4 +1,4 @@
-//! A text in pieces that end in a line feed.
+//! Cutting a text into chunks that each end in a line feed.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek};
@@ -16,7 +16,7 @@ const PROBE_BYTES: usize = 1 << 10;
 
 pub enum Chunk {
     Read(Vec<u8>),
-    /// Left to the thread that parses it, since one thread can't read as fast as many parse.
+    /// A range of a file. The thread that parses it also reads it, since one reader can't keep up with many parsers.
     Unread {
         file: Arc<File>,
         start: u64,
@@ -37,9 +37,10 @@ impl Chunk {
     }
 }
 
+/// A source of text.
 pub trait Text: BufRead + Send {
-    /// Moves past whole lines of over `bytes` in all, if it can without reading them.
-    fn pass(&mut self, _bytes: usize) -> io::Result<Option<Chunk>> {
+    /// Skips whole lines of more than `bytes` in all, and returns them unread. Returns `None` if that isn't possible.
+    fn skip_chunk(&mut self, _bytes: usize) -> io::Result<Option<Chunk>> {
         Ok(None)
     }
 }
@@ -50,15 +51,17 @@ impl<R: BufRead + Send> Text for Box<R> {}
 /// A file whose bytes are its text.
 pub type Plain = BufReader<Arc<File>>;
 
-/// `None` unless the file starts as a banner does, which rules out compression and a byte order mark.
+/// Opens a file if it starts as a banner does, which rules out compression and a byte order mark.
 pub fn open_plain(path: &Path) -> Option<Plain> {
     let mut text = BufReader::new(Arc::new(File::open(path).ok()?));
     text.fill_buf().ok()?.starts_with(b"%").then_some(text)
 }
 
 impl Text for Plain {
-    fn pass(&mut self, bytes: usize) -> io::Result<Option<Chunk>> {
-        let (file, start, mut probe) = (self.get_ref().clone(), self.stream_position()?, [0; PROBE_BYTES]);
+    fn skip_chunk(&mut self, bytes: usize) -> io::Result<Option<Chunk>> {
+        let file = self.get_ref().clone();
+        let start = self.stream_position()?;
+        let mut probe = [0; PROBE_BYTES];
         let probed = file.read_at(&mut probe, start + bytes as u64)?;
         let Some(end) = probe[..probed].iter().position(|&byte| byte == b'\n') else { return Ok(None) };
         let length = bytes + end + 1;
@@ -79,9 +82,9 @@ impl<R: Text> Chunks<R> {
         Self { text, chunk_bytes, unfinished: Vec::new() }
     }
 
-    fn cut(&mut self) -> Result<Option<Chunk>> {
+    fn next_chunk(&mut self) -> Result<Option<Chunk>> {
         if self.unfinished.is_empty()
-            && let Some(chunk) = self.text.pass(self.chunk_bytes).map_err(crate::unreadable)?
+            && let Some(chunk) = self.text.skip_chunk(self.chunk_bytes).map_err(crate::unreadable)?
         {
             return Ok(Some(chunk));
         }
@@ -93,9 +96,14 @@ impl<R: Text> Chunks<R> {
         while chunk.len() < MAX_LINE_BYTES {
             let searched = chunk.len();
             chunk.reserve(self.chunk_bytes);
-            if self.text.by_ref().take(self.chunk_bytes as u64).read_to_end(&mut chunk).map_err(crate::unreadable)? == 0
-            {
-                return Ok((!chunk.is_empty()).then(|| [&chunk[..], b"\n"].concat()));
+            let mut next_bytes = self.text.by_ref().take(self.chunk_bytes as u64);
+            let is_at_end = next_bytes.read_to_end(&mut chunk).map_err(crate::unreadable)? == 0;
+            if is_at_end {
+                if chunk.is_empty() {
+                    return Ok(None);
+                }
+                chunk.push(b'\n');
+                return Ok(Some(chunk));
             }
             if let Some(end) = chunk[searched..].iter().rposition(|&byte| byte == b'\n') {
                 self.unfinished = chunk.split_off(searched + end + 1);
@@ -110,6 +118,6 @@ impl<R: Text> Iterator for Chunks<R> {
     type Item = Result<Chunk>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        self.cut().transpose()
+        self.next_chunk().transpose()
     }
 }

@@ -3,10 +3,10 @@
 use kernmark_gemm_problem::spelling::quoted;
 use kernmark_plugin_api::{Error, Result};
 
-/// A place in some whole lines, the last of which has its line feed too.
+/// A position in a chunk. Every line of the chunk ends in a line feed, even the last.
 pub struct Cursor<'a> {
     rest: &'a [u8],
-    /// The lines that have been passed.
+    /// The number of lines before the position.
     pub lines: u64,
 }
 
@@ -26,7 +26,7 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    /// Moves on to the next line, if nothing but a comment is left of this one.
+    /// Moves to the next line if at most a comment is left of this one. Returns whether it moved.
     #[inline(always)]
     pub fn end_line(&mut self) -> bool {
         self.skip_spaces();
@@ -35,18 +35,19 @@ impl<'a> Cursor<'a> {
             Some(b'%') => self.rest.split_inclusive(|&byte| byte == b'\n').next().map_or(0, <[u8]>::len),
             _ => return false,
         };
-        (self.rest, self.lines) = (&self.rest[length..], self.lines + 1);
+        self.rest = &self.rest[length..];
+        self.lines += 1;
         true
     }
 
-    /// Passes blank lines and comments, and says whether anything follows.
+    /// Skips blank lines and comments, and returns whether anything follows.
     #[inline(always)]
     pub fn has_entry(&mut self) -> bool {
         while self.end_line() {}
         !self.rest.is_empty()
     }
 
-    /// A row or column from 1 to `size`, as one from 0.
+    /// Reads a row or column between 1 and `size`, and returns it counted from 0.
     #[inline(always)]
     pub fn index(&mut self, size: u32, what: &str) -> Result<u32> {
         self.skip_spaces();
@@ -62,7 +63,8 @@ impl<'a> Cursor<'a> {
     /// Programs that keep indices in floats write `3.0` or `3.000e+00`.
     #[cold]
     fn unusual_index(&mut self, size: u32, what: &str) -> Result<u32> {
-        let (word, number) = (self.word(), self.number(what)?);
+        let word = self.word();
+        let number = self.number(what)?;
         if number.fract() == 0.0 && (1.0..=size.into()).contains(&number) {
             return Ok(number as u32 - 1);
         }
@@ -104,7 +106,7 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    /// The word at hand, which stays unread.
+    /// Returns the next word without moving past it.
     pub fn word(&self) -> String {
         String::from_utf8_lossy(self.rest.split(|byte| ends_a_word(Some(byte))).next().unwrap_or_default()).into()
     }

@@ -7,7 +7,24 @@ use kernmark_plugin_api::{Error, Result};
 use kernmark_sparse_problem::{Shape, limited};
 use kernmark_text::MAX_LINE_BYTES;
 
+const BANNER_WORD: &str = "MatrixMarket";
 const EXAMPLE: &str = "%%MatrixMarket matrix coordinate real general";
+
+const FORMATS: [(&str, Format); 2] = [("coordinate", Format::Coordinate), ("array", Format::Array)];
+const FIELDS: [(&str, Field); 6] = [
+    ("real", Field::Real),
+    ("double", Field::Real),
+    ("integer", Field::Real),
+    ("unsigned-integer", Field::Real),
+    ("complex", Field::Complex),
+    ("pattern", Field::Pattern),
+];
+const SYMMETRIES: [(&str, Symmetry); 4] = [
+    ("general", Symmetry::General),
+    ("symmetric", Symmetry::Symmetric),
+    ("skew-symmetric", Symmetry::Skew),
+    ("hermitian", Symmetry::Hermitian),
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
@@ -17,7 +34,7 @@ pub enum Format {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Field {
-    /// Integers too.
+    /// Real numbers or integers.
     Real,
     Complex,
     Pattern,
@@ -37,7 +54,7 @@ pub struct Header {
     pub field: Field,
     pub symmetry: Symmetry,
     pub shape: Shape,
-    /// The entries that follow, before any is mirrored.
+    /// The number of entries that the file lists, before any is mirrored.
     pub entries: u64,
     /// The number of the size line.
     pub line: u64,
@@ -47,8 +64,9 @@ pub struct Header {
 
 /// What follows `%%MatrixMarket`, if the text starts with that.
 pub fn after_banner(text: &str) -> Option<&str> {
-    let (word, rest) = text.trim_start().strip_prefix('%')?.trim_start_matches(['%', ' ']).split_at_checked(12)?;
-    word.eq_ignore_ascii_case("MatrixMarket").then_some(rest)
+    let text = text.trim_start().strip_prefix('%')?.trim_start_matches(['%', ' ']);
+    let (word, rest) = text.split_at_checked(BANNER_WORD.len())?;
+    word.eq_ignore_ascii_case(BANNER_WORD).then_some(rest)
 }
 
 impl Header {
@@ -60,20 +78,24 @@ impl Header {
 
     fn parse(text: &mut impl BufRead, line: &mut u64) -> Result<Self> {
         let banner = next_line(text, line, |_| true)?;
-        let (format, field, symmetry) = kind(&banner)?;
-        let sizes = next_line(text, line, |line| !line.starts_with('%'))?;
-        let (shape, entries) = sizes_of(&sizes, format, symmetry)?;
+        let Banner { format, field, symmetry } = Banner::parse(&banner)?;
+        let size_line = next_line(text, line, |line| !line.starts_with('%'))?;
+        let (shape, entries) = parse_size_line(&size_line, format, symmetry)?;
         Ok(Self { format, field, symmetry, shape, entries, line: *line, has_proper_banner: banner.starts_with("%%") })
     }
 
-    /// The row and column of each value of an array.
-    pub fn places(self) -> impl Iterator<Item = [u32; 2]> {
-        let top = move |column| match self.symmetry {
+    /// The row and column of each value of an array, in the file's order.
+    pub fn positions(self) -> impl Iterator<Item = [u32; 2]> {
+        (0..self.shape.cols).flat_map(move |column| self.positions_in(column))
+    }
+
+    fn positions_in(self, column: u32) -> impl Iterator<Item = [u32; 2]> {
+        let first_row = match self.symmetry {
             Symmetry::General => 0,
             Symmetry::Skew => column + 1,
-            _ => column,
+            Symmetry::Symmetric | Symmetry::Hermitian => column,
         };
-        (0..self.shape.cols).flat_map(move |column| (top(column)..self.shape.rows).map(move |row| [row, column]))
+        (first_row..self.shape.rows).map(move |row| [row, column])
     }
 }
 
@@ -94,35 +116,43 @@ fn next_line(text: &mut impl BufRead, number: &mut u64, is_wanted: fn(&str) -> b
     }
 }
 
-fn kind(banner: &str) -> Result<(Format, Field, Symmetry)> {
-    let words: Vec<_> = after_banner(banner).unwrap_or_default().split_whitespace().collect();
-    let [object, format, field, symmetry] = words[..] else {
-        return Err(Error::input(format_args!("{} is no banner; start with a line like `{EXAMPLE}`", quoted(banner))));
-    };
-    choose(object, &[("matrix", ())])?;
-    let format = choose(format, &[("coordinate", Format::Coordinate), ("array", Format::Array)])?;
-    let reals = ["real", "double", "integer", "unsigned-integer"].map(|name| (name, Field::Real));
-    let field = choose(field, &[&reals[..], &[("complex", Field::Complex), ("pattern", Field::Pattern)]].concat())?;
-    let symmetries = [
-        ("general", Symmetry::General),
-        ("symmetric", Symmetry::Symmetric),
-        ("skew-symmetric", Symmetry::Skew),
-        ("hermitian", Symmetry::Hermitian),
-    ];
-    if (format, field) == (Format::Array, Field::Pattern) {
-        return Err(Error::input("an `array` lists values, and a `pattern` has none; write it as `coordinate`"));
+/// What the first line says about the matrix.
+struct Banner {
+    format: Format,
+    field: Field,
+    symmetry: Symmetry,
+}
+
+impl Banner {
+    fn parse(line: &str) -> Result<Self> {
+        let words: Vec<_> = after_banner(line).unwrap_or_default().split_whitespace().collect();
+        let [object, format, field, symmetry] = words[..] else {
+            return Err(Error::input(format_args!(
+                "{} is no banner; start with a line like `{EXAMPLE}`",
+                quoted(line)
+            )));
+        };
+        choose(object, &[("matrix", ())])?;
+        let format = choose(format, &FORMATS)?;
+        let field = choose(field, &FIELDS)?;
+        if format == Format::Array && field == Field::Pattern {
+            return Err(Error::input("an `array` lists values, and a `pattern` has none; write it as `coordinate`"));
+        }
+        Ok(Self { format, field, symmetry: choose(symmetry, &SYMMETRIES)? })
     }
-    Ok((format, field, choose(symmetry, &symmetries)?))
 }
 
+/// Looks up a word of the banner, in any letter case.
 fn choose<T: Copy>(word: &str, choices: &[(&str, T)]) -> Result<T> {
-    choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(word)).map(|&(_, choice)| choice).ok_or_else(|| {
-        let names: Vec<_> = choices.iter().map(|&(name, _)| name).collect();
-        Error::input(format_args!("the banner has {} where it should have {}", quoted(word), names.join(" or ")))
-    })
+    if let Some(&(_, choice)) = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(word)) {
+        return Ok(choice);
+    }
+    let names: Vec<_> = choices.iter().map(|&(name, _)| name).collect();
+    Err(Error::input(format_args!("the banner has {} where it should have {}", quoted(word), names.join(" or "))))
 }
 
-fn sizes_of(line: &str, format: Format, symmetry: Symmetry) -> Result<(Shape, u64)> {
+/// Returns the matrix's shape, and the number of entries that the file lists.
+fn parse_size_line(line: &str, format: Format, symmetry: Symmetry) -> Result<(Shape, u64)> {
     let words = line.split('%').next().unwrap_or_default().split_whitespace();
     let sizes: Option<Vec<u64>> = words.map(|word| word.parse().ok()).collect();
     let (rows, cols, entries) = match (format, sizes.as_deref()) {

@@ -28,17 +28,24 @@ struct MatrixMarket {
 
 impl Plugin for MatrixMarket {
     fn about() -> About {
-        let about = About::new("matrix-market", env!("CARGO_PKG_VERSION"), "Reads Matrix Market files as SpMV or SpMM");
-        product_fields().fold(about, |about, field| {
-            let help = field.default.map(|default| format!("By default {default}"));
-            about.option(field.name, OptionKind::Text, None, help.as_deref().unwrap_or("Makes it an SpMM of n vectors"))
-        })
+        let mut about =
+            About::new("matrix-market", env!("CARGO_PKG_VERSION"), "Reads Matrix Market files as SpMV or SpMM");
+        for field in product_fields() {
+            let help = match field.default {
+                Some(default) => format!("By default {default}"),
+                None => "Makes it an SpMM of n vectors".into(),
+            };
+            about = about.option(field.name, OptionKind::Text, None, &help);
+        }
+        about
     }
 
     fn new(setup: &Setup) -> Result<Self> {
         let mut given = Fields::default();
         for field in product_fields() {
-            setup.options.text(field.name).map(|value| given.set(field, value));
+            if let Some(value) = setup.options.text(field.name) {
+                given.set(field, value);
+            }
         }
         Ok(Self { product: sparse::product(&given)?, calls: sparse::calls(&given)?, log: setup.log()? })
     }
@@ -58,7 +65,9 @@ impl Source for MatrixMarket {
             Some(text) => read(&input.name, text, self.product.number, CHUNK_BYTES)?,
             None => read(&input.name, Box::new(kernmark_text::open(path)?), self.product.number, CHUNK_BYTES)?,
         };
-        warnings.iter().for_each(|warning| self.log.warn(format_args!("{}: {warning}", input.name)));
+        for warning in warnings {
+            self.log.warn(format_args!("{}: {warning}", input.name));
+        }
         let problem = self.product.problem(matrix).map_err(|error| error.at(&input.name))?;
         problems.push(Problem { calls: self.calls, ..problem })
     }
@@ -66,21 +75,24 @@ impl Source for MatrixMarket {
 
 export!(source: MatrixMarket);
 
-/// A file's matrix, and warnings about it. It is complex if the file is, whatever type is wanted.
+/// Reads a file's matrix, and returns it with any warnings. A complex file gives a complex matrix, whatever is wanted.
 fn read(name: &str, mut text: impl Text, wanted: NumberType, chunk_bytes: usize) -> Result<(Matrix, Vec<String>)> {
     let header = Header::read(name, &mut text)?;
     let number = NumberType { is_complex: wanted.is_complex || header.field == Field::Complex, ..wanted };
     let mut body = Body::new(name, header, text, chunk_bytes);
     let matrix = Matrix::new(&mut body, number)?;
-    if matrix.repeats > 0 && body.sides == [true; 2] {
+    if matrix.repeats > 0 && body.sides.below && body.sides.above {
         return Err(Error::input(format_args!(
             "{name}: it has entries on both sides of the diagonal, and mirroring would add {} of them to others; if it \
              lists the whole matrix, write `general` in its banner, and else list each entry once",
             matrix.repeats
         )));
     }
-    let warning = (!header.has_proper_banner).then(|| "its banner should start with `%%`".into());
-    Ok((matrix, Vec::from_iter(warning)))
+    let mut warnings = Vec::new();
+    if !header.has_proper_banner {
+        warnings.push("its banner should start with `%%`".into());
+    }
+    Ok((matrix, warnings))
 }
 
 fn unreadable(error: io::Error) -> Error {

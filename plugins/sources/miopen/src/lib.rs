@@ -21,12 +21,8 @@ struct Miopen {
 impl Plugin for Miopen {
     fn about() -> About {
         let summary = "Reads the convolutions in MIOpenDriver logs and find-db keys";
-        Counts::declare(About::new("miopen", env!("CARGO_PKG_VERSION"), summary)).option(
-            "skip_broken",
-            OptionKind::Flag,
-            Some("false"),
-            "Warn of damaged lines, and go on",
-        )
+        let about = Counts::declare(About::new("miopen", env!("CARGO_PKG_VERSION"), summary));
+        about.option("skip_broken", OptionKind::Flag, Some("false"), "Warn of damaged lines, and go on")
     }
 
     fn new(setup: &Setup) -> Result<Self> {
@@ -50,7 +46,9 @@ impl Source for Miopen {
         let format = format.ok_or_else(|| Error::input("it changed while it was read").at(&input.name))?;
         let open = || kernmark_text::open(path);
         let warnings = format.read(&input.name, open, &self.options, |problem| problems.push(problem))?;
-        warnings.iter().for_each(|warning| self.log.warn(warning));
+        for warning in warnings {
+            self.log.warn(warning);
+        }
         Ok(())
     }
 }
@@ -60,13 +58,13 @@ export!(source: Miopen);
 /// Why an entry gives no problem.
 #[derive(Debug, PartialEq)]
 enum Refusal {
-    /// It is for this operation.
+    /// The entry is for this other operation.
     Other(String),
-    /// It is a convolution with this feature.
+    /// The entry is a convolution with this unsupported feature.
     Unsupported(String),
-    /// It makes no convolution, and the driver would refuse it too.
+    /// The entry describes no valid convolution, and the driver would refuse it too.
     Broken(Error),
-    /// It stands for work that can't be read from it, as when it is cut short. The rest of the file is no substitute.
+    /// The entry stands for real work that can't be read, as when it is cut short. Leaving it out would lose that work.
     Damaged(Error),
 }
 

@@ -7,17 +7,23 @@ use kernmark_plugin_api::{Error, Problem, Result, Values};
 use kernmark_text::Omissions;
 use kernmark_text::log::{Counts, Record, Records, Syntax};
 
+use crate::command::Command;
 use crate::searches::Searches;
 use crate::{Refusal, command, flags, key};
 
 pub const SYNTAX: Syntax = Syntax {
     plugin: "miopen",
-    prefix: |line| {
-        command::find(line).map(|command| command.prefix()).or_else(|| starts_with_a_key(line).then_some(""))
-    },
-    knows: flags::is_known,
+    prefix: entry_prefix,
+    is_known_option: flags::is_known,
     is_fragment: command::is_a_fragment,
 };
+
+fn entry_prefix(line: &str) -> Option<&str> {
+    match command::find(line) {
+        Some(command) => Some(command.prefix()),
+        None => starts_with_a_key(line).then_some(""),
+    }
+}
 
 fn starts_with_a_key(line: &str) -> bool {
     key::has_the_form(key::of_record(line))
@@ -46,7 +52,7 @@ impl Format {
         Ok(None)
     }
 
-    /// Hands over each entry's problems, and returns the warnings.
+    /// Passes each entry's problems to `push`, and returns the warnings.
     pub fn read<R: BufRead>(
         self,
         name: &str,
@@ -61,7 +67,9 @@ impl Format {
             searches: Searches::default(),
             doubtful: Omissions::default(),
         };
-        let [mut others, mut unsupported, mut broken] = <[Omissions; 3]>::default();
+        let mut others = Omissions::default();
+        let mut unsupported = Omissions::default();
+        let mut broken = Omissions::default();
         let mut total = 0;
         for record in Records::new(open()?, &SYNTAX, counts) {
             let record = record.map_err(|error| error.at(name))?;
@@ -69,8 +77,12 @@ impl Format {
             let origin = format!("{name}:{line}");
             let Some(outcome) = reader.problems(&record, &origin).transpose() else { continue };
             total += 1;
-            match outcome.map_err(|refusal| blame_wrapping(refusal, &record)) {
-                Ok(problems) => problems.into_iter().try_for_each(&mut push)?,
+            match outcome.map_err(|refusal| explain_wrapping(refusal, &record)) {
+                Ok(problems) => {
+                    for problem in problems {
+                        push(problem)?;
+                    }
+                }
                 Err(Refusal::Other(operation)) => others.add(line, operation),
                 Err(Refusal::Unsupported(feature)) => unsupported.add(line, feature),
                 Err(Refusal::Damaged(error)) if !options.flag("skip_broken") => {
@@ -87,24 +99,28 @@ impl Format {
         let never_called = reader.searches.never_called();
         if !never_called.is_empty() {
             let count = never_called.len();
-            warnings
-                .push(format!("{count} convolution(s) were searched for but never called; each counts as one call"));
+            let warning = format!("{count} convolution(s) were searched for but never called; each counts as one call");
+            warnings.push(warning);
         }
-        never_called.into_iter().try_for_each(push)?;
-        let kinds = [(others, "other operations"), (unsupported, "unsupported"), (broken, "broken")];
-        for (omissions, kind) in kinds.iter().filter(|kind| kind.0.count() > 0) {
-            warnings.push(format!("{} of {total} entries left out as {kind}:{omissions}", omissions.count()));
+        for problem in never_called {
+            push(problem)?;
         }
-        if kinds.iter().map(|kind| kind.0.count()).sum::<u64>() == total {
+        for (omissions, kind) in [(&others, "other operations"), (&unsupported, "unsupported"), (&broken, "broken")] {
+            if omissions.count() > 0 {
+                warnings.push(format!("{} of {total} entries left out as {kind}:{omissions}", omissions.count()));
+            }
+        }
+        if others.count() + unsupported.count() + broken.count() == total {
             warnings.push("no convolution is left to run".into());
         }
         Ok(warnings.iter().map(|warning| format!("{name}: {warning}")).collect())
     }
 }
 
-/// What the entries so far have shown.
+/// The state that reading keeps from one entry to the next.
 struct Reader {
     format: Format,
+    /// The flag names of the last command.
     previous_flags: String,
     searches: Searches,
     /// The commands that were read although they may be incomplete.
@@ -112,21 +128,13 @@ struct Reader {
 }
 
 impl Reader {
-    /// The problems that a record calls, unless it is no entry.
+    /// The problems that a record calls, or `None` if the record isn't an entry.
     fn problems(&mut self, record: &Record, origin: &str) -> Result<Option<Vec<Problem>>, Refusal> {
         let text = record.line.text.trim();
         let command = command::find(text);
         let mut calls = record.count;
         let convs = if let Some(command) = &command {
-            record.check_length().map_err(Refusal::Damaged)?;
-            let previous_flags = std::mem::replace(&mut self.previous_flags, command.flag_names());
-            command.check_whole(
-                Some(previous_flags.as_str()).filter(|_| !record.line.ended),
-                record.wrapped_onto.is_some(),
-            )?;
-            if command.lacks_its_end() && (!record.line.ended || command.stops_within_the_sizes()) {
-                self.doubtful.add(record.line.number, "it may be cut short".into());
-            }
+            self.check_command(command, record)?;
             command.convolutions()?
         } else if starts_with_a_key(text) || (self.format == Format::Keys && !text.is_empty()) {
             calls = calls.saturating_mul(key::calls_of_record(text)?);
@@ -141,15 +149,31 @@ impl Reader {
         let problem = |conv: &Conv| Ok(Problem { calls, origin: origin.into(), ..conv.problem()? });
         let mut problems = convs.iter().map(problem).collect::<Result<Vec<_>>>()?;
         if command.is_some_and(|command| command.is_a_search()) {
-            problems.drain(..).for_each(|problem| self.searches.add_search(problem));
+            for problem in problems.drain(..) {
+                self.searches.add_search(problem);
+            }
         }
-        problems.iter().for_each(|problem| self.searches.add_call(problem));
+        for problem in &problems {
+            self.searches.add_call(problem);
+        }
         Ok(Some(problems))
+    }
+
+    /// Refuses a command that was cut short, and notes one that may have been.
+    fn check_command(&mut self, command: &Command, record: &Record) -> Result<(), Refusal> {
+        record.check_length().map_err(Refusal::Damaged)?;
+        let previous_flags = std::mem::replace(&mut self.previous_flags, command.flag_names());
+        let previous = if record.line.ended { None } else { Some(previous_flags.as_str()) };
+        command.check_whole(previous, record.wrapped_onto.is_some())?;
+        if command.lacks_its_end() && (!record.line.ended || command.stops_within_the_sizes()) {
+            self.doubtful.add(record.line.number, "it may be cut short".into());
+        }
+        Ok(())
     }
 }
 
-/// Half a word passes for an unknown flag or a wrong value, so a wrapped convolution is never merely left out.
-fn blame_wrapping(refusal: Refusal, record: &Record) -> Refusal {
+/// Reports any fault of a wrapped convolution as caused by the wrapping, since half a word looks like an unknown flag.
+fn explain_wrapping(refusal: Refusal, record: &Record) -> Refusal {
     let error = match &refusal {
         Refusal::Other(_) => None,
         Refusal::Unsupported(feature) => record.wrapping_error(format_args!("{feature} is not supported")),

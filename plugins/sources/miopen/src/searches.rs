@@ -1,4 +1,4 @@
-//! The lines that MIOpen logs when it searches for a solver. They are no calls, but may be all that a log has.
+//! The lines that MIOpen logs when it searches for a solver. They aren't calls, but may be all that a log has.
 
 use indexmap::IndexMap;
 use kernmark_plugin_api::{Problem, RString};

@@ -13,7 +13,8 @@ const KEY: &str = "3-8-8-3x3-4-6-6-1-0x0-1x1-1x1-0-NCHW-FP32-F";
 const COMMAND: &str = "MIOpenDriver conv -n 1 -H 8 -W 8 -k 4 -F 1";
 
 fn read(text: &str) -> Result<(Vec<Problem>, String)> {
-    let (format, mut problems) = (Format::of("f", text.as_bytes())?.expect("it is recognised"), Vec::new());
+    let format = Format::of("f", text.as_bytes())?.expect("it is recognised");
+    let mut problems = Vec::new();
     let warnings = format.read(
         "f",
         || Ok(text.as_bytes()),
@@ -145,7 +146,7 @@ fn a_search_is_no_call_but_keeps_a_convolution_that_is_never_called() {
     let search = LOGGED.replace("LogCmd", "LogCmdFind");
     assert_eq!(keys(&format!("{search}\n{search}\n{LOGGED}\n{search}\n{LOGGED}\n")), [KEY; 2]);
     let (problems, warnings) = read(&format!("{search}\n{search}\n")).unwrap();
-    assert_eq!(problems.iter().map(|it| (it.key.as_str(), it.calls)).collect::<Vec<_>>(), [(KEY, 1)]);
+    assert_eq!(problems.iter().map(|problem| (problem.key.as_str(), problem.calls)).collect::<Vec<_>>(), [(KEY, 1)]);
     assert!(warnings.contains("1 convolution(s) were searched for but never called"), "{warnings}");
 }
 
@@ -192,10 +193,12 @@ fn any_conv() -> impl Strategy<Value = Conv> {
         dilation,
     });
     let order = prop_oneof![Just(Order::ChannelsFirst), Just(Order::ChannelsLast)];
-    let (sizes, orders) = (proptest::array::uniform4(1..4u64), proptest::array::uniform3(order));
+    let sizes = proptest::array::uniform4(1..4u64);
+    let orders = proptest::array::uniform3(order);
     (0..3usize, 0..TYPES.len(), sizes, proptest::collection::vec(axis, 2..=3), orders).prop_map(
         |(direction, data_type, [n, c, k, groups], axes, orders)| {
-            let (direction, data_type) = (Direction::ALL[direction], TYPES[data_type].0);
+            let direction = Direction::ALL[direction];
+            let data_type = TYPES[data_type].0;
             Conv { direction, data_type, n, c: c * groups, k: k * groups, groups, axes, orders }
         },
     )
@@ -226,7 +229,11 @@ proptest! {
         flags in proptest::collection::vec(("-[nckgHWyxpulYFmz_I]", NUMBER), 0..5),
     ) {
         match read(&flags.iter().fold(COMMAND.to_owned(), |line, (flag, value)| format!("{line} {flag} {value}"))) {
-            Ok((problems, _)) => prop_assert!(problems.iter().all(|it| key::parse(&it.key).ok() == Conv::of(it))),
+            Ok((problems, _)) => {
+                for problem in &problems {
+                    prop_assert_eq!(key::parse(&problem.key).ok(), Conv::of(problem));
+                }
+            }
             Err(error) => prop_assert_eq!(error.fault, Fault::Input),
         }
     }
@@ -246,7 +253,8 @@ fn corpus_files(folder: &str) -> Vec<(String, String)> {
 }
 
 fn corpus_count(file: &str, quantity: &str) -> usize {
-    let (expected, start) = (kernmark_text::read(&corpus("expected.tsv")).unwrap(), format!("{file}\t{quantity}\t"));
+    let expected = kernmark_text::read(&corpus("expected.tsv")).unwrap();
+    let start = format!("{file}\t{quantity}\t");
     expected.lines().find_map(|line| line.strip_prefix(&start)).unwrap().parse().unwrap()
 }
 

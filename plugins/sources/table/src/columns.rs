@@ -4,14 +4,16 @@ use kernmark_fields::{Field, Fields, OPERATIONS, listed};
 use kernmark_gemm_problem::spelling::quoted;
 use kernmark_plugin_api::{Error, Problem, Result, Values};
 
-use crate::rows::{MAX_COLUMNS, Table, heads};
+use crate::rows::{MAX_COLUMNS, Table, is_header_of};
 use crate::totals::Cells;
 
-/// A table's columns: a field each, or a note.
+/// A table's columns. Each column either gives one of the operation's fields, or is a note.
 pub struct Columns<'a> {
     table: &'a Table<'a>,
     options: &'a Values,
+    /// The field that each column gives, or `None` for a note.
     fields: Vec<Option<&'static Field>>,
+    /// The values that options give to all rows.
     defaults: Fields<'a>,
 }
 
@@ -23,12 +25,13 @@ impl<'a> Columns<'a> {
             return Err(Error::input(format_args!("a table may have {MAX_COLUMNS} columns at most")));
         }
         let notes = options.text("notes").unwrap_or_default();
-        let is_note =
-            |name: &str| !name.is_empty() && notes.split('+').any(|note| note.trim().eq_ignore_ascii_case(name));
+        let is_note = |name: &str| is_listed(name, notes);
         let names: Vec<_> = header.iter().map(|name| if is_note(name) { "" } else { name }).collect();
         let mut defaults = Fields::default();
         for field in operation.fields {
-            options.text(field.name).map(|value| defaults.set(field, value));
+            if let Some(value) = options.text(field.name) {
+                defaults.set(field, value);
+            }
         }
         let columns = Self { table, options, fields: operation.columns(&names), defaults };
         columns.check_operation(&names)?;
@@ -43,21 +46,22 @@ impl<'a> Columns<'a> {
         Ok(columns)
     }
 
-    /// Refuses a header that has what another operation requires too, unless this one requires all of that.
+    /// Refuses a header that also fits another operation, unless this operation has all the fields that the other needs.
     fn check_operation(&self, names: &[&str]) -> Result<()> {
         let Table { operation, separator, .. } = self.table;
         let header: Vec<_> = names.iter().map(|&name| name.to_owned()).collect();
-        let mut rivals = OPERATIONS.iter().filter(|other| heads(&header, other, *separator));
-        match rivals.find(|other| other.required().any(|field| operation.field(field.name).is_none())) {
-            Some(other) => Err(Error::input(format_args!(
-                "the columns fit both {} and {}; remove those that only one of them needs",
-                operation.name, other.name
-            ))),
-            None => Ok(()),
+        for other in OPERATIONS.iter().filter(|other| is_header_of(other, &header, *separator)) {
+            if other.required().any(|field| operation.field(field.name).is_none()) {
+                return Err(Error::input(format_args!(
+                    "the columns fit both {} and {}; remove those that only one of them needs",
+                    operation.name, other.name
+                )));
+            }
         }
+        Ok(())
     }
 
-    /// Why a column is neither a sound field nor a harmless note.
+    /// Says why a column is neither a valid field nor a harmless note.
     fn fault(&self, index: usize) -> Option<String> {
         let operation = self.table.operation;
         if let Some(field) = self.fields[index] {
@@ -80,7 +84,7 @@ impl<'a> Columns<'a> {
         self.fields.len()
     }
 
-    /// Whether its first column only names the rows.
+    /// Whether the first column is a note, such as the name of each row.
     pub fn starts_with_a_label(&self) -> bool {
         self.fields.first().is_some_and(Option::is_none)
     }
@@ -94,22 +98,23 @@ impl<'a> Columns<'a> {
         self.fields[index].is_some_and(|field| self.options.get(field.name).is_none())
     }
 
-    /// The names of such columns whose cells are empty in a row.
+    /// The names of the columns that lack a default and are empty in this row.
     pub fn defaulted(&self, row: &[String]) -> impl Iterator<Item = &str> {
         let is_defaulted = |&index: &usize| self.lacks_a_default(index) && row[index].is_empty();
         (0..self.width().min(row.len())).filter(is_defaulted).map(|index| self.name(index))
     }
 
-    /// What tells whether a row is a total.
+    /// Picks the cells that tell whether a row is a total.
     pub fn cells<'r>(&self, row: &'r [String]) -> Cells<'r> {
         let first = row.iter().find(|cell| !cell.is_empty()).map_or("", String::as_str);
         let mut cells = Cells { first, label: "", sizes: Vec::new(), settings: Vec::new() };
         for (index, &field) in self.fields.iter().enumerate() {
             let cell = row.get(index).map_or("", String::as_str);
             match field {
+                Some(field) if field.default.is_none() && cell.is_empty() => cells.sizes.push(None),
                 Some(field) if field.default.is_none() => {
-                    let size = self.plain_number(cell, Some(field)).parse().unwrap_or(f64::NAN);
-                    cells.sizes.push(Some(size).filter(|_| !cell.is_empty()));
+                    let size = self.plain_number(cell, field).parse().unwrap_or(f64::NAN);
+                    cells.sizes.push(Some(size));
                 }
                 Some(field) if field.name != "calls" => cells.settings.push(cell),
                 None if cells.label.is_empty() && cell.contains(char::is_alphabetic) => cells.label = cell,
@@ -119,7 +124,7 @@ impl<'a> Columns<'a> {
         cells
     }
 
-    /// What users should know of how the columns were read.
+    /// Tells users how the columns were read.
     pub fn remarks(&self) -> Vec<String> {
         let mut remarks = Vec::new();
         let unread =
@@ -128,16 +133,11 @@ impl<'a> Columns<'a> {
         if !notes.is_empty() {
             remarks.push(format!("kept as notes, with no effect on the work: {}", notes.join(", ")));
         }
-        let has = |names: &[&str]| self.fields.iter().flatten().any(|field| names.contains(&field.name));
-        if !has(&["type", "A"]) && self.options.get("type").is_none() {
-            let assumed =
-                if has(&["d_type"]) { Some("as `d_type`") } else { self.table.is_bench_output().then_some("f32") };
-            remarks.extend(
-                assumed.map(|it| format!("no column gives the inputs' type, so it is {it}; `-p table:type=` sets it")),
-            );
+        if let Some(assumed) = self.assumed_type() {
+            remarks.push(format!("no column gives the inputs' type, so it is {assumed}; `-p table:type=` sets it"));
         }
-        let has_float8 = || self.table.rows().any(|row| row.cells.iter().any(|cell| cell == "f8_r" || cell == "bf8_r"));
-        if self.table.is_bench_output() && has_float8() {
+        let is_float8 = |cell: String| cell == "f8_r" || cell == "bf8_r";
+        if self.table.is_bench_output() && self.table.rows().flat_map(|row| row.cells).any(is_float8) {
             remarks.push(
                 "`f8_r` and `bf8_r` are read as OCP types; for MI300's, write `f8_fnuz_r` and `bf8_fnuz_r`".into(),
             );
@@ -145,7 +145,22 @@ impl<'a> Columns<'a> {
         remarks
     }
 
-    /// The problem in a row.
+    /// Describes the inputs' type, if nothing gives it and the default may surprise.
+    fn assumed_type(&self) -> Option<&'static str> {
+        if self.has_field("type") || self.has_field("A") || self.options.get("type").is_some() {
+            None
+        } else if self.has_field("d_type") {
+            Some("as `d_type`")
+        } else {
+            self.table.is_bench_output().then_some("f32")
+        }
+    }
+
+    fn has_field(&self, name: &str) -> bool {
+        self.fields.iter().flatten().any(|field| field.name == name)
+    }
+
+    /// Builds the problem of a row.
     pub fn problem(&self, row: &[String]) -> Result<Problem> {
         let width = self.fields.len();
         let lacks_a_field = self.fields.iter().skip(row.len()).any(Option::is_some);
@@ -157,34 +172,47 @@ impl<'a> Columns<'a> {
                 row.len()
             )));
         }
-        let plain: Vec<_> = row.iter().zip(&self.fields).map(|(cell, field)| self.plain_number(cell, *field)).collect();
-        let (mut fields, mut values) = (self.defaults.clone(), Values::new());
-        for (index, name) in self.table.header.iter().enumerate().take(row.len()) {
-            match self.fields[index] {
-                _ if row[index].is_empty() => {}
-                Some(field) => _ = fields.set(field, &plain[index]),
-                None if name.is_empty() => {}
-                None => values.set(name, row[index].as_str()),
+        let mut given = Vec::new();
+        let mut notes = Values::new();
+        for (index, cell) in row.iter().enumerate().filter(|(_, cell)| !cell.is_empty()) {
+            if let Some(field) = self.fields[index] {
+                given.push((field, self.plain_number(cell, field)));
+            } else if !self.name(index).is_empty() {
+                notes.set(self.name(index), cell.as_str());
             }
         }
+        let mut fields = self.defaults.clone();
+        for (field, value) in &given {
+            fields.set(field, value);
+        }
         let mut problem = self.table.operation.problem(&fields)?;
-        problem.values.merge(&values);
+        problem.values.merge(&notes);
         Ok(problem)
     }
 
-    /// A number as a spreadsheet shows it, in plain digits. Between semicolons the comma is the decimal mark.
-    fn plain_number(&self, cell: &str, field: Option<&Field>) -> String {
+    /// Rewrites a number from a spreadsheet in plain digits. Between semicolons, the comma is the decimal mark.
+    fn plain_number(&self, cell: &str, field: &Field) -> String {
         let cell = cell.replace('\u{2212}', "-");
         let cell = if self.table.separator == b';' { cell.replace(',', ".") } else { cell };
         // Where a fraction makes sense, `1,250` could be one.
-        if field.is_some_and(|field| field.takes_fractions) { cell } else { ungrouped(cell) }
+        if field.takes_fractions { cell } else { ungrouped(cell) }
     }
 }
 
+/// Whether a name is in a list that is joined by `+`, in any letter case.
+fn is_listed(name: &str, list: &str) -> bool {
+    !name.is_empty() && list.split('+').any(|item| item.trim().eq_ignore_ascii_case(name))
+}
+
+/// Removes the separators between a number's thousands. Other text is unchanged.
 fn ungrouped(cell: String) -> String {
     let (whole, fraction) = cell.split_at(cell.find('.').unwrap_or(cell.len()));
     let groups: Vec<_> = whole.split([',', ' ', '\'', '\u{2019}', '_', '\u{a0}', '\u{202f}']).collect();
     let is_grouped = groups[0].parse::<u16>().is_ok_and(|first| (1..1000).contains(&first))
-        && groups[1..].iter().all(|group| group.len() == 3 && group.bytes().all(|byte| byte.is_ascii_digit()));
+        && groups[1..].iter().all(|group| is_three_digits(group));
     if is_grouped { groups.concat() + fraction } else { cell }
+}
+
+fn is_three_digits(text: &str) -> bool {
+    text.len() == 3 && text.bytes().all(|byte| byte.is_ascii_digit())
 }

@@ -5,11 +5,12 @@ use kernmark_plugin_api::{Error, Problem, Result};
 
 use crate::columns::Columns;
 
-/// The last value of each column that gives a field.
+/// Reads a table's rows in order, and decides what their empty cells mean.
 pub struct EmptyCells<'a> {
     columns: &'a Columns<'a>,
+    /// The last value in each column.
     above: Vec<String>,
-    /// What the option `empty` says.
+    /// The value of the option `empty`.
     meaning: Option<&'a str>,
 }
 
@@ -18,7 +19,7 @@ impl<'a> EmptyCells<'a> {
         Self { columns, above: vec![String::new(); columns.width()], meaning }
     }
 
-    /// A row's problem, unless that depends on what its empty cells mean and the user hasn't said.
+    /// Builds a row's problem. Fails if the problem depends on what empty cells mean and the user hasn't said.
     pub fn problem(&mut self, cells: &[String]) -> Result<Problem> {
         let mut filled = cells.to_vec();
         let mut names = Vec::new();

@@ -25,9 +25,9 @@ impl Plugin for Tables {
     fn about() -> About {
         let mut about = About::new("table", env!("CARGO_PKG_VERSION"), "Reads CSV tables with a problem in each row");
         for field in OPERATIONS.iter().flat_map(|operation| operation.fields) {
-            if let Some(default) = field.default
-                && about.options.iter().all(|option| option.name != field.name)
-            {
+            let Some(default) = field.default else { continue };
+            // Several operations may have a field of the same name.
+            if about.options.iter().all(|option| option.name != field.name) {
                 let help = format!("For rows that don't give it; otherwise {default}");
                 about = about.option(field.name, OptionKind::Text, None, &help);
             }
@@ -50,9 +50,12 @@ impl Source for Tables {
     }
 
     fn read(&mut self, input: &Input, problems: &mut Problems) -> Result<()> {
-        let text = kernmark_text::read(input.path().ok_or_else(|| Error::input("a table has to be a file"))?)?;
+        let path = input.path().ok_or_else(|| Error::input("a table has to be a file"))?;
+        let text = kernmark_text::read(path)?;
         let remarks = read(&input.name, &text, &self.options, |problem| problems.push(problem))?;
-        remarks.iter().for_each(|(level, remark)| self.log.write(*level, remark));
+        for (level, remark) in remarks {
+            self.log.write(level, remark);
+        }
         Ok(())
     }
 }

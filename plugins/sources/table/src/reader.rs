@@ -7,9 +7,9 @@ use kernmark_text::Omissions;
 use crate::columns::Columns;
 use crate::empty_cells::EmptyCells;
 use crate::rows::{MAX_TITLE_LINES, Row, Table};
-use crate::totals::{Totals, Verdict};
+use crate::totals::{RowKind, Totals};
 
-/// Hands over each row's problem, and returns remarks on what it passed over or took for granted.
+/// Passes each row's problem to `push`, and returns remarks on what was skipped or assumed.
 pub fn read(
     name: &str,
     text: &str,
@@ -52,7 +52,7 @@ struct Reader<'a, P> {
     push: P,
     remarks: Vec<String>,
     unusual_rows: Omissions,
-    /// The problems so far.
+    /// The number of problems so far.
     rows: u64,
 }
 
@@ -65,7 +65,7 @@ impl<P: FnMut(Problem) -> Result<()>> Reader<'_, P> {
         Columns::new(table, options).map_err(|error| error.at(self.place(table.line)))
     }
 
-    /// Sorting a file moves its header below the rows, which would then pass for titles.
+    /// Refuses a row above the header. Sorting a file moves its header below rows, which would then look like titles.
     fn check_titles(&self, table: &Table, text: &str) -> Result<()> {
         let columns = self.columns(table, self.options)?;
         match table.titles(text).find(|title| !title.text.starts_with('#') && columns.problem(&title.cells).is_ok()) {
@@ -78,10 +78,10 @@ impl<P: FnMut(Problem) -> Result<()>> Reader<'_, P> {
         let columns = self.columns(table, self.options)?;
         let mut empty_cells = EmptyCells::new(&columns, self.options.text("empty"));
         let mut totals = Totals::default();
-        let mut solutions = Solutions::default();
+        let mut repeats = RepeatedProblems::default();
         for row in table.records() {
             if table.is_decoration(&row) {
-                solutions.see(&row);
+                repeats.note_decoration(&row);
                 continue;
             }
             let origin = self.place(row.line);
@@ -89,21 +89,22 @@ impl<P: FnMut(Problem) -> Result<()>> Reader<'_, P> {
             if self.is_comment(&row, &columns) {
                 continue;
             }
-            match totals.judge(&columns.cells(&row.cells)).map_err(|error| error.at(&origin))? {
-                Verdict::Problem => {}
-                Verdict::Doubtful => {
-                    self.unusual_rows.add(row.line as u64, "read as problems, but may be totals".into())
-                }
-                Verdict::Total => {
-                    self.unusual_rows.add(row.line as u64, "left out as totals".into());
+            let kind = totals.classify(&columns.cells(&row.cells)).map_err(|error| error.at(&origin))?;
+            match kind {
+                RowKind::Problem => {}
+                RowKind::Doubtful => self.flag(&row, "read as problems, but may be totals"),
+                RowKind::Total => {
+                    self.flag(&row, "left out as totals");
                     continue;
                 }
             }
             let problem = empty_cells.problem(&row.cells).map_err(|error| error.at(&origin))?;
-            for name in columns.defaulted(&row.cells).filter(|_| self.options.get("empty").is_none()) {
-                self.unusual_rows.add(row.line as u64, format!("`{name}` is empty, and has its default"));
+            if self.options.get("empty").is_none() {
+                for name in columns.defaulted(&row.cells) {
+                    self.flag(&row, format!("`{name}` is empty, and has its default"));
+                }
             }
-            if !solutions.repeats(&problem) {
+            if !repeats.is_repeat(&problem) {
                 self.rows += 1;
                 (self.push)(Problem { origin: origin.into(), ..problem })?;
             }
@@ -116,6 +117,11 @@ impl<P: FnMut(Problem) -> Result<()>> Reader<'_, P> {
         Ok(())
     }
 
+    /// Asks the user to check a row.
+    fn flag(&mut self, row: &Row, remark: impl Into<String>) {
+        self.unusual_rows.add(row.line as u64, remark.into());
+    }
+
     /// A `#` starts a comment, unless it is part of an id such as `#12`, of a quoted cell or of a spreadsheet's error.
     fn is_comment(&mut self, row: &Row, columns: &Columns) -> bool {
         let first = &row.cells[0];
@@ -123,44 +129,45 @@ impl<P: FnMut(Problem) -> Result<()>> Reader<'_, P> {
             return false;
         }
         let is_id = first[1..].starts_with(|next: char| next.is_ascii_digit()) || row.text.starts_with('"');
-        // A row with a bad value has to get its error, and not pass for a comment.
+        // A row with a bad value must get its error, and not be taken for a comment.
         let has_a_rows_form = is_id && columns.starts_with_a_label() && row.cells.len() == columns.width();
         let is_a_row = has_a_rows_form || columns.problem(&row.cells).is_ok();
-        if is_a_row {
-            let remark = if is_id {
-                "read as problems; put a space after `#` to leave them out"
-            } else {
-                "left out as comments"
-            };
-            self.unusual_rows.add(row.line as u64, remark.into());
+        if is_a_row && is_id {
+            self.flag(row, "read as problems; put a space after `#` to leave them out");
+            return false;
         }
-        !(is_a_row && is_id)
+        if is_a_row {
+            self.flag(row, "left out as comments");
+        }
+        true
     }
 }
 
-/// Such as `#N/A`, `#DIV/0!` or `#NAME?`, which would pass for a comment.
+/// Whether a cell is an error such as `#N/A`, `#DIV/0!` or `#NAME?`, which looks like a comment.
 fn is_spreadsheet_error(cell: &str) -> bool {
     let is_one_word = !cell.contains(|letter: char| letter.is_lowercase() || letter.is_whitespace());
     matches!(cell, "#N/A" | "#NV") || (is_one_word && cell.ends_with(['!', '?']))
 }
 
-/// hipblaslt-bench prints a problem again for each further solution, and for the winner. Those are no further calls.
+/// hipblaslt-bench prints a problem again for each further solution, and for the winner. Those rows aren't more calls.
 #[derive(Default)]
-struct Solutions {
+struct RepeatedProblems {
     last_key: String,
-    next_is_further: bool,
+    /// Whether a header has announced that the next row is for a further solution or for the winner.
+    expects_repeat: bool,
 }
 
-impl Solutions {
-    /// Takes in a record that is no row.
-    fn see(&mut self, record: &Row) {
+impl RepeatedProblems {
+    fn note_decoration(&mut self, record: &Row) {
         let is_further_header = record.text.starts_with('[') && !record.text.starts_with("[0]");
-        self.next_is_further |= is_further_header || record.text.starts_with("Winner");
+        self.expects_repeat |= is_further_header || record.text.starts_with("Winner");
     }
 
-    fn repeats(&mut self, problem: &Problem) -> bool {
-        let repeats = std::mem::take(&mut self.next_is_further) && problem.key == self.last_key;
+    /// Takes the next row's problem, and returns whether the row only repeats the one before.
+    fn is_repeat(&mut self, problem: &Problem) -> bool {
+        let is_repeat = self.expects_repeat && problem.key == self.last_key;
+        self.expects_repeat = false;
         self.last_key = problem.key.to_string();
-        repeats
+        is_repeat
     }
 }

@@ -5,7 +5,6 @@ use kernmark_plugin_api::{Error, Result};
 
 /// The first header has to be among this many first lines.
 pub const MAX_TITLE_LINES: usize = 100;
-/// The most columns.
 pub const MAX_COLUMNS: usize = 256;
 /// The space comes last, since the other separators may have spaces around them.
 const SEPARATORS: [u8; 5] = *b",;\t| ";
@@ -25,27 +24,32 @@ pub struct Table<'a> {
 pub struct Row<'a> {
     pub line: usize,
     pub cells: Vec<String>,
-    /// As it stands in the file.
+    /// The record as it stands in the file.
     pub text: &'a str,
-    /// The text after it.
+    /// The text after the record.
     rest: &'a str,
 }
 
 impl<'a> Table<'a> {
-    /// The table under the first line that names all the required fields of an operation. Lines end in line feeds.
+    /// Finds the table under the first line that names all of an operation's required fields. Lines end in line feeds.
     pub fn find(text: &'a str) -> Option<Self> {
         let mut body = text;
-        text.split_inclusive('\n').zip(1..=MAX_TITLE_LINES).find_map(|(candidate, line)| {
+        for (candidate, line) in text.split_inclusive('\n').zip(1..=MAX_TITLE_LINES) {
             body = &body[candidate.len()..];
-            SEPARATORS
-                .into_iter()
-                .find_map(|separator| Self::under(&records(candidate, separator, line).next()?, separator, body))
-        })
+            for separator in SEPARATORS {
+                let Some(row) = records(candidate, separator, line).next() else { continue };
+                if let Some(table) = Self::under(&row, separator, body) {
+                    return Some(table);
+                }
+            }
+        }
+        None
     }
 
+    /// The table under a row, if the row is a header.
     fn under(row: &Row, separator: u8, body: &'a str) -> Option<Self> {
         let header = as_header(&row.cells);
-        let operation = OPERATIONS.iter().find(|operation| heads(&header, operation, separator))?;
+        let operation = OPERATIONS.iter().find(|operation| is_header_of(operation, &header, separator))?;
         Some(Self { operation, separator, header, line: row.line, body })
     }
 
@@ -62,12 +66,12 @@ impl<'a> Table<'a> {
         records(self.body, self.separator, self.line + 1).find_map(|row| self.starting_at(&row))
     }
 
-    /// Its records, among them comments, rules and the header again.
+    /// All of the table's records, including comments, rules and repeats of the header.
     pub fn records(&self) -> impl Iterator<Item = Row<'a>> {
         records(self.body, self.separator, self.line + 1).take_while(|row| self.starting_at(row).is_none())
     }
 
-    /// Its records that aren't decoration.
+    /// The records that aren't decoration.
     pub fn rows(&self) -> impl Iterator<Item = Row<'a>> {
         self.records().filter(|row| !self.is_decoration(row))
     }
@@ -82,7 +86,7 @@ impl<'a> Table<'a> {
         row.cells.len() == self.header.len() && !row.has_a_number() && as_header(&row.cells) == self.header
     }
 
-    /// Whether it is what rocblas-bench or hipblaslt-bench prints, with their messages between the rows.
+    /// Whether the table is the output of rocblas-bench or hipblaslt-bench, which has messages between the rows.
     pub fn is_bench_output(&self) -> bool {
         self.header.iter().any(|name| name == "rocblas-Gflops" || name == "hipblaslt-Gflops")
     }
@@ -100,7 +104,7 @@ impl Row<'_> {
         self.cells.iter().any(|cell| cell.parse::<f64>().is_ok())
     }
 
-    /// Refuses a cell that has swallowed the rows below it.
+    /// Refuses an unclosed quotation mark, which makes one cell of all the rows below.
     pub fn check_quotes(&self) -> Result<()> {
         if self.text.contains('\n') && self.text.matches('"').count() % 2 == 1 {
             return Err(Error::input("a quotation mark is never closed; close or remove it"));
@@ -109,7 +113,7 @@ impl Row<'_> {
     }
 }
 
-/// hipblaslt-bench puts the solution's number before each header, as in `[0]:transA`.
+/// Reads cells as a header. hipblaslt-bench puts the solution's number before each header, as in `[0]:transA`.
 fn as_header(cells: &[String]) -> Vec<String> {
     let mut header = cells.to_vec();
     if let Some(first) = header.first_mut()
@@ -122,7 +126,7 @@ fn as_header(cells: &[String]) -> Vec<String> {
 }
 
 /// Whether cells are an operation's header. With spaces between them they could be a title, so most must be fields.
-pub fn heads(header: &[String], operation: &Operation, separator: u8) -> bool {
+pub fn is_header_of(operation: &Operation, header: &[String], separator: u8) -> bool {
     let fields: Vec<_> = header.iter().take(MAX_COLUMNS).filter_map(|name| operation.field(name)).collect();
     let is_prose = separator == b' ' && (2 * fields.len() < header.len() || header.concat().contains([',', '(', '=']));
     !is_prose && operation.required().all(|field| fields.contains(&field))
@@ -135,8 +139,11 @@ fn records(text: &str, separator: u8, mut next_line: usize) -> impl Iterator<Ite
     let mut record = csv::StringRecord::new();
     let mut offset = 0;
     std::iter::from_fn(move || {
-        // It is text already and the records may differ in length, so nothing can fail.
-        reader.read_record(&mut record).ok().filter(|&more| more)?;
+        // The input is valid text and the records may differ in length, so reading can't fail.
+        let has_record = reader.read_record(&mut record).ok()?;
+        if !has_record {
+            return None;
+        }
         let written = &text[offset..reader.position().byte() as usize];
         let line = next_line + written.bytes().take_while(|&byte| byte == b'\n').count();
         offset += written.len();
@@ -146,7 +153,7 @@ fn records(text: &str, separator: u8, mut next_line: usize) -> impl Iterator<Ite
 }
 
 fn cells(record: &csv::StringRecord, separator: u8) -> Vec<String> {
-    // Quotation marks that follow a space reach here, as the reader takes them for text.
+    // The reader takes quotation marks that follow a space for text, so they are removed here.
     let cells = record.iter().map(|cell| cell.trim().trim_matches('"').trim());
     cells.filter(|cell| separator != b' ' || !cell.is_empty()).map(String::from).collect()
 }

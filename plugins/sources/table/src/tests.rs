@@ -47,7 +47,8 @@ fn options_fill_missing_columns_and_empty_cells() {
 #[test]
 fn other_columns_become_values_and_origins_are_lines() {
     let problems = problems("title\nm,n,k,count,set\n\n1,2,3,9,\"a\nb\"\n\n\n4,5,6,1,c\n", &[]).unwrap();
-    let seen: Vec<_> = problems.iter().map(|it| (it.origin.as_str(), it.calls, it.values.text("set"))).collect();
+    let seen: Vec<_> =
+        problems.iter().map(|problem| (problem.origin.as_str(), problem.calls, problem.values.text("set"))).collect();
     assert_eq!(seen, [("t:4", 9, Some("a\nb")), ("t:8", 1, Some("c"))]);
 }
 
@@ -237,7 +238,8 @@ proptest! {
 fn deepbench(name: &str) -> (String, Vec<Problem>) {
     let corpus = std::env::var("KERNMARK_CORPUS").expect("KERNMARK_CORPUS names the corpus's folder");
     let file = |name: &str| kernmark_text::read(&Path::new(&corpus).join(name)).unwrap();
-    let (text, expected) = (file(&format!("deepbench/{name}")), file("expected.tsv"));
+    let text = file(&format!("deepbench/{name}"));
+    let expected = file("expected.tsv");
     let problems = problems(&text, &[]).unwrap();
     let facts = expected.lines().filter_map(|line| line.strip_prefix(&format!("deepbench/{name}\t"))?.split_once('\t'));
     let checked = facts.inspect(|&(quantity, value)| {
@@ -270,7 +272,8 @@ fn corpus_deepbench_convolutions_have_their_width_first() {
     for (line, problem) in text.lines().skip(1).zip(&problems) {
         let cells: Vec<u64> = line.split(',').skip(1).map(|cell| cell.parse().unwrap()).collect();
         let [w, h, c, n, k, fw, fh, pw, ph, sw, sh] = cells[..] else { panic!("{line}") };
-        let (oh, ow) = ((h + 2 * ph - fh) / sh + 1, (w + 2 * pw - fw) / sw + 1);
+        let oh = (h + 2 * ph - fh) / sh + 1;
+        let ow = (w + 2 * pw - fw) / sw + 1;
         assert_eq!(
             problem.key,
             format!("{c}-{h}-{w}-{fh}x{fw}-{k}-{oh}-{ow}-{n}-{ph}x{pw}-{sh}x{sw}-1x1-0-NCHW-FP32-F")

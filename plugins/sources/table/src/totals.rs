@@ -1,4 +1,4 @@
-//! Rows that sum up the others, as in a spreadsheet. Their numbers would pass for sizes.
+//! Detecting rows that sum up the others, as in a spreadsheet. Their numbers would be taken for sizes.
 //!
 //! A layer may have any name, and sizes add up by chance, so it takes both a label and the arithmetic to make a total.
 
@@ -11,13 +11,13 @@ const TOTALS: [&str; 4] = ["total", "totals", "subtotal", "grand total"];
 const LABELS: [(Function, &[&str]); 4] = [
     (Function::Sum, &["sum", "overall", "σ", "summe", "gesamt", "somme", "suma", "totale", "итого", "合计", "总计", "合計"]),
     (Function::Mean, &["average", "avg", "mean", "mittelwert", "moyenne", "promedio", "среднее", "平均", "平均值"]),
-    (Function::Least, &["min", "minimum"]),
-    (Function::Most, &["max", "maximum"]),
+    (Function::Min, &["min", "minimum"]),
+    (Function::Max, &["max", "maximum"]),
 ];
 
 /// The cells of a row that tell whether it is a total.
 pub struct Cells<'a> {
-    /// The first that isn't empty.
+    /// The first cell that isn't empty.
     pub first: &'a str,
     /// The first note that has a letter.
     pub label: &'a str,
@@ -28,7 +28,7 @@ pub struct Cells<'a> {
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Verdict {
+pub enum RowKind {
     Problem,
     /// A problem that has either the label of a total or its sizes.
     Doubtful,
@@ -48,17 +48,14 @@ pub struct Totals {
 }
 
 impl Totals {
-    /// Takes in the next row.
-    pub fn judge(&mut self, row: &Cells) -> Result<Verdict> {
-        let named = Function::named(row.label);
-        self.labels_name_cases |= self.whole.rows == 0 && named.is_some_and(|function| function != Function::Sum);
-        let function = named.filter(|&function| function == Function::Sum || !self.labels_name_cases);
-        let summed_up =
-            [&self.part, &self.whole].into_iter().find(|block| function.is_some_and(|it| block.gives(it, row)));
+    /// Classifies the next row, and remembers it if it is a problem.
+    pub fn classify(&mut self, row: &Cells) -> Result<RowKind> {
+        let function = self.function_of(row);
+        let summed_up = function.and_then(|function| self.block_summed_up_by(function, row));
         let is_headed_total = TOTALS.contains(&row.first.trim_end_matches(':').to_lowercase().as_str());
         if is_headed_total || summed_up.is_some_and(|block| block.has_the_settings_of(row)) {
             self.part_is_over = true;
-            return Ok(Verdict::Total);
+            return Ok(RowKind::Total);
         }
         if summed_up.is_some_and(|block| block.is_beyond_chance(function)) {
             return Err(Error::input(
@@ -67,21 +64,40 @@ impl Totals {
             ));
         }
         let is_doubtful = self.whole.rows > 1 && (function == Some(Function::Sum) || self.whole.is_added_up_by(row));
-        if std::mem::take(&mut self.part_is_over) {
+        if self.part_is_over {
             self.part = Block::default();
+            self.part_is_over = false;
         }
         self.whole.add(row);
         self.part.add(row);
-        Ok(if is_doubtful { Verdict::Doubtful } else { Verdict::Problem })
+        Ok(if is_doubtful { RowKind::Doubtful } else { RowKind::Problem })
+    }
+
+    /// The function that a row's label names, unless such labels name cases in this table.
+    fn function_of(&mut self, row: &Cells) -> Option<Function> {
+        let function = Function::named(row.label)?;
+        if function == Function::Sum {
+            return Some(function);
+        }
+        if self.whole.rows == 0 {
+            self.labels_name_cases = true;
+        }
+        if self.labels_name_cases { None } else { Some(function) }
+    }
+
+    /// The rows of which this row is the function: those since the last total, or all of them.
+    fn block_summed_up_by(&self, function: Function, row: &Cells) -> Option<&Block> {
+        [&self.part, &self.whole].into_iter().find(|block| block.gives(function, row))
     }
 }
 
+/// A spreadsheet's function of a column.
 #[derive(Clone, Copy, PartialEq)]
 enum Function {
     Sum,
     Mean,
-    Least,
-    Most,
+    Min,
+    Max,
 }
 
 impl Function {
@@ -96,7 +112,7 @@ impl Function {
     }
 }
 
-/// Some rows that have all their sizes.
+/// Statistics of some rows. Only rows that have all their sizes count.
 #[derive(Default)]
 struct Block {
     rows: u32,
@@ -108,25 +124,27 @@ struct Block {
 struct Column {
     first: f64,
     sum: f64,
-    least: f64,
-    most: f64,
+    min: f64,
+    max: f64,
 }
 
 impl Block {
     fn add(&mut self, row: &Cells) {
         let Some(sizes) = row.sizes.iter().copied().collect::<Option<Vec<_>>>() else { return };
         if self.rows == 0 {
-            self.sizes = sizes.iter().map(|&first| Column { first, sum: 0.0, least: first, most: first }).collect();
+            self.sizes = sizes.iter().map(|&first| Column { first, sum: 0.0, min: first, max: first }).collect();
             self.settings = row.settings.iter().map(|&cell| Some(cell.into())).collect();
         }
         self.rows += 1;
         for (column, size) in self.sizes.iter_mut().zip(sizes) {
             column.sum += size;
-            column.least = column.least.min(size);
-            column.most = column.most.max(size);
+            column.min = column.min.min(size);
+            column.max = column.max.max(size);
         }
         for (shared, cell) in self.settings.iter_mut().zip(&row.settings) {
-            shared.take_if(|shared| shared != cell);
+            if shared.as_deref() != Some(cell) {
+                *shared = None;
+            }
         }
     }
 
@@ -135,11 +153,11 @@ impl Block {
         let value = |column: &Column| match function {
             Function::Sum => column.sum,
             Function::Mean => column.sum / f64::from(self.rows),
-            Function::Least => column.least,
-            Function::Most => column.most,
+            Function::Min => column.min,
+            Function::Max => column.max,
         };
-        let mut columns = self.sizes.iter().zip(&row.sizes);
-        self.rows > 0 && columns.all(|(column, size)| size.is_none_or(|size| (value(column) - size).abs() <= 0.5))
+        let mut given = self.sizes.iter().zip(&row.sizes).filter_map(|(column, &size)| Some((column, size?)));
+        self.rows > 0 && given.all(|(column, size)| (value(column) - size).abs() <= 0.5)
     }
 
     fn has_the_settings_of(&self, row: &Cells) -> bool {
@@ -150,12 +168,12 @@ impl Block {
     fn is_beyond_chance(&self, function: Option<Function>) -> bool {
         match function {
             Some(Function::Sum) => self.rows > 1,
-            Some(Function::Mean) => self.sizes.iter().any(|column| column.least < column.most),
+            Some(Function::Mean) => self.sizes.iter().any(|column| column.min < column.max),
             _ => false,
         }
     }
 
-    /// Where all sizes grow in proportion, as in 1024³, 2048³ and 3072³, a sum is chance.
+    /// Whether a row is the sum of these rows. If all sizes grow in proportion (1024³, 2048³, 3072³), that is chance.
     fn is_added_up_by(&self, row: &Cells) -> bool {
         let is_scaled = |pair: &[Column]| pair[0].sum * pair[1].first == pair[1].sum * pair[0].first;
         !row.sizes.contains(&None) && self.gives(Function::Sum, row) && !self.sizes.windows(2).all(is_scaled)

@@ -20,7 +20,7 @@ pub struct Array {
     pub layout: Layout,
     big_endian: bool,
     file: File,
-    /// Where its elements start in the file.
+    /// The offset of the first element in the file.
     start: u64,
 }
 
@@ -80,14 +80,7 @@ impl Array {
         }
         let header: Metadata =
             serde_json::from_reader(std::io::BufReader::new((&file).take(length))).map_err(damaged)?;
-        let info = header.info(name).ok_or_else(|| {
-            let mut names = header.offset_keys();
-            if names.len() > MAX_LISTED_NAMES {
-                names.splice(MAX_LISTED_NAMES.., ["...".into()]);
-            }
-            let names = names.join(", ");
-            Error::input(format_args!("it has no `{name}`; write `FILE.safetensors:NAME` with one of: {names}"))
-        })?;
+        let info = header.info(name).ok_or_else(|| missing_array(name, &header))?;
         let data_type = match info.dtype {
             safetensors::Dtype::BOOL => DataType::U8,
             safetensors::Dtype::F8_E4M3 => DataType::E4M3,
@@ -101,7 +94,7 @@ impl Array {
         Ok(Self { data_type, layout: Layout::row_major(&sizes), big_endian: false, file, start })
     }
 
-    /// Its elements as they lie in the file, little-endian.
+    /// Reads the elements in the file's order, as little-endian bytes.
     pub fn read(mut self) -> Result<Vec<u8>> {
         let length = self.layout.count().saturating_mul(self.data_type.bytes());
         if self.start.saturating_add(length) > self.file.metadata()?.len() {
@@ -111,20 +104,34 @@ impl Array {
         self.file.seek(std::io::SeekFrom::Start(self.start))?;
         self.file.read_exact(&mut bytes)?;
         if self.big_endian {
-            bytes.chunks_mut(self.data_type.bytes() as usize).for_each(<[u8]>::reverse);
+            for element in bytes.chunks_mut(self.data_type.bytes() as usize) {
+                element.reverse();
+            }
         }
         Ok(bytes)
     }
 }
 
-/// npyz multiplies a header's sizes unchecked, and recurses into its brackets.
+/// Whether a header would overflow npyz, which multiplies the sizes unchecked and recurses into brackets.
 fn overflows_the_parser(head: &[u8]) -> bool {
     // The header's length comes before the brace, and may be any byte.
     let header = head.iter().skip(10).skip_while(|&&byte| byte != b'{').take_while(|&&byte| byte != b'}');
     let header: String = header.map(|&byte| char::from(byte)).collect();
-    let mut numbers = header.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse::<u64>().ok());
-    header.matches(['(', '[', '{']).count() > 8
-        || numbers.try_fold(1u64, |all, it| all.checked_mul(it.max(1))).is_none()
+    let brackets = header.matches(['(', '[', '{']).count();
+    let words = header.split(|character: char| !character.is_ascii_digit());
+    let mut numbers = words.filter_map(|digits| digits.parse::<u64>().ok());
+    let product = numbers.try_fold(1u64, |product, number| product.checked_mul(number.max(1)));
+    brackets > 8 || product.is_none()
+}
+
+fn missing_array(name: &str, header: &Metadata) -> Error {
+    let mut names = header.offset_keys();
+    if names.len() > MAX_LISTED_NAMES {
+        names.truncate(MAX_LISTED_NAMES);
+        names.push("...".into());
+    }
+    let names = names.join(", ");
+    Error::input(format_args!("it has no `{name}`; write `FILE.safetensors:NAME` with one of: {names}"))
 }
 
 fn damaged(cause: impl std::fmt::Display) -> Error {

@@ -26,15 +26,15 @@ pub fn has_tolerance(check: &CheckTable) -> bool {
 /// Refuses checks and expected outputs that contradict themselves or the tensors.
 pub fn agree_with_tensors(document: &Document, checks: &Named<CheckTable>, tensors: &Named<TensorTable>) -> Result<()> {
     for (output, check) in checks {
-        document.within(output, is_sound(output.get_ref(), check, tensors))?;
+        document.within(output, validate_check(output.get_ref(), check, tensors))?;
     }
     for (name, tensor) in tensors.iter().filter(|(_, tensor)| tensor.expected.is_some()) {
-        document.within(name, can_be_expected(tensor, checks, tensors))?;
+        document.within(name, validate_expected(tensor, checks, tensors))?;
     }
     Ok(())
 }
 
-fn is_sound(output: &str, check: &CheckTable, tensors: &Named<TensorTable>) -> Result<()> {
+fn validate_check(output: &str, check: &CheckTable, tensors: &Named<TensorTable>) -> Result<()> {
     let access = |name: &str| tensors.get(name).map(|tensor| tensor.access);
     if matches!(access(output), None | Some(Access::Read)) {
         return Err(Error::input(
@@ -56,8 +56,8 @@ fn is_sound(output: &str, check: &CheckTable, tensors: &Named<TensorTable>) -> R
     Ok(())
 }
 
-fn can_be_expected(output: &TensorTable, checks: &Named<CheckTable>, tensors: &Named<TensorTable>) -> Result<()> {
-    let is_fixed = |it: &TensorTable| it.constant.is_some() || it.pattern.is_some() || it.file.is_some();
+fn validate_expected(output: &TensorTable, checks: &Named<CheckTable>, tensors: &Named<TensorTable>) -> Result<()> {
+    let is_fixed = |input: &TensorTable| input.constant.is_some() || input.pattern.is_some() || input.file.is_some();
     if output.access == Access::Read {
         return Err(Error::input("only an output has `expected`; set its `access`, or use `file` for an input"));
     }

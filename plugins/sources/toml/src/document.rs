@@ -20,7 +20,10 @@ impl<'a> Document<'a> {
 
     pub fn parse(&self) -> Result<File> {
         toml::from_str(self.text).map_err(|error| {
-            let place = error.span().map_or_else(|| self.name.into(), |span| self.place_of(span.start));
+            let place = match error.span() {
+                Some(span) => self.place_of(span.start),
+                None => self.name.into(),
+            };
             Error::input(error.message().trim_end()).at(place)
         })
     }

@@ -1,4 +1,4 @@
-//! A problem's key: what a reader needs, and a hash of all that changes the work.
+//! A problem's key: a readable part, and a hash of everything that changes the work.
 
 use kernmark_plugin_api::{Argument, Contents, Problem, RNone, Result, Tensor, escape_name};
 

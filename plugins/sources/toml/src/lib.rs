@@ -64,15 +64,15 @@ fn read(name: &str, path: &Path, mut push: impl FnMut(Problem) -> Result<()>) ->
         )));
     };
     let mut builder = Builder::new(&document, table, &file.check, path.parent().unwrap_or(&path))?;
-    let mut any = false;
+    let mut has_problem = false;
     for point in sweep::points(&document, table)? {
         if let Some(problem) = builder.problem(&point)? {
             push(Problem { kernel_file: RSome(kernel_file.into()), ..problem })?;
-            any = true;
+            has_problem = true;
         }
     }
     match &table.when {
-        Some(when) if !any => Err(document.error(when, "`when` holds for no combination; loosen it")),
+        Some(when) if !has_problem => Err(document.error(when, "`when` holds for no combination; loosen it")),
         _ => Ok(()),
     }
 }

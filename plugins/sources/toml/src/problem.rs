@@ -1,4 +1,4 @@
-//! One combination as a problem.
+//! Building the problem of one combination of sizes, types and labels.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -27,25 +27,14 @@ pub struct Builder<'a> {
 }
 
 impl<'a> Builder<'a> {
-    /// Checks what no combination changes. Data files are sought in `folder`.
+    /// Checks everything that is the same for all combinations. Paths of data files are relative to `folder`.
     pub fn new(
         document: &'a Document,
         table: &'a ProblemTable,
         checks: &'a Named<CheckTable>,
         folder: &'a Path,
     ) -> Result<Self> {
-        let shape = table.shapes.iter().flat_map(|list| list.get_ref().first()).flat_map(|it| it.get_ref().keys());
-        let choices = shape.chain(table.dims.keys()).chain(table.types.keys()).chain(table.labels.keys());
-        let mut names = HashSet::new();
-        for name in choices.chain(table.tensors.keys()).chain(table.scalars.keys()).chain(table.literals.keys()) {
-            document.within(name, admit(name.get_ref(), &mut names))?;
-        }
-        for (output, check) in checks {
-            for (key, name) in [("scale", &check.scale), ("counts", &check.counts)] {
-                let Some(name) = name else { continue };
-                document.within(output, admit(name, &mut names).map_err(|error| error.at(key)))?;
-            }
-        }
+        check_names(document, table, checks)?;
         if table.op.get_ref().is_empty() {
             return Err(document.error(&table.op, "`op` is empty; name the operation"));
         }
@@ -56,24 +45,18 @@ impl<'a> Builder<'a> {
         Ok(Self { document, table, checks, functions: Scope::default(), store: Store::new(folder) })
     }
 
-    /// The problem of a combination, unless `when` leaves it out.
+    /// Builds the problem of a combination, unless `when` leaves it out. An error names the combination.
     pub fn problem(&mut self, point: &Point) -> Result<Option<Problem>> {
         let mut chosen = point.labels.clone();
-        self.build(point, &mut chosen).map_err(|error| {
-            let chosen: Vec<_> = chosen.iter().map(|(name, value)| format!("{name} = {value}")).collect();
-            if chosen.is_empty() {
-                error
-            } else {
-                Error::new(error.fault, format!("{error} (at {})", chosen.join(", ")))
-            }
-        })
+        self.build(point, &mut chosen).map_err(|error| with_combination(error, &chosen))
     }
 
     /// Adds each dim to `chosen` as it becomes known.
     fn build(&mut self, point: &Point, chosen: &mut Values) -> Result<Option<Problem>> {
-        let (document, table) = (self.document, self.table);
-        let (mut scope, mut dims) = (self.functions.child(), Values::new());
+        let Self { document, table, .. } = *self;
+        let mut scope = self.functions.child();
         scope.set_all(&point.labels);
+        let mut dims = Values::new();
         for (name, expr) in &point.dims {
             let size = document.within(name, scope.size(expr))?;
             scope.set(name.get_ref(), &size.into());
@@ -85,18 +68,9 @@ impl<'a> Builder<'a> {
         {
             return Ok(None);
         }
-        let mut constants = Vec::new();
-        for (name, written) in &table.scalars {
-            let scalar = document.within(name, scalar(name.get_ref(), written, &scope, chosen))?;
-            scope.set(&scalar.name, &scalar.value);
-            constants.push(Argument::Scalar(scalar));
-        }
-        for (name, expr) in &table.literals {
-            let value = document.within(name, scope.value(expr))?;
-            scope.set(name.get_ref(), &value);
-            constants.push(Argument::Literal(Literal { name: name.get_ref().as_str().into(), value }));
-        }
-        let (mut tensors, mut digests) = (Vec::new(), Vec::new());
+        let constants = self.constants(&mut scope, chosen)?;
+        let mut tensors = Vec::new();
+        let mut digests = Vec::new();
         for (name, written) in &table.tensors {
             let mut context = Context { scope: &scope, chosen, store: &mut self.store, digests: &mut digests };
             let has_tolerance = self.checks.get(name).is_some_and(check::has_tolerance);
@@ -104,31 +78,80 @@ impl<'a> Builder<'a> {
             scope.set_record(&tensor.name, &record(&tensor));
             tensors.push(tensor);
         }
-        let amount = |written: &Option<Spanned<Expr>>, default| match written {
-            Some(expr) => amount(&scope, expr.get_ref()).map_err(|error| error.at(document.place(expr))),
-            None => Ok(default),
-        };
-        let checks =
-            self.checks.iter().map(|(name, it)| document.within(name, check::check(name.get_ref(), it, &scope)));
+        let mut checks = Vec::new();
+        for (name, written) in self.checks {
+            checks.push(document.within(name, check::check(name.get_ref(), written, &scope))?);
+        }
+        let moved_bytes = tensors.iter().map(moved_bytes).fold(0, u64::saturating_add);
         let problem = Problem {
             op: table.op.get_ref().as_str().into(),
             dims,
             labels: point.labels.clone(),
-            checks: checks.collect::<Result<_>>()?,
+            checks: checks.into(),
             precision: table.precision,
-            flops: amount(&table.flops, 0)?,
-            bytes: amount(&table.bytes, tensors.iter().map(moved_bytes).fold(0, u64::saturating_add))?,
-            calls: amount(&table.calls, 1)?,
+            flops: self.amount_or(0, &table.flops, &scope)?,
+            bytes: self.amount_or(moved_bytes, &table.bytes, &scope)?,
+            calls: self.amount_or(1, &table.calls, &scope)?,
             origin: point.origin.as_str().into(),
             arguments: tensors.into_iter().map(Argument::Tensor).chain(constants).collect(),
             ..Problem::default()
         };
         Ok(Some(Problem { key: key::key(&problem, &digests)?.into(), ..problem }))
     }
+
+    /// Evaluates the scalars and the literals, and adds each to the scope.
+    fn constants(&self, scope: &mut Scope, chosen: &Values) -> Result<Vec<Argument>> {
+        let mut constants = Vec::new();
+        for (name, written) in &self.table.scalars {
+            let scalar = self.document.within(name, scalar(name.get_ref(), written, scope, chosen))?;
+            scope.set(&scalar.name, &scalar.value);
+            constants.push(Argument::Scalar(scalar));
+        }
+        for (name, expr) in &self.table.literals {
+            let value = self.document.within(name, scope.value(expr))?;
+            scope.set(name.get_ref(), &value);
+            constants.push(Argument::Literal(Literal { name: name.get_ref().as_str().into(), value }));
+        }
+        Ok(constants)
+    }
+
+    fn amount_or(&self, default: u64, written: &Option<Spanned<Expr>>, scope: &Scope) -> Result<u64> {
+        let Some(expr) = written else { return Ok(default) };
+        amount(scope, expr.get_ref()).map_err(|error| error.at(self.document.place(expr)))
+    }
 }
 
-/// Adds a name to those that expressions and kernels can use.
-fn admit<'a>(name: &'a str, names: &mut HashSet<&'a str>) -> Result<()> {
+/// Adds the chosen dims and labels to an error's message.
+fn with_combination(error: Error, chosen: &Values) -> Error {
+    let pairs: Vec<_> = chosen.iter().map(|(name, value)| format!("{name} = {value}")).collect();
+    if pairs.is_empty() {
+        return error;
+    }
+    Error::new(error.fault, format!("{error} (at {})", pairs.join(", ")))
+}
+
+/// Checks that every name that expressions and kernels can use is valid and unique.
+fn check_names(document: &Document, table: &ProblemTable, checks: &Named<CheckTable>) -> Result<()> {
+    // Every shape has the same dims as the first.
+    let first_shape = table.shapes.as_ref().and_then(|shapes| shapes.get_ref().first());
+    let shape_dims = first_shape.into_iter().flat_map(|shape| shape.get_ref().keys());
+    let choices = shape_dims.chain(table.dims.keys()).chain(table.types.keys()).chain(table.labels.keys());
+    let arguments = table.tensors.keys().chain(table.scalars.keys()).chain(table.literals.keys());
+    let mut names = HashSet::new();
+    for name in choices.chain(arguments) {
+        document.within(name, declare(name.get_ref(), &mut names))?;
+    }
+    for (output, check) in checks {
+        for (key, name) in [("scale", &check.scale), ("counts", &check.counts)] {
+            let Some(name) = name else { continue };
+            document.within(output, declare(name, &mut names).map_err(|error| error.at(key)))?;
+        }
+    }
+    Ok(())
+}
+
+/// Adds a name to the set, or refuses it.
+fn declare<'a>(name: &'a str, names: &mut HashSet<&'a str>) -> Result<()> {
     let is_word = name.chars().all(|character| character.is_ascii_alphanumeric() || character == '_');
     if !is_word || name.chars().next().is_none_or(|first| first.is_ascii_digit()) {
         Err(Error::input("a name has letters, digits and `_`, and starts with no digit; rename it"))
@@ -155,20 +178,22 @@ fn record(tensor: &Tensor) -> Values {
         .with("element_bytes", tensor.data_type.bytes())
 }
 
-/// A count, which may be an estimate such as `2.5 * double(n)`.
+/// Evaluates a count, which may be an estimate such as `2.5 * double(n)`.
 fn amount(scope: &Scope, expr: &Expr) -> Result<u64> {
-    match scope.value(expr)?.as_u64() {
-        Some(count) => Ok(count),
-        None => match scope.number(expr)? {
-            number if (0.0..u64::MAX as f64).contains(&number) => Ok(number.round() as u64),
-            number => Err(Error::input(format_args!("`{expr}` is {number}; expected a count, 0 or more"))),
-        },
+    if let Some(count) = scope.value(expr)?.as_u64() {
+        return Ok(count);
     }
+    let number = scope.number(expr)?;
+    if !(0.0..u64::MAX as f64).contains(&number) {
+        return Err(Error::input(format_args!("`{expr}` is {number}; expected a count, 0 or more")));
+    }
+    Ok(number.round() as u64)
 }
 
 /// The bytes of a tensor's distinct elements, twice if they are read and written.
 fn moved_bytes(tensor: &Tensor) -> u64 {
     let passes = if tensor.access == Access::ReadWrite { 2 } else { 1 };
-    let steps = tensor.layout.axes().map(|axis| if axis.stride == 0 { 1 } else { axis.size });
-    steps.fold(1, u64::saturating_mul).min(tensor.layout.extent()).saturating_mul(passes * tensor.data_type.bytes())
+    let distinct_per_axis = tensor.layout.axes().map(|axis| if axis.stride == 0 { 1 } else { axis.size });
+    let distinct = distinct_per_axis.fold(1, u64::saturating_mul).min(tensor.layout.extent());
+    distinct.saturating_mul(passes * tensor.data_type.bytes())
 }

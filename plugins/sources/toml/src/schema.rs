@@ -93,7 +93,7 @@ pub struct CheckTable {
     pub exact: bool,
 }
 
-/// A list of exactly two. (An array of two would drop a third in silence.)
+/// A list of exactly two expressions. Deserializing an array of two would silently drop a third.
 #[derive(Deserialize)]
 #[serde(try_from = "Vec<Expr>")]
 pub struct Pair(pub [Expr; 2]);
@@ -139,7 +139,7 @@ impl<'de, T: DeserializeOwned> Deserialize<'de> for Choices<T> {
             toml::Value::Array(list) => list,
             one => vec![one],
         };
-        let choices = values.into_iter().map(|value| T::deserialize(value).map_err(|e| D::Error::custom(e.message())));
-        choices.collect::<Result<_, _>>().map(Self)
+        let choices: Result<_, toml::de::Error> = values.into_iter().map(T::deserialize).collect();
+        choices.map(Self).map_err(|error| D::Error::custom(error.message()))
     }
 }

@@ -54,6 +54,7 @@ impl Context<'_, '_> {
         }
     }
 
+    /// Evaluates the sizes or strides that are compiled into kernels. They must be the first of the `actual` ones.
     fn literals(&self, key: &str, written: &[Expr], actual: &[u64]) -> Result<Vec<u64>> {
         let literals = self.scope.sizes(written)?;
         if literals.iter().zip(actual).any(|(literal, actual)| literal != actual) {
@@ -63,36 +64,52 @@ impl Context<'_, '_> {
     }
 
     fn contents(&mut self, written: &TensorTable, tensor: &Tensor) -> Result<Contents> {
-        let (scope, data_type) = (self.scope, tensor.data_type);
-        let mut given = [
-            written.range.as_ref().map(|pair| uniform(scope, pair, data_type)),
-            written.integers.as_ref().map(|pair| integers(scope, pair, data_type)),
-            written.normal.as_ref().map(|pair| normal(scope, pair)),
-            written.constant.as_ref().map(|expr| rounded(&scope.value(expr)?, data_type).map(Contents::Constant)),
-            written.pattern.map(|pattern| Ok(Contents::Pattern(pattern))),
-            written.file.as_ref().map(|file| {
-                let data = self.load(file, tensor, data_type)?;
-                self.digests.push(data.digest);
-                Ok(Contents::Data(data.bytes))
-            }),
-        ]
-        .into_iter()
-        .flatten();
-        match (given.next(), given.next()) {
-            (None, _) => Ok(Contents::Any),
-            (_, Some(_)) => Err(Error::input("give only one of range, integers, normal, constant, pattern and file")),
-            _ if tensor.access == Access::Write => {
-                Err(Error::input("it is only written, so it has no contents; remove them, or make it `read-write`"))
-            }
-            (Some(contents), None) => contents,
+        let scope = self.scope;
+        let data_type = tensor.data_type;
+        let mut given = Vec::new();
+        if let Some(pair) = &written.range {
+            given.push(uniform(scope, pair, data_type));
         }
+        if let Some(pair) = &written.integers {
+            given.push(integers(scope, pair, data_type));
+        }
+        if let Some(pair) = &written.normal {
+            given.push(normal(scope, pair));
+        }
+        if let Some(expr) = &written.constant {
+            given.push(constant(scope, expr, data_type));
+        }
+        if let Some(pattern) = written.pattern {
+            given.push(Ok(Contents::Pattern(pattern)));
+        }
+        if let Some(file) = &written.file {
+            given.push(self.input_file(file, tensor));
+        }
+        let Some(contents) = given.pop() else { return Ok(Contents::Any) };
+        if !given.is_empty() {
+            return Err(Error::input("give only one of range, integers, normal, constant, pattern and file"));
+        }
+        if tensor.access == Access::Write {
+            return Err(Error::input(
+                "it is only written, so it has no contents; remove them, or make it `read-write`",
+            ));
+        }
+        contents
     }
 
-    /// A file's array, laid out like the tensor. The file's name may hold dims and labels, as in `x_{rows}.npy`.
+    /// Loads an input's contents, and records their hash.
+    fn input_file(&mut self, file: &str, tensor: &Tensor) -> Result<Contents> {
+        let data = self.load(file, tensor, tensor.data_type)?;
+        self.digests.push(data.digest);
+        Ok(Contents::Data(data.bytes))
+    }
+
+    /// Loads a file's array in the tensor's layout. The file's name may hold dims and labels, as in `x_{rows}.npy`.
     fn load(&mut self, file: &str, tensor: &Tensor, data_type: DataType) -> Result<Data> {
-        let fill =
-            |file: String, (name, value): (&str, &Value)| file.replace(&format!("{{{name}}}"), &value.to_string());
-        let file = self.chosen.iter().fold(file.into(), fill);
+        let mut file = file.to_owned();
+        for (name, value) in self.chosen.iter() {
+            file = file.replace(&format!("{{{name}}}"), &value.to_string());
+        }
         self.store.load(&file, tensor, data_type).map_err(|error| error.at(file))
     }
 }
@@ -107,7 +124,7 @@ pub fn data_type(name: &str, labels: &Values) -> Result<DataType> {
     }
 }
 
-/// A number as a type holds it.
+/// Rounds a number to a type. Fails if the type can't hold the number.
 pub fn rounded(value: &Value, data_type: DataType) -> Result<Value> {
     let is_finite = |value: &Value| value.as_f64().is_some_and(f64::is_finite);
     let rounded = data_type.encode(value).and_then(|bytes| data_type.decode(&bytes));
@@ -119,33 +136,48 @@ fn numbers(scope: &Scope, Pair([first, second]): &Pair) -> Result<(f64, f64)> {
     Ok((scope.number(first)?, scope.number(second)?))
 }
 
+fn constant(scope: &Scope, expr: &Expr, data_type: DataType) -> Result<Contents> {
+    Ok(Contents::Constant(rounded(&scope.value(expr)?, data_type)?))
+}
+
 fn uniform(scope: &Scope, pair: &Pair, data_type: DataType) -> Result<Contents> {
-    let ((low, high), (least, most)) = (numbers(scope, pair)?, data_type.range());
-    let (first, last) = if data_type.is_float() { (low, high) } else { (low.ceil(), high.ceil() - 1.0) };
-    if low < high && least <= first && first <= last && last <= most {
+    let (low, high) = numbers(scope, pair)?;
+    let (min, max) = data_type.range();
+    // The range excludes its upper end.
+    let first = if data_type.is_float() { low } else { low.ceil() };
+    let last = if data_type.is_float() { high } else { high.ceil() - 1.0 };
+    if low < high && min <= first && first <= last && last <= max {
         return Ok(Contents::Uniform(low, high));
     }
-    Err(misfit("range", low, high, format_args!("it has to rise, and to lie within {data_type}")))
+    Err(invalid_pair("range", low, high, format_args!("it has to rise, and to lie within {data_type}")))
 }
 
 fn integers(scope: &Scope, pair: &Pair, data_type: DataType) -> Result<Contents> {
-    let ((low, high), (least, most)) = (numbers(scope, pair)?, data_type.range());
-    // Read apart from the floats, which lose the last digits of a large integer.
-    match (scope.value(&pair.0[0])?, scope.value(&pair.0[1])?) {
-        (Value::Signed(first), Value::Signed(last)) if least <= low && first <= last && high <= most => {
+    let (low, high) = numbers(scope, pair)?;
+    let (min, max) = data_type.range();
+    // The ends are evaluated again as integers, because a float loses the last digits of a large one.
+    let Pair([first, last]) = pair;
+    match (scope.value(first)?, scope.value(last)?) {
+        (Value::Signed(first), Value::Signed(last)) if min <= low && first <= last && high <= max => {
             Ok(Contents::Integers(first, last))
         }
-        _ => Err(misfit("integers", low, high, format_args!("give the least and the greatest, within {data_type}"))),
+        _ => Err(invalid_pair(
+            "integers",
+            low,
+            high,
+            format_args!("give the least and the greatest, within {data_type}"),
+        )),
     }
 }
 
 fn normal(scope: &Scope, pair: &Pair) -> Result<Contents> {
-    match numbers(scope, pair)? {
-        (mean, spread) if mean.is_finite() && spread.is_finite() && spread >= 0.0 => Ok(Contents::Normal(mean, spread)),
-        (mean, spread) => Err(misfit("normal", mean, spread, "give a finite mean and a standard deviation, 0 or more")),
+    let (mean, deviation) = numbers(scope, pair)?;
+    if mean.is_finite() && deviation.is_finite() && deviation >= 0.0 {
+        return Ok(Contents::Normal(mean, deviation));
     }
+    Err(invalid_pair("normal", mean, deviation, "give a finite mean and a standard deviation, 0 or more"))
 }
 
-fn misfit(key: &str, first: f64, second: f64, remedy: impl Display) -> Error {
+fn invalid_pair(key: &str, first: f64, second: f64, remedy: impl Display) -> Error {
     Error::input(format_args!("`{key}` is [{first}, {second}]; {remedy}"))
 }

@@ -16,7 +16,9 @@ fn corpus_matrices_read_as_expected() {
         assert!(warnings.is_empty(), "{warnings:?}");
         let mut y = vec![[0.0; 2]; matrix.shape.rows as usize];
         for (row, column, value) in matrix.entries() {
-            (0..2).for_each(|part| y[row as usize][part] += value[part] * f64::from(1 + column % 7));
+            for part in 0..2 {
+                y[row as usize][part] += value[part] * f64::from(1 + column % 7);
+            }
         }
         let facts = expected.lines().filter_map(|line| line.strip_prefix(&name)?.trim_start().split_once('\t'));
         assert!(facts.clone().count() >= 9, "too little is expected of {name}");

@@ -30,7 +30,9 @@ fn read_both_ways(text: &str, number: NumberType, chunk_bytes: usize) -> Result<
 
 fn dense(matrix: &Matrix, part: usize) -> Vec<Vec<f64>> {
     let mut rows = vec![vec![0.0; matrix.shape.cols as usize]; matrix.shape.rows as usize];
-    matrix.entries().for_each(|(row, column, value)| rows[row as usize][column as usize] = value[part]);
+    for (row, column, value) in matrix.entries() {
+        rows[row as usize][column as usize] = value[part];
+    }
     rows
 }
 

@@ -35,7 +35,10 @@ fn tensor(keys: &str, file: Vec<u8>) -> Tensor {
 }
 
 fn numbers(bytes: &[u8], data_type: DataType) -> Vec<f64> {
-    bytes.chunks(data_type.bytes() as usize).map(|it| data_type.decode(it).unwrap().as_f64().unwrap()).collect()
+    bytes
+        .chunks(data_type.bytes() as usize)
+        .map(|element| data_type.decode(element).unwrap().as_f64().unwrap())
+        .collect()
 }
 
 fn contents(keys: &str, file: Vec<u8>) -> Vec<f64> {

@@ -29,7 +29,9 @@ fn problems_beside(text: &str, files: &[(&str, Vec<u8>)]) -> Result<Vec<Problem>
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("k.toml");
     std::fs::write(&path, text).unwrap();
-    files.iter().for_each(|(name, bytes)| std::fs::write(folder.path().join(name), bytes).unwrap());
+    for (name, bytes) in files {
+        std::fs::write(folder.path().join(name), bytes).unwrap();
+    }
     let mut problems = Vec::new();
     read("k", &path, |problem| {
         assert_eq!(problem.kernel_file, RSome(path.to_str().unwrap().into()));
@@ -69,8 +71,9 @@ fn shapes_dims_types_and_labels_combine() {
         tensors.x = { type = 'T', shape = ['m', 'twice'] }",
     );
     let problems = problems.unwrap();
-    let seen =
-        problems.iter().map(|it| format!("{} {}", it.origin, readable_key(it).replace("-mode_a%20b-causal_1", "")));
+    let seen = problems
+        .iter()
+        .map(|problem| format!("{} {}", problem.origin, readable_key(problem).replace("-mode_a%20b-causal_1", "")));
     let expected = [
         "k:5 op-m1-n2-twice4-T_f16",
         "k:5 op-m1-n2-twice4-T_f32",
@@ -204,7 +207,8 @@ proptest! {
         sizes in proptest::collection::btree_set(0..1000u64, 1..4),
         words in proptest::collection::btree_set("[a =;:,%é-]{0,3}", 1..4),
     ) {
-        let (sizes, words) = (Vec::from_iter(sizes), Vec::from_iter(words));
+        let sizes = Vec::from_iter(sizes);
+        let words = Vec::from_iter(words);
         let problems = problems(&format!("dims = {{ a = {sizes:?}, b = {sizes:?} }}\nlabels.w = {words:?}")).unwrap();
         let keys: HashSet<_> = problems.iter().map(|problem| &problem.key).collect();
         prop_assert_eq!(keys.len(), sizes.len() * sizes.len() * words.len());

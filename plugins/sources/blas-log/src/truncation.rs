@@ -6,22 +6,23 @@ use crate::entry::{Entry, Form, Library};
 
 /// How hipBLASLt's logger begins a command.
 const HIPBLASLT_START: [&str; 5] = ["api_method", "m", "n", "k", "lda"];
-/// How rocBLAS's logger goes on after the function and the precision.
+/// How rocBLAS's logger continues after the function and the precision.
 const ROCBLAS_START: [&str; 6] = ["transa", "transb", "m", "n", "k", "alpha"];
 
-/// The options of a log's shortest command so far.
+/// Detects the commands of one log that were cut short.
 #[derive(Default)]
-pub struct Commands {
+pub struct TruncationCheck {
+    /// The option names of the shortest command so far.
     shortest: Option<Vec<String>>,
 }
 
-impl Commands {
-    /// Refuses a command that was cut short. `is_ended` tells whether a line end follows it.
-    pub fn check_whole(&mut self, entry: &Entry, is_ended: bool) -> Result<()> {
+impl TruncationCheck {
+    /// Refuses a command that was cut short. `is_ended` tells whether a line end follows the command.
+    pub fn check(&mut self, entry: &Entry, is_ended: bool) -> Result<()> {
         if entry.form != Form::Command {
             return Ok(());
         }
-        let names: Vec<_> = entry.options.iter().map(|option| option.0.as_str()).collect();
+        let names: Vec<_> = entry.options.iter().map(|(name, _)| name.as_str()).collect();
         if let Some(missing) = missing_end(entry, &names) {
             return Err(Error::input(format_args!("the command is cut short before `--{missing}`; complete it")));
         }
