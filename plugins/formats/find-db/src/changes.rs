@@ -1,4 +1,4 @@
-//! What is to be added to a database or taken out of it, and the text that results.
+//! Pending additions to a database and removals from it, and the text that results from them.
 
 use std::collections::{HashMap, HashSet};
 
@@ -9,17 +9,18 @@ use crate::text;
 
 #[derive(Default)]
 pub struct Changes {
-    /// By key and then by solver: its new item, or `None` to remove it.
+    /// By key and then by solver: the new item, or `None` to remove the item.
     records: IndexMap<String, IndexMap<String, Option<String>>>,
-    /// Lines of other databases that are no records.
-    strays: IndexSet<Vec<u8>>,
+    /// Lines of merged databases that aren't records.
+    other_lines: IndexSet<Vec<u8>>,
 }
 
-/// Whom an item is about. One that can't be read is known by its id.
+/// The solver of an item. An item that can't be parsed is known by its id.
 fn solver(text: &str) -> &str {
     Item::parse(text).map_or(item::id(text), |item| item.timing.solver.as_str())
 }
 
+/// Keeps the first item of each id.
 fn without_repeats<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> impl Iterator<Item = T> {
     let mut ids = HashSet::new();
     items.into_iter().filter(move |text| ids.insert(item::id(text.as_ref()).to_owned()))
@@ -30,71 +31,102 @@ impl Changes {
         self.records.entry(key.into()).or_default().insert(solver.into(), item);
     }
 
-    /// Takes in another database, with the items of which `takes` approves the key and the solver.
-    pub fn absorb(&mut self, contents: &[u8], takes: impl Fn(&str, &str) -> bool) {
+    /// Adds another database's lines. `is_wanted` selects the items by key and solver.
+    pub fn add_database(&mut self, contents: &[u8], is_wanted: impl Fn(&str, &str) -> bool) {
         let mut keys = HashSet::new();
         for (_, line) in text::lines(contents) {
-            match text::record(line).filter(|(key, _)| keys.insert(*key)) {
-                Some((key, items)) => {
-                    for text in without_repeats(items).filter(|text| takes(key, solver(text))) {
-                        self.set(key, solver(text), Some(text.into()));
-                    }
+            if let Some((key, items)) = text::record(line)
+                && keys.insert(key)
+            {
+                for text in without_repeats(items).filter(|text| is_wanted(key, solver(text))) {
+                    self.set(key, solver(text), Some(text.into()));
                 }
-                None => _ = self.strays.insert(line.into()),
+            } else {
+                self.other_lines.insert(line.into());
             }
         }
     }
 
-    /// The database after these changes. Without a `generation`, whatever they don't touch stays as it was written.
+    /// Returns the database after these changes. Without a `generation`, untouched lines stay as they were written.
     pub fn apply(&self, contents: &[u8], generation: Option<Generation>) -> Vec<u8> {
         let mut result = Vec::with_capacity(contents.len());
-        let mut write = |line: &[u8]| [line, b"\n"].into_iter().for_each(|bytes| result.extend_from_slice(bytes));
-        let mut strays: HashSet<_> = self.strays.iter().map(Vec::as_slice).collect();
-        // Of each revised key, whether anything is left.
-        let mut is_left = HashMap::<&str, bool>::new();
+        let mut missing_lines: HashSet<_> = self.other_lines.iter().map(Vec::as_slice).collect();
+        // For each revised key, whether its record still has items.
+        let mut has_items = HashMap::<&str, bool>::new();
         for (_, line) in text::lines(contents) {
-            strays.remove(line);
+            missing_lines.remove(line);
             let record = text::record(line).filter(|(key, _)| generation.is_some() || self.records.contains_key(*key));
             match record {
-                // A repeat of a key counts for nothing, and mustn't come to count because the first is gone.
-                Some((key, _)) if is_left.get(key) == Some(&false) => {}
-                Some((key, items)) if !is_left.contains_key(key) => {
+                // Readers ignore a repeated key. It must not start to count because the first record is gone.
+                Some((key, _)) if has_items.get(key) == Some(&false) => {}
+                Some((key, items)) if !has_items.contains_key(key) => {
                     let revised = self.revise(key, items, generation);
-                    revised.iter().for_each(|line| write(line.as_bytes()));
-                    is_left.insert(key, revised.is_some());
+                    has_items.insert(key, revised.is_some());
+                    if let Some(line) = revised {
+                        text::push_line(&mut result, line.as_bytes());
+                    }
                 }
-                _ => write(line),
+                _ => text::push_line(&mut result, line),
             }
         }
-        let new = self.records.keys().filter(|key| !is_left.contains_key(key.as_str()));
-        new.filter_map(|key| self.revise(key, std::iter::empty(), generation)).for_each(|line| write(line.as_bytes()));
-        self.strays.iter().filter(|line| strays.contains(line.as_slice())).for_each(|line| write(line));
+        for key in self.records.keys().filter(|key| !has_items.contains_key(key.as_str())) {
+            if let Some(line) = self.revise(key, std::iter::empty(), generation) {
+                text::push_line(&mut result, line.as_bytes());
+            }
+        }
+        for line in self.other_lines.iter().filter(|line| missing_lines.contains(line.as_slice())) {
+            text::push_line(&mut result, line);
+        }
         result
     }
 
-    /// A record's line, from fast to slow, unless nothing is left of it.
+    /// Returns a record's new line, with its items from fast to slow, or `None` if no item is left.
     fn revise<'a>(
         &'a self,
         key: &str,
         old: impl Iterator<Item = &'a str>,
         generation: Option<Generation>,
     ) -> Option<String> {
-        let changed = self.records.get(key);
-        let new = changed.into_iter().flat_map(IndexMap::values).filter_map(Option::as_deref);
-        let kept =
-            without_repeats(old).filter(|text| changed.is_none_or(|changed| !changed.contains_key(solver(text))));
-        let mut items: Vec<_> = new.chain(kept).map(|text| (text, Item::parse(text).ok())).collect();
-        let time = |item: &Option<Item>| {
-            item.filter(|item| item.timing.is_measured()).map_or(f64::MAX, |item| item.timing.time_ms)
-        };
-        items.sort_by(|a, b| time(&a.1).total_cmp(&time(&b.1)));
-        let spelt = items.into_iter().map(|(text, item)| match item.zip(generation) {
-            Some((item, generation)) if item.generation() != generation => item.spell(generation),
-            _ => text.into(),
-        });
-        // The legacy generation has room for one solver of each algorithm, which is then the fastest.
-        let items: Vec<_> = without_repeats(spelt).collect();
+        let unchanged = IndexMap::new();
+        let changed = self.records.get(key).unwrap_or(&unchanged);
+        let mut items: Vec<_> = changed.values().flatten().map(|text| WrittenItem::new(text)).collect();
+        for text in without_repeats(old) {
+            if changed.is_empty() || !changed.contains_key(solver(text)) {
+                items.push(WrittenItem::new(text));
+            }
+        }
+        items.sort_by(|a, b| a.time_ms().total_cmp(&b.time_ms()));
+        // The legacy generation has room for one solver of each algorithm, so only the fastest stays.
+        let items: Vec<_> = without_repeats(items.iter().map(|item| item.spell(generation))).collect();
         (!items.is_empty()).then(|| format!("{key}={}", items.join(";")))
+    }
+}
+
+/// An item's text, and its meaning if it can be parsed.
+struct WrittenItem<'a> {
+    text: &'a str,
+    parsed: Option<Item<'a>>,
+}
+
+impl<'a> WrittenItem<'a> {
+    fn new(text: &'a str) -> Self {
+        Self { text, parsed: Item::parse(text).ok() }
+    }
+
+    /// The time by which to sort. An item without a measured time comes last.
+    fn time_ms(&self) -> f64 {
+        match self.parsed {
+            Some(item) if item.timing.is_measured() => item.timing.time_ms,
+            _ => f64::MAX,
+        }
+    }
+
+    /// The text as it was written, unless another generation is wanted.
+    fn spell(&self, generation: Option<Generation>) -> String {
+        match (self.parsed, generation) {
+            (Some(item), Some(generation)) if item.generation() != generation => item.spell(generation),
+            _ => self.text.into(),
+        }
     }
 }
 
@@ -148,7 +180,7 @@ mod tests {
         #[test]
         fn merging_twice_is_merging_once(source in "([KL]=([AB]:[0-2],0,ALG;|junk;){1,3}\n|junk\n){0,4}") {
             let mut changes = Changes::default();
-            changes.absorb(source.as_bytes(), |_, _| true);
+            changes.add_database(source.as_bytes(), |_, _| true);
             let once = after(&changes, "", None);
             prop_assert_eq!(after(&changes, &once, None), once);
         }

@@ -1,7 +1,8 @@
-//! Answers from databases, and merges them.
+//! The database plugin, which answers queries from databases and merges them.
 
 use std::path::{Path, PathBuf};
 
+use foldhash::HashSet;
 use kernmark_plugin_api::provenance::Sink;
 use kernmark_plugin_api::{About, Database, DeviceInfo, Error, Log, Plugin, Records, Result, Setup, Timing};
 
@@ -36,27 +37,39 @@ impl Database for FindDb {
         let path = file_of(path)?;
         let contents = store::load(&path)?;
         if let Some(sink) = &self.sink {
-            let is_wanted = |problem: &str, own: &str| key.is_none_or(|key| key == problem || key == own);
+            let is_wanted =
+                |problem: &str, record_key: &str| key.is_none() || key == Some(problem) || key == Some(record_key);
             let file = File::parse(&provenance::load(&path)?, &contents, is_wanted);
-            file.records.values().flatten().for_each(|record| sink.push(&record.for_host()));
+            for record in file.records.values().flatten() {
+                sink.push(&record.for_host());
+            }
         }
-        self.survey(&path, &contents, key, |key, timings| records.push(key, timings))
+        self.parse(&path, &contents, key, |key, timings| records.push(key, timings))
     }
 
     fn merge(&mut self, sources: &[&Path], target: &Path) -> Result<()> {
         let sources: Vec<_> = sources.iter().map(|source| self.load(source)).collect::<Result<_>>()?;
-        // A slip of the hand is not to add records to some other file.
-        let target = if target.exists() { self.load(target).and(file_of(target))? } else { target.into() };
-        Locked::take(&target, self.settings.patience)?.update(|contents| {
-            let keys = sources.iter().flat_map(|source| text::keys(&source.contents));
-            let described = sources.iter().flat_map(|source| &source.records).map(|record| record.problem.as_str());
-            let mut update = Update::new(contents, &provenance::load(&target)?, &keys.chain(described).collect());
-            sources.iter().for_each(|source| update.merge(&source.contents, &source.records));
-            let [database, provenance] = update.finish(self.settings.generation);
+        let mut target = target.to_owned();
+        if target.exists() {
+            // Loading refuses a file that isn't a database, so that a mistyped name can't add records to it.
+            self.load(&target)?;
+            target = file_of(&target)?;
+        }
+        let mut problems = HashSet::default();
+        for source in &sources {
+            problems.extend(text::keys(&source.contents));
+            problems.extend(source.records.iter().map(|record| record.problem.as_str()));
+        }
+        Locked::take(&target, self.settings.lock_timeout)?.update(|contents| {
+            let mut update = Update::new(contents, &provenance::load(&target)?, &problems);
+            for source in &sources {
+                update.merge(&source.contents, &source.records);
+            }
+            let provenance = update.provenance();
             if !provenance.is_empty() {
                 provenance::save(&target, &provenance)?;
             }
-            Ok(database)
+            Ok(update.database(self.settings.generation))
         })
     }
 }
@@ -71,32 +84,33 @@ impl FindDb {
     fn load(&self, path: &Path) -> Result<Source> {
         let path = file_of(path)?;
         let contents = store::load(&path)?;
-        self.survey(&path, &contents, None, |_, _| Ok(()))?;
+        self.parse(&path, &contents, None, |_, _| Ok(()))?;
         let file = File::parse(&provenance::load(&path)?, &contents, |_, _| true);
         Ok(Source { contents, records: file.records.into_values().flatten().collect() })
     }
 
-    /// Reads a database, and warns of what it doesn't understand.
-    fn survey(
+    /// Passes a database's records to `push`, and warns of the lines that can't be understood.
+    fn parse(
         &self,
         path: &Path,
         contents: &[u8],
         key: Option<&str>,
-        take: impl FnMut(&str, &[Timing]) -> Result<()>,
+        push: impl FnMut(&str, &[Timing]) -> Result<()>,
     ) -> Result<()> {
-        let text::Survey { has_timings, omissions } = text::read(contents, key, take)?;
-        match omissions.count() {
-            0 => {}
-            _ if !has_timings => return Err(Error::input(format_args!("no find-db:{omissions}")).at(path.display())),
-            count => {
-                self.log.warn(format_args!("{}: {count} not understood, and passed over:{omissions}", path.display()))
-            }
+        let text::Summary { has_timings, omissions } = text::read(contents, key, push)?;
+        let count = omissions.count();
+        if count == 0 {
+            return Ok(());
         }
+        if !has_timings {
+            return Err(Error::input(format_args!("no find-db:{omissions}")).at(path.display()));
+        }
+        self.log.warn(format_args!("{}: {count} not understood, and passed over:{omissions}", path.display()));
         Ok(())
     }
 }
 
-/// A folder stands for the one database in it.
+/// The database that a path means. A folder stands for the one database in it.
 fn file_of(path: &Path) -> Result<PathBuf> {
     let Ok(entries) = path.read_dir() else { return Ok(path.into()) };
     let names = entries.flatten().map(|entry| entry.file_name().to_string_lossy().into_owned());

@@ -20,24 +20,24 @@ pub struct Item<'a> {
     pub cache_key: Option<[&'a str; 2]>,
 }
 
-/// What an item is filed under. Of two with the same id, the first counts.
+/// The text before an item's colon. Of two items with the same id, the first counts.
 pub fn id(text: &str) -> &str {
     split_once(text, b':').map_or(text, |(id, _)| id)
 }
 
-/// As `str::split_once` at an ASCII character, and several times as fast on texts as short as these.
+/// Like `str::split_once` at an ASCII character, but several times as fast on texts as short as these.
 fn split_once(text: &str, separator: u8) -> Option<(&str, &str)> {
     memchr::memchr(separator, text.as_bytes()).map(|at| (&text[..at], &text[at + 1..]))
 }
 
-/// As `str::split`, likewise.
+/// Like `str::split` at an ASCII character, and faster for the same reason.
 pub fn split(text: &str, separator: u8) -> impl Iterator<Item = &str> {
     let mut rest = Some(text);
     std::iter::from_fn(move || {
-        let text = rest?;
-        let (piece, after) = split_once(text, separator).unzip();
-        rest = after;
-        piece.or(Some(text))
+        let text = rest.take()?;
+        let Some((piece, after)) = split_once(text, separator) else { return Some(text) };
+        rest = Some(after);
+        Some(piece)
     })
 }
 
@@ -45,10 +45,14 @@ impl<'a> Item<'a> {
     pub fn parse(text: &'a str) -> Result<Self, &'static str> {
         let (id, values) = split_once(text, b':').ok_or("an item has no `:`")?;
         let mut values = split(values, b',').map(str::trim_ascii);
-        let [first, second, third, fourth, fifth] = [(); 5].map(|()| values.next());
+        let [first, second, third, fourth, fifth] = std::array::from_fn(|_| values.next());
         // Other operations' algorithms have no name that MIOpen knows, but a solver is never a number.
         let is_legacy = is_miopens_algorithm(id) || (fifth.is_some() && first.and_then(number).is_none());
-        let (id, cache_key) = (Some(id.trim_ascii()), fourth.zip(fifth).map(<[_; 2]>::from).filter(|_| is_legacy));
+        let cache_key = match (fourth, fifth) {
+            (Some(algorithm), Some(network)) if is_legacy => Some([algorithm, network]),
+            _ => None,
+        };
+        let id = Some(id.trim_ascii());
         let fields = if is_legacy { [first, second, third, id] } else { [id, first, second, third] };
         let [Some(solver), Some(time), Some(workspace), Some(algorithm)] = fields else {
             return Err("an item has too few values");
@@ -61,10 +65,8 @@ impl<'a> Item<'a> {
         if solver.is_empty() || algorithm.is_empty() || number(algorithm).is_some() {
             return Err("an item names no solver or no algorithm");
         }
-        Ok(Self {
-            timing: Timing { solver: solver.into(), algorithm: algorithm.into(), time_ms, workspace },
-            cache_key,
-        })
+        let timing = Timing { solver: solver.into(), algorithm: algorithm.into(), time_ms, workspace };
+        Ok(Self { timing, cache_key })
     }
 
     pub fn generation(&self) -> Generation {

@@ -10,7 +10,7 @@ use crate::text;
 
 /// The user's find-db and perf-db.
 const USER_ENDINGS: [&str; 3] = [".ufdb.txt", ".udb.txt", ".updb.txt"];
-/// How the names of its convolution solvers start.
+/// How the names of MIOpen's convolution solvers start.
 const SOLVERS: [&str; 12] = [
     "ConvAsm",
     "ConvBinWinograd",
@@ -30,14 +30,14 @@ fn name(path: &Path) -> &str {
     path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
 }
 
-/// Whether it is named like `gfx942130.HIP.fdb.txt` or `gfx906_60.db.txt`.
+/// Whether a file is named like `gfx942130.HIP.fdb.txt` or `gfx906_60.db.txt`.
 pub fn has_system_name(path: &Path) -> bool {
     let Some((device, kind)) = name(path).split_once('.') else { return false };
     let is_find_db = kind.ends_with(".fdb.txt") && (kind.starts_with("HIP") || kind.starts_with("OpenCL"));
     device.starts_with("gfx") && (is_find_db || kind == "db.txt")
 }
 
-/// kernmark gives an AMD GPU's file a system database's name too, so that name alone doesn't tell.
+/// Whether a database is MIOpen's. A system database's name isn't enough, since kernmark uses that name for AMD GPUs too.
 pub fn owns(path: &Path, contents: &[u8]) -> bool {
     let is_users = USER_ENDINGS.iter().any(|ending| name(path).ends_with(ending));
     is_users || (has_system_name(path) && (is_in_system_folder(path) || has_its_solvers(contents)))
@@ -50,6 +50,9 @@ fn is_in_system_folder(path: &Path) -> bool {
 }
 
 fn has_its_solvers(contents: &[u8]) -> bool {
-    let is_its_own = |solver: &str| SOLVERS.iter().any(|start| solver.starts_with(start));
-    text::timings(contents).any(|timing| is_its_own(&timing.solver))
+    text::timings(contents).any(|timing| is_miopens_solver(&timing.solver))
+}
+
+fn is_miopens_solver(solver: &str) -> bool {
+    SOLVERS.iter().any(|start| solver.starts_with(start))
 }

@@ -1,4 +1,4 @@
-//! `FILE.provenance`: what MIOpen's format has no room for. It has a JSON object on a line for each record.
+//! `FILE.provenance`, which holds what MIOpen's format has no room for. Each line is one record as a JSON object.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::item::Item;
 use crate::{store, text};
 
-/// Among a result's values, the time of its item. It shows whether another program has replaced that item since.
+/// The key, among a result's values, of its item's time. The time shows whether another program has replaced the item.
 pub const TIME_MS: &str = "time_ms";
 
 /// The results of one problem, on one kind of device and under one set of conditions.
@@ -23,7 +23,7 @@ pub struct Record {
     /// Empty for a run with the default flags.
     pub conditions: String,
     pub device: DeviceInfo,
-    /// By solver.
+    /// The outcome of each solver.
     pub results: IndexMap<String, Outcome>,
 }
 
@@ -31,7 +31,7 @@ pub struct Record {
 #[serde(transparent)]
 pub struct Outcome {
     pub values: Values,
-    /// Its text in the database, if it has passed.
+    /// The solver's item in the database, if the solver has passed.
     #[serde(skip)]
     pub item: Option<String>,
 }
@@ -47,9 +47,9 @@ impl Outcome {
     }
 
     pub fn is_older_than(&self, other: &Self) -> bool {
-        // A solution that fails in the race does so after it has passed, but keeps that time.
-        let age = |it: &Self| (it.values.unsigned(provenance::MEASURED_MS), it.is_failure());
-        age(self) < age(other)
+        // A solution that fails in the race has passed before, and keeps that time stamp. So a failure counts as later.
+        let order = |outcome: &Self| (outcome.values.unsigned(provenance::MEASURED_MS), outcome.is_failure());
+        order(self) < order(other)
     }
 }
 
@@ -65,14 +65,15 @@ impl Record {
         }
     }
 
-    /// Keeps only what agrees with the record's items. A user or another program may have changed those.
+    /// Keeps only the results that agree with the record's items, which a user or another program may have changed.
     fn reconcile<'a>(&mut self, items: impl Iterator<Item = &'a str>) {
-        let mut found = HashMap::default();
-        for (text, item) in items.filter_map(|text| Some((text, Item::parse(text).ok()?))) {
-            found.entry(item.timing.solver.as_str()).or_insert((text, item.timing.time_ms));
+        let mut by_solver = HashMap::default();
+        for text in items {
+            let Ok(item) = Item::parse(text) else { continue };
+            by_solver.entry(item.timing.solver.as_str()).or_insert((text, item.timing.time_ms));
         }
         self.results.retain(|solver, outcome| {
-            let (item, time_ms) = found.get(solver.as_str()).copied().unzip();
+            let (item, time_ms) = by_solver.get(solver.as_str()).copied().unzip();
             outcome.item = item.map(Into::into);
             outcome.values.float(TIME_MS) == time_ms
         });
@@ -82,7 +83,7 @@ impl Record {
 /// The file's contents.
 #[derive(Default)]
 pub struct File {
-    /// Those that were asked for, by their problem.
+    /// The records that were asked for, by problem.
     pub records: IndexMap<String, Vec<Record>>,
     /// The other lines, as they were written.
     rest: Vec<u8>,
@@ -92,49 +93,44 @@ pub fn path_of(database: &Path) -> Result<PathBuf> {
     Ok(kernmark_files::follow_links(database)?.with_added_extension("provenance"))
 }
 
-/// Empty if there is no such file.
+/// Reads a database's provenance file. The result is empty if there is no such file.
 pub fn load(database: &Path) -> Result<Vec<u8>> {
     let path = path_of(database)?;
     if path.exists() { store::load(&path) } else { Ok(Vec::new()) }
 }
 
-/// Whoever may write the database may write this file too.
+/// Writes a database's provenance file, with the same permissions as the database.
 pub fn save(database: &Path, contents: &[u8]) -> Result<()> {
     let path = path_of(database)?;
     if let Ok(model) = fs::metadata(database) {
         kernmark_files::create_shared(&path, &model).map_err(|error| Error::from(error).at(path.display()))?;
-        // The database's mode may have changed since. Only this file's owner can follow that.
+        // The database's mode may have changed since this file was created. Only this file's owner can follow suit.
         let _ = fs::set_permissions(&path, model.permissions());
     }
     kernmark_files::replace(&path, contents)
 }
 
 impl File {
-    /// `is_wanted` is asked with each record's problem and key.
+    /// Parses the records that `is_wanted` selects by problem and key, and reconciles them with the database.
     pub fn parse(contents: &[u8], database: &[u8], is_wanted: impl Fn(&str, &str) -> bool) -> Self {
-        #[derive(Deserialize)]
-        struct Head {
-            problem: String,
-            key: String,
-        }
         let mut file = Self::default();
         let mut wanted = IndexMap::new();
         for (_, line) in text::lines(contents) {
-            let head = serde_json::from_slice::<Head>(line).ok().filter(|head| is_wanted(&head.problem, &head.key));
-            match head.and_then(|_| serde_json::from_slice::<Record>(line).ok()) {
-                Some(record) => _ = wanted.insert(record.key.clone(), record),
-                None => file.rest.extend([line, b"\n"].concat()),
+            if let Some(record) = parse_if_wanted(line, &is_wanted) {
+                wanted.insert(record.key.clone(), record);
+            } else {
+                text::push_line(&mut file.rest, line);
             }
         }
-        let mut lines = HashMap::default();
-        for (key, items) in text::lines(database).take_while(|_| !wanted.is_empty()).filter_map(|it| text::record(it.1))
-        {
-            if wanted.contains_key(key) {
-                lines.entry(key).or_insert(items);
-            }
+        if wanted.is_empty() {
+            return file;
+        }
+        let mut items_by_key = HashMap::default();
+        for (key, items) in text::records(database).filter(|(key, _)| wanted.contains_key(*key)) {
+            items_by_key.entry(key).or_insert(items);
         }
         for (key, mut record) in wanted {
-            record.reconcile(lines.remove(key.as_str()).into_iter().flatten());
+            record.reconcile(items_by_key.remove(key.as_str()).into_iter().flatten());
             if !record.results.is_empty() {
                 file.records.entry(record.problem.clone()).or_default().push(record);
             }
@@ -150,4 +146,15 @@ impl File {
         }
         contents
     }
+}
+
+/// Parses a line in full only if its problem and key are wanted, since most lines aren't.
+fn parse_if_wanted(line: &[u8], is_wanted: impl Fn(&str, &str) -> bool) -> Option<Record> {
+    #[derive(Deserialize)]
+    struct Head {
+        problem: String,
+        key: String,
+    }
+    let head: Head = serde_json::from_slice(line).ok()?;
+    if is_wanted(&head.problem, &head.key) { serde_json::from_slice(line).ok() } else { None }
 }

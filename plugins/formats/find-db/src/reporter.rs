@@ -1,4 +1,4 @@
-//! Records a run's results.
+//! The reporter, which records a run's results in a database.
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -16,10 +16,10 @@ use crate::item::{Generation, Item};
 use crate::provenance::{self, Outcome, Record, TIME_MS};
 use crate::settings::Settings;
 use crate::store::Locked;
-use crate::update::{self, Source, Update};
+use crate::update::{self, Origin, Update};
 
-/// An update rewrites the whole file, so the next one waits this many times as long as it took.
-const REST: u32 = 20;
+/// An update rewrites the whole file, so the next update waits this many times as long as the last one took.
+const PAUSE_FACTOR: u32 = 20;
 
 /// The values of a row that go into its provenance.
 const KEPT: [&str; 6] = [RESULT_HASH, CODE_HASH, CODE_FILES, REFERENCE_HASH, MEASURED_MS, "timeout_s"];
@@ -29,8 +29,10 @@ pub struct Recorder {
     log: Log,
     file: PathBuf,
     run: Run,
+    /// The results that have yet to be written.
     pending: Vec<Record>,
-    set_apart: Vec<String>,
+    /// The keys that results got because their problem's own key was taken.
+    separate_keys: Vec<String>,
     next_update: Instant,
     has_written: bool,
 }
@@ -51,7 +53,7 @@ impl Plugin for Recorder {
             file: PathBuf::new(),
             run: Run::default(),
             pending: Vec::new(),
-            set_apart: Vec::new(),
+            separate_keys: Vec::new(),
             next_update: Instant::now(),
             has_written: false,
         })
@@ -66,22 +68,13 @@ impl Reporter for Recorder {
                 self.run = run.clone();
             }
             Event::Ranking(ranking) => {
-                self.take_in(ranking);
-                // The run doesn't wait for a lock: what can't be written now is written at its end.
-                let _ = (Instant::now() >= self.next_update).then(|| self.write(Duration::ZERO));
-            }
-            Event::PostBenchmarkRun => {
-                let advice = "`kernmark report RUN -p find-db` adds this run's results later";
-                self.write(self.settings.patience)
-                    .map_err(|error| Error::new(error.fault, format_args!("{error}; {advice}")))?;
-                if self.has_written {
-                    self.log.write(Level::Normal, format_args!("the results are in {}", self.file.display()));
-                }
-                if let Some(key) = std::mem::take(&mut self.set_apart).first() {
-                    let cause = "the database has results from another device, other flags or another precision";
-                    self.log.warn(format_args!("{cause}, so this run's are under keys such as {key}"));
+                self.add(ranking);
+                if Instant::now() >= self.next_update {
+                    // The run doesn't wait for a lock: what can't be written now is written at its end.
+                    let _ = self.write(Duration::ZERO);
                 }
             }
+            Event::PostBenchmarkRun => self.finish_pass()?,
             _ => {}
         }
         Ok(())
@@ -89,72 +82,96 @@ impl Reporter for Recorder {
 }
 
 impl Recorder {
-    fn take_in(&mut self, ranking: Ranking) {
+    fn add(&mut self, ranking: Ranking) {
         let winning_us = ranking.winner().and_then(|row| row.time_us.into_option());
         // Times that were taken beside another program may have picked the wrong solution.
         let is_contended = ranking.rows.iter().any(|row| row.time_us.is_some() && row.values.flag("contended"));
         if is_contended {
             self.log.warn(format_args!("{}: its times are `contended`, so the find-db gets none", ranking.problem.key));
         }
-        let outcome = |row: &Row| {
-            let outcome = self.outcome(row, winning_us).filter(|outcome| !is_contended || outcome.is_failure())?;
-            Some((row.solution.name.to_string(), outcome))
-        };
-        let results: IndexMap<_, _> = ranking.rows.iter().filter_map(outcome).collect();
+        let mut results = IndexMap::new();
+        for row in ranking.rows {
+            let Some(outcome) = self.outcome(row, winning_us) else { continue };
+            if !is_contended || outcome.is_failure() {
+                results.insert(row.solution.name.to_string(), outcome);
+            }
+        }
         if !results.is_empty() {
-            let problem = ranking.problem.key.to_string();
-            let device = self.run.device.clone();
             self.pending.push(Record {
-                key: problem.clone(),
-                problem,
+                problem: ranking.problem.key.to_string(),
+                key: ranking.problem.key.to_string(),
                 conditions: conditions(&self.run),
-                device,
+                device: self.run.device.clone(),
                 results,
             });
         }
     }
 
-    /// `None` for a row that says nothing about its solution.
+    /// What to record of a row. Returns `None` if the row says nothing about its solution.
     fn outcome(&self, row: &Row, winning_us: Option<f64>) -> Option<Outcome> {
-        let times = row.time_us.into_option().zip(winning_us).filter(|_| row.status == Status::Passed);
         let was_tried = row.status != Status::Skipped || row.values.get(RESULT_HASH).is_some();
         let is_final = row.status.is_failure() || !row.values.flag("unfinished");
         if row.values.flag(INCONCLUSIVE) || !was_tried || !is_final {
             return None;
         }
-        let kept = row.values.iter().filter(|(key, _)| KEPT.contains(key));
         let mut values = Values::new().with(STATUS, row.status.name()).with(MEASURED_MS, started_ms(&self.run));
-        kept.for_each(|(key, value)| values.set(key, value.clone()));
+        for (key, value) in row.values.iter().filter(|(key, _)| KEPT.contains(key)) {
+            values.set(key, value.clone());
+        }
         if row.solution.precision != Precision::default() {
             values.set(PRECISION, name_of(row.solution.precision));
         }
-        // A tied solution may show a shorter time than the winner, and the database is to name the winner.
-        let time_ms = times.map(|(own_us, winning_us)| in_six_digits(own_us.max(winning_us) / 1e3));
-        if let Some(time_ms) = time_ms {
-            values.set(TIME_MS, time_ms);
-        }
-        Some(Outcome { values, item: time_ms.map(|time_ms| item(row, time_ms)) })
+        let (Status::Passed, Some(own_us), Some(winning_us)) = (row.status, row.time_us.into_option(), winning_us)
+        else {
+            return Some(Outcome { values, item: None });
+        };
+        // A tied solution may show a shorter time than the winner, but the database has to name the winner.
+        let time_ms = in_six_digits(own_us.max(winning_us) / 1e3);
+        values.set(TIME_MS, time_ms);
+        Some(Outcome { values, item: Some(item(row, time_ms)) })
     }
 
-    fn write(&mut self, patience: Duration) -> Result<()> {
-        let counts = |outcome: &Outcome| outcome.item.is_some() || outcome.is_failure();
-        let is_news = self.pending.iter().any(|record| self.file.exists() || record.results.values().any(counts));
-        if !is_news {
+    /// Writes all that is pending, and tells the user where it is.
+    fn finish_pass(&mut self) -> Result<()> {
+        let advice = "`kernmark report RUN -p find-db` adds this run's results later";
+        self.write(self.settings.lock_timeout)
+            .map_err(|error| Error::new(error.fault, format_args!("{error}; {advice}")))?;
+        if self.has_written {
+            self.log.write(Level::Normal, format_args!("the results are in {}", self.file.display()));
+        }
+        if let Some(key) = self.separate_keys.first() {
+            let cause = "the database has results from another device, other flags or another precision";
+            self.log.warn(format_args!("{cause}, so this run's are under keys such as {key}"));
+        }
+        self.separate_keys.clear();
+        Ok(())
+    }
+
+    /// Whether there is anything to write. Only a pass or a failure is worth creating a file for.
+    fn needs_write(&self) -> bool {
+        let mut outcomes = self.pending.iter().flat_map(|record| record.results.values());
+        !self.pending.is_empty()
+            && (self.file.exists() || outcomes.any(|outcome| outcome.item.is_some() || outcome.is_failure()))
+    }
+
+    fn write(&mut self, lock_timeout: Duration) -> Result<()> {
+        if !self.needs_write() {
             return Ok(());
         }
-        let locked = Locked::take(&self.file, patience)?;
+        let locked = Locked::take(&self.file, lock_timeout)?;
         let start = Instant::now();
-        let source = if self.run.values.flag("replayed") { Source::Replay } else { Source::Run };
+        let origin = if self.run.values.flag("replayed") { Origin::Replay } else { Origin::Run };
         let problems = self.pending.iter().map(|record| record.problem.as_str()).collect();
         let written = locked.update(|contents| {
             let mut update = Update::new(contents, &provenance::load(&self.file)?, &problems);
-            self.pending.iter().for_each(|record| update.add(record, source));
-            let [database, provenance] = update.finish(self.settings.generation);
-            provenance::save(&self.file, &provenance)?;
-            self.set_apart.append(&mut update.set_apart);
-            Ok(database)
+            for record in &self.pending {
+                update.add(record, origin);
+            }
+            provenance::save(&self.file, &update.provenance())?;
+            self.separate_keys.append(&mut update.separate_keys);
+            Ok(update.database(self.settings.generation))
         });
-        self.next_update = Instant::now() + REST * start.elapsed();
+        self.next_update = Instant::now() + PAUSE_FACTOR * start.elapsed();
         written?;
         self.pending.clear();
         self.has_written = true;
@@ -162,19 +179,22 @@ impl Recorder {
     }
 }
 
-/// The flags with which this run's times and verdicts are unlike those of a run without them.
+/// Names the flags that make this run's times and verdicts differ from those of a default run.
 fn conditions(run: &Run) -> String {
-    let enqueues = run.values.unsigned("enqueues").filter(|&count| count > 1);
-    let words = [
-        run.values.text("cache").filter(|&cache| cache == "warm").map(|_| "cache-warm".into()),
-        run.values.text("timer").filter(|timer| timer.ends_with("+graph")).map(|_| "graph".into()),
-        enqueues.map(|count| format!("enqueues-{count}")),
-        run.values.text(CONDITIONS).map(String::from),
-    ];
-    words.into_iter().flatten().fold(String::new(), |all, word| update::join(&all, &word))
+    let mut words = Vec::new();
+    if run.values.text("cache") == Some("warm") {
+        words.push("cache-warm".to_owned());
+    }
+    if run.values.text("timer").is_some_and(|timer| timer.ends_with("+graph")) {
+        words.push("graph".into());
+    }
+    if let Some(count @ 2..) = run.values.unsigned("enqueues") {
+        words.push(format!("enqueues-{count}"));
+    }
+    update::join(&words.join("+"), run.values.text(CONDITIONS).unwrap_or_default())
 }
 
-/// For the rows of a journal that doesn't say when each was measured.
+/// When the run started. This stands in for a row's own time stamp, which older journals lack.
 fn started_ms(run: &Run) -> u64 {
     let started = run.values.text("started").and_then(|text| text.parse::<jiff::Timestamp>().ok());
     started.unwrap_or_default().as_millisecond().unsigned_abs()
@@ -186,7 +206,7 @@ fn name_of(precision: Precision) -> String {
     update::join(&multiply.unwrap_or_default(), &accumulate.unwrap_or_default())
 }
 
-/// As MIOpen writes times.
+/// Rounds a time as MIOpen does.
 fn in_six_digits(number: f64) -> f64 {
     format!("{number:.5e}").parse().unwrap_or_default()
 }

@@ -1,4 +1,4 @@
-//! The options that the reporter and the database share, and which file is a device's.
+//! The options that the reporter and the database share, and the choice of a device's file.
 
 use std::env;
 use std::path::PathBuf;
@@ -15,51 +15,54 @@ pub struct Settings {
     path: Option<PathBuf>,
     is_default_path: bool,
     pub generation: Option<Generation>,
-    pub patience: Duration,
+    pub lock_timeout: Duration,
+}
+
+/// Where the `path` option points.
+enum Location {
+    /// A folder that has a file for each device.
+    Folder(PathBuf),
+    File(PathBuf),
 }
 
 impl Settings {
     pub fn about(summary: &str) -> About {
         let generations = OptionKind::choice(&["current", "legacy"]);
+        let path = "A .txt file, or a folder for a file per device; by default $XDG_DATA_HOME/kernmark";
         About::new("find-db", env!("CARGO_PKG_VERSION"), summary)
-            .option(
-                "path",
-                OptionKind::Text,
-                None,
-                "A .txt file, or a folder for a file per device; by default $XDG_DATA_HOME/kernmark",
-            )
+            .option("path", OptionKind::Text, None, path)
             .option("generation", generations, None, "Rewrites every record in this generation of the format")
             .option("wait", OptionKind::Unsigned, Some("60"), "The seconds to wait for another writer's lock")
     }
 
     pub fn new(options: &Values) -> Self {
-        let data = env::var_os("XDG_DATA_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
-        let default =
-            data.or_else(|| Some(env::home_dir()?.join(".local/share"))).map(|folder| folder.join("kernmark"));
         let generation = |name| if name == "legacy" { Generation::Legacy } else { Generation::Current };
         Self {
-            path: options.text("path").map(PathBuf::from).or(default),
+            path: options.text("path").map(PathBuf::from).or_else(default_folder),
             is_default_path: options.text("path").is_none(),
             generation: options.text("generation").map(generation),
-            patience: Duration::from_secs(options.unsigned("wait").unwrap_or(0)),
+            lock_timeout: Duration::from_secs(options.unsigned("wait").unwrap_or(0)),
         }
     }
 
-    /// The folder for the databases, and the file's name if the user has chosen it.
-    fn place(&self) -> Result<(PathBuf, Option<PathBuf>)> {
+    fn location(&self) -> Result<Location> {
         let path = self.path.as_ref().ok_or_else(|| Error::input("there is no home folder; give `path`"))?;
         let path = std::path::absolute(path).map_err(|error| Error::input(error).at("`path`"))?;
         let is_file = path.is_file() || (!path.is_dir() && kernmark_text::has_extension(&path, &["txt"]));
-        Ok(if is_file { (path.with_file_name(""), Some(path)) } else { (path, None) })
+        Ok(if is_file { Location::File(path) } else { Location::Folder(path) })
     }
 
-    /// The folder into which a run will write. A chosen file that it may not write is refused, before any measuring.
+    /// The folder into which a run will write. A chosen file that can't be written is refused, before any measuring.
     pub fn folder(&self) -> Result<PathBuf> {
-        let (folder, chosen) = self.place()?;
+        let location = self.location()?;
+        let folder = match &location {
+            Location::Folder(folder) => folder.clone(),
+            Location::File(file) => file.with_file_name(""),
+        };
         if self.is_default_path {
             kernmark_files::create_private_folder(&folder).map_err(|error| Error::input(error).at(folder.display()))?;
         }
-        if let Some(file) = chosen {
+        if let Location::File(file) = location {
             store::load_writable(&file)?;
             // A lock shows that kernmark has written this file before.
             if miopen::has_system_name(&file) && !store::lock_of(&file).exists() {
@@ -70,10 +73,21 @@ impl Settings {
         Ok(folder)
     }
 
+    /// The database of a device.
     pub fn file(&self, device: &DeviceInfo) -> Result<PathBuf> {
-        let (folder, chosen) = self.place()?;
-        Ok(chosen.unwrap_or_else(|| folder.join(file_name(device))))
+        Ok(match self.location()? {
+            Location::Folder(folder) => folder.join(file_name(device)),
+            Location::File(file) => file,
+        })
     }
+}
+
+fn default_folder() -> Option<PathBuf> {
+    let data_home = match env::var_os("XDG_DATA_HOME").map(PathBuf::from) {
+        Some(folder) if folder.is_absolute() => folder,
+        _ => env::home_dir()?.join(".local/share"),
+    };
+    Some(data_home.join("kernmark"))
 }
 
 fn file_name(device: &DeviceInfo) -> String {
@@ -96,7 +110,9 @@ mod tests {
     #[test]
     fn amds_devices_get_miopens_names_and_others_their_own() {
         let name = |backend: &str, name: &str, arch: &str, compute_units| {
-            let (backend, name, arch) = (backend.into(), name.into(), arch.into());
+            let backend = backend.into();
+            let name = name.into();
+            let arch = arch.into();
             file_name(&DeviceInfo { backend, name, arch, compute_units, ..DeviceInfo::default() })
         };
         assert_eq!(name("hip", "MI300X", "gfx942:sramecc+:xnack-", 304), "gfx942130.HIP.fdb.txt");

@@ -1,10 +1,10 @@
 //! A database's file. Writers take turns and replace it whole, so a reader needs no lock and never sees a part.
 
-use std::fs::{self, File, Metadata, TryLockError};
+use std::fs::{self, File, TryLockError};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
@@ -13,20 +13,34 @@ use kernmark_plugin_api::{Error, Result};
 
 use crate::{miopen, text};
 
-/// Several million records.
+/// The largest database, which is several million records.
 const MAX_BYTES: u64 = 2 << 30;
-const RETRY: Duration = Duration::from_millis(5);
+const LOCK_RETRY_INTERVAL: Duration = Duration::from_millis(5);
 /// How often a reader starts again because the file was replaced meanwhile.
 const MAX_REREADS: usize = 10;
 const GZIP_MAGIC: [u8; 2] = *b"\x1f\x8b";
 
+/// What changes whenever a file is replaced or written.
+#[derive(PartialEq)]
+struct Version {
+    inode: u64,
+    length: u64,
+    modified: Option<SystemTime>,
+}
+
+impl Version {
+    fn of(path: &Path) -> Option<Self> {
+        let metadata = fs::metadata(path).ok()?;
+        Some(Self { inode: metadata.ino(), length: metadata.len(), modified: metadata.modified().ok() })
+    }
+}
+
 pub fn load(path: &Path) -> Result<Vec<u8>> {
     // To keep a teammate's file theirs, a writer fills it again after replacing it, perhaps under a slow reader.
-    let version = || fs::metadata(path).ok().map(|it: Metadata| (it.ino(), it.len(), it.modified().ok()));
     for _ in 0..MAX_REREADS {
-        let before = version();
+        let before = Version::of(path);
         let contents = read(path);
-        if version() == before {
+        if Version::of(path) == before {
             return contents;
         }
     }
@@ -41,8 +55,9 @@ fn read(path: &Path) -> Result<Vec<u8>> {
         return Err(too_large());
     }
     let mut contents = Vec::with_capacity(metadata.len() as usize);
-    let length = kernmark_text::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut contents);
-    if length.map_err(|error| refuse(&error))? as u64 > MAX_BYTES { Err(too_large()) } else { Ok(contents) }
+    kernmark_text::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut contents).map_err(|error| refuse(&error))?;
+    // A gzipped file may hold more than its size shows.
+    if contents.len() as u64 > MAX_BYTES { Err(too_large()) } else { Ok(contents) }
 }
 
 /// The contents of a database that kernmark may write, which need not exist yet. Any other file is refused.
@@ -55,7 +70,8 @@ pub fn load_writable(path: &Path) -> Result<Vec<u8>> {
     if !contents.trim_ascii().is_empty() && text::timings(&contents).next().is_none() {
         return refuse("no find-db: it holds something else, and is left alone; name a database or a new file");
     }
-    check_writable(path).map(|()| contents)
+    check_writable(path)?;
+    Ok(contents)
 }
 
 /// The file through which the writers of a database take turns.
@@ -70,9 +86,9 @@ pub struct Locked {
 }
 
 impl Locked {
-    /// Creates the database's folder if need be.
-    pub fn take(path: &Path, patience: Duration) -> Result<Self> {
-        // A link is to keep pointing at the database, and to share its lock.
+    /// Waits for the lock, and creates the database's folder if necessary.
+    pub fn take(path: &Path, timeout: Duration) -> Result<Self> {
+        // A link to a database shares the database's lock.
         let target = follow_links(path).map_err(|error| Error::input(error).at(path.display()))?;
         let name = lock_of(&target);
         if !name.exists() {
@@ -84,9 +100,9 @@ impl Locked {
         loop {
             match lock.try_lock() {
                 Ok(()) => return Ok(Self { path: path.into(), _lock: lock }),
-                Err(TryLockError::WouldBlock) if start.elapsed() < patience => std::thread::sleep(RETRY),
+                Err(TryLockError::WouldBlock) if start.elapsed() < timeout => std::thread::sleep(LOCK_RETRY_INTERVAL),
                 Err(TryLockError::WouldBlock) => {
-                    let cause = format_args!("another process has held this lock for over {patience:?}");
+                    let cause = format_args!("another process has held this lock for over {timeout:?}");
                     return Err(Error::environment(cause).at(name.display()));
                 }
                 Err(TryLockError::Error(error)) => return Err(Error::from(error).at(name.display())),
@@ -94,13 +110,15 @@ impl Locked {
         }
     }
 
+    /// Replaces the database by what `revise` makes of its contents, and releases the lock.
     pub fn update(self, revise: impl FnOnce(&[u8]) -> Result<Vec<u8>>) -> Result<()> {
         let before = load_writable(&self.path)?;
         let after = revise(&before)?;
         if after == before && self.path.exists() {
             return Ok(());
         }
-        replace(&self.path, &if is_gzipped(&self.path) { gzip(&after)? } else { after })
+        let after = if is_gzipped(&self.path) { gzip(&after)? } else { after };
+        replace(&self.path, &after)
     }
 }
 
@@ -113,7 +131,7 @@ fn open_lock(path: &Path) -> io::Result<File> {
     File::options().write(true).open(path).or_else(|_| File::open(path))
 }
 
-/// A file that has no contents yet goes by its name.
+/// Whether a file is gzipped. The name decides for a file that has no contents yet.
 fn is_gzipped(path: &Path) -> bool {
     let mut start = [0; 2];
     match File::open(path).and_then(|mut file| file.read_exact(&mut start)) {
@@ -167,7 +185,7 @@ mod tests {
                 chown(path, Some(OWNER), Some(TEAM)).unwrap();
             }
         }
-        let access = |path: &Path| fs::metadata(path).map(|it| (it.uid(), it.gid(), it.mode())).unwrap();
+        let access = |path: &Path| fs::metadata(path).map(|file| (file.uid(), file.gid(), file.mode())).unwrap();
         let before = access(&path);
 
         add_as(TEAMMATE, &path, "b=B:1,0,ALG\n");

@@ -1,4 +1,4 @@
-//! What a configuration says of its reports. It travels from the source to the reporter in each problem's values.
+//! What a configuration says about its reports. The source passes this to the reporter in each problem's values.
 
 use kernmark_plugin_api::{Level, Values};
 
@@ -20,41 +20,49 @@ pub struct Style {
     pub activates: bool,
     /// Whether the columns are TensileLite's.
     pub lite: bool,
+    /// Whether the result file has the winner's columns.
     pub winners: bool,
     /// Whether the passes over a problem share a row.
     pub merge: bool,
     /// Whether the library update names each solution.
     pub comment: bool,
     pub level: Level,
-    /// The passes over all problems.
+    /// The number of passes over all problems.
     pub runs: u64,
 }
 
 impl Default for Style {
     fn default() -> Self {
-        let [activates, lite, winners, merge, comment] = [false; 5];
-        Self { batched: true, use_beta: true, activates, lite, winners, merge, comment, level: Level::Debug, runs: 1 }
+        Self {
+            batched: true,
+            use_beta: true,
+            activates: false,
+            lite: false,
+            winners: false,
+            merge: false,
+            comment: false,
+            level: Level::Debug,
+            runs: 1,
+        }
     }
 }
 
 impl Style {
     pub fn add_to(self, values: &mut Values) {
-        let flags = [
-            ("tensile.batched", self.batched),
-            ("tensile.use_beta", self.use_beta),
-            ("tensile.activates", self.activates),
-            ("tensile.lite", self.lite),
-            ("tensile.winners", self.winners),
-            ("tensile.merge", self.merge),
-            ("tensile.comment", self.comment),
-        ];
-        flags.into_iter().for_each(|(key, flag)| values.set(key, flag));
+        values.set("tensile.batched", self.batched);
+        values.set("tensile.use_beta", self.use_beta);
+        values.set("tensile.activates", self.activates);
+        values.set("tensile.lite", self.lite);
+        values.set("tensile.winners", self.winners);
+        values.set("tensile.merge", self.merge);
+        values.set("tensile.comment", self.comment);
         values.set("tensile.level", self.level as u64);
         values.set("tensile.runs", self.runs);
     }
 
-    /// `None` for the values of a problem that another source read.
+    /// Reads a style back. Returns `None` for a problem that another source has read.
     pub fn of(values: &Values) -> Option<Self> {
+        let &(_, level) = LEVELS.get(values.unsigned("tensile.level")? as usize)?;
         Some(Self {
             batched: values.flag("tensile.batched"),
             use_beta: values.flag("tensile.use_beta"),
@@ -63,7 +71,7 @@ impl Style {
             winners: values.flag("tensile.winners"),
             merge: values.flag("tensile.merge"),
             comment: values.flag("tensile.comment"),
-            level: LEVELS.get(values.unsigned("tensile.level")? as usize)?.1,
+            level,
             runs: values.unsigned("tensile.runs")?,
         })
     }

@@ -4,18 +4,19 @@ use gpoint::GPoint;
 use kernmark_plugin_api::{Row, Value};
 use kernmark_report::{is_formula, printable, time_us};
 
-/// With six significant digits, as C++ prints it.
+/// Formats a number with six significant digits, as C++ does.
 pub fn number(number: f64) -> String {
     GPoint(number).to_string()
 }
 
-/// Text that stays text, and one cell.
+/// Escapes text so that it stays one cell, and a spreadsheet doesn't evaluate it.
 pub fn text(text: &str) -> String {
-    let text = format!("{}{}", if is_formula(text) { "'" } else { "" }, printable(text));
+    let apostrophe = if is_formula(text) { "'" } else { "" };
+    let text = format!("{apostrophe}{}", printable(text));
     if text.contains([',', '"']) { format!("\"{}\"", text.replace('"', "\"\"")) } else { text }
 }
 
-/// What was reported under a key, or nothing.
+/// The cell for one of a row's values. It is empty if the row has no such value.
 pub fn reported(row: &Row, key: &str) -> String {
     match row.values.get(key) {
         None => String::new(),
@@ -33,9 +34,12 @@ pub struct Speed {
 }
 
 impl Speed {
-    /// `None` unless the row may win and has a time.
+    /// Returns `None` unless the row can win and has a time.
     pub fn of(row: &Row, flops: u64) -> Option<Self> {
-        let time_us = time_us(row).filter(|_| row.status.can_win())?;
+        if !row.status.can_win() {
+            return None;
+        }
+        let time_us = time_us(row)?;
         Some(Self { time_us, gflops: flops as f64 / time_us / 1e3 })
     }
 }

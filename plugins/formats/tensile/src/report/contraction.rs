@@ -8,13 +8,21 @@ use crate::style::Style;
 #[derive(Clone)]
 pub struct Contraction {
     gemm: Gemm,
-    /// As Tensile counts them: two for each product, even of complex numbers.
+    /// The flops as Tensile counts them: two for each product, even of complex numbers.
     pub flops: u64,
     pub style: Style,
 }
 
+/// The letters of the indices in a contraction's name.
+struct Indices {
+    summed: &'static str,
+    a: String,
+    b: String,
+    output: String,
+}
+
 impl Contraction {
-    /// `None` for another operation.
+    /// Returns `None` if the problem isn't a GEMM.
     pub fn new(problem: &Problem, style: Style) -> Option<Self> {
         let gemm = Gemm::of(problem)?;
         Some(Self { flops: problem.flops / gemm.parts().pow(2), gemm, style })
@@ -26,58 +34,76 @@ impl Contraction {
         if self.style.batched { vec![m, n, batch, k] } else { vec![m, n, k] }
     }
 
-    /// Of D, C, A and B.
+    /// The leading dimensions of D, C, A and B.
     pub fn leading_dimensions(&self) -> [u64; 4] {
         let Gemm { a, b, c, d, .. } = self.gemm;
         [d, c, a, b].map(|storage| storage.ld.unwrap_or_default())
     }
 
-    /// The summed index, and the indices of A, B and the outputs.
-    fn letters(&self) -> [String; 4] {
-        let (sum, batch) = if self.style.batched { ("l", "k") } else { ("k", "") };
-        let a = if self.gemm.trans_a { [sum, "i"] } else { ["i", sum] };
-        let b = if self.gemm.trans_b { ["j", sum] } else { [sum, "j"] };
+    fn indices(&self) -> Indices {
+        let summed = if self.style.batched { "l" } else { "k" };
+        let batch = when(self.style.batched, "k");
+        let a = if self.gemm.trans_a { [summed, "i"] } else { ["i", summed] };
+        let b = if self.gemm.trans_b { ["j", summed] } else { [summed, "j"] };
         let Complex { conj_a, conj_b, .. } = self.gemm.complex.unwrap_or_default();
-        [
-            sum.into(),
-            a.concat() + batch + when(conj_a, "C"),
-            b.concat() + batch + when(conj_b, "C"),
-            format!("ij{batch}"),
-        ]
+        Indices {
+            summed,
+            a: a.concat() + batch + when(conj_a, "C"),
+            b: b.concat() + batch + when(conj_b, "C"),
+            output: format!("ij{batch}"),
+        }
     }
 
-    /// The log's `bias-type`, `factor-dim` and `activation-type`.
-    pub fn variant(&self) -> [String; 3] {
-        let Epilogue { bias, scale_alpha, activation, .. } = self.gemm.epilogue;
-        let (first, rest) = activation.map_or("none", |activation| activation.name()).split_at(1);
-        [
-            self.gemm.bias_type().map_or("None", DataType::long_name).into(),
-            u8::from([bias, scale_alpha].contains(&Some(Length::N))).to_string(),
-            first.to_uppercase() + rest,
-        ]
+    /// The log's `bias-type`.
+    pub fn bias_type(&self) -> &'static str {
+        self.gemm.bias_type().map_or("None", DataType::long_name)
     }
 
-    /// Such as `Contraction_l_Ailk_Bljk_Cijk_Dijk`.
+    /// The log's `factor-dim`: 1 if the bias or the alpha vector runs along N, and otherwise 0.
+    pub fn factor_dim(&self) -> u8 {
+        let Epilogue { bias, scale_alpha, .. } = self.gemm.epilogue;
+        u8::from(bias == Some(Length::N) || scale_alpha == Some(Length::N))
+    }
+
+    /// The log's `activation-type`, which starts with a capital.
+    pub fn activation_type(&self) -> String {
+        let name = self.gemm.epilogue.activation.map_or("none", |activation| activation.name());
+        let (first, rest) = name.split_at(1);
+        first.to_uppercase() + rest
+    }
+
+    /// The operation's name, such as `Contraction_l_Ailk_Bljk_Cijk_Dijk`.
     pub fn identifier(&self) -> String {
-        let [sum, a, b, output] = self.letters();
-        format!("Contraction_{sum}_A{a}_B{b}_C{output}_D{output}")
+        let Indices { summed, a, b, output } = self.indices();
+        format!("Contraction_{summed}_A{a}_B{b}_C{output}_D{output}")
     }
 
-    /// Such as `Cijk_Ailk_Bljk_SB` or `Cijk_Alik_Bljk_HHS_BH_Bias_AS`.
+    /// The problem type's name, such as `Cijk_Ailk_Bljk_SB` or `Cijk_Alik_Bljk_HHS_BH_Bias_AS`.
     pub fn type_name(&self) -> String {
-        let ([_, a, b, c], gemm) = (self.letters(), &self.gemm);
-        let [of_a, of_b, output, compute] =
-            [gemm.input, gemm.b_type(), gemm.output, gemm.compute].map(|each| letter(each, gemm.complex.is_some()));
-        let input = if of_a == of_b { of_a.into() } else { of_a.trim_end_matches('N').to_owned() + of_b };
+        let Indices { a, b, output, .. } = self.indices();
+        format!("C{output}_A{a}_B{b}_{}{}", self.types_part().trim_end_matches('_'), self.fusion_part())
+    }
+
+    /// The part of the type's name that gives the data types, such as `HHS_BH`.
+    fn types_part(&self) -> String {
+        let a = self.letter(self.gemm.input);
+        let b = self.letter(self.gemm.b_type());
+        let output = self.letter(self.gemm.output);
+        let compute = self.letter(self.gemm.compute);
+        let input = if a == b { a.into() } else { a.trim_end_matches('N').to_owned() + b };
         let beta = when(self.style.use_beta, "B");
-        let types = match input.as_str() {
+        match input.as_str() {
             "X" => format!("S_MX_{beta}"),
             input if input == output && input == compute => format!("{input}{beta}"),
             input => format!("{input}{output}{compute}_{beta}H"),
-        };
-        let Epilogue { scale_a, scale_alpha, scale_c, bias, activation, .. } = gemm.epilogue;
-        let activated = format!("_A{compute}");
-        let fusion = [
+        }
+    }
+
+    /// The part of the type's name that gives the epilogue, such as `_Bias_AS`.
+    fn fusion_part(&self) -> String {
+        let Epilogue { scale_a, scale_alpha, scale_c, bias, activation, .. } = self.gemm.epilogue;
+        let activated = format!("_A{}", self.letter(self.gemm.compute));
+        let parts = [
             when(bias.is_some(), "_Bias"),
             when(activation.is_some() || self.style.activates, &activated),
             when(scale_a.is_some(), "_SAB"),
@@ -85,12 +111,17 @@ impl Contraction {
             when(scale_c.is_some(), "_SCD"),
             when(scale_alpha.is_some(), "_SAV"),
         ];
-        format!("C{c}_A{a}_B{b}_{}{}", types.trim_end_matches('_'), fusion.concat())
+        parts.concat()
+    }
+
+    fn letter(&self, data_type: DataType) -> &'static str {
+        letter(data_type, self.gemm.complex.is_some())
     }
 }
 
-fn when(holds: bool, text: &str) -> &str {
-    if holds { text } else { "" }
+/// The text if the condition holds, and otherwise nothing.
+fn when(condition: bool, text: &str) -> &str {
+    if condition { text } else { "" }
 }
 
 fn letter(data_type: DataType, is_complex: bool) -> &'static str {

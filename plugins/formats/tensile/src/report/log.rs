@@ -13,9 +13,9 @@ const SOLUTION: &str = "solution,validation,time-us,gflops,empty,total-gran,tile
                         hardware-samples";
 const CLASSIC_ONLY: &str = "gfx-frequency(median),power(median),hotspot-temperature(median)";
 
-/// Where in the run a problem is.
+/// A problem's position in the run.
 #[derive(Clone, Copy)]
-pub struct Place {
+pub struct Position {
     pub run: u64,
     pub problem: u64,
     pub problem_count: u64,
@@ -24,6 +24,7 @@ pub struct Place {
 pub struct ClientLog {
     file: Document,
     titles: Vec<&'static str>,
+    /// Whether the log goes to standard output too.
     prints: bool,
 }
 
@@ -37,23 +38,35 @@ impl ClientLog {
     }
 
     /// Writes a problem's rows, with their final verdicts and times.
-    pub fn write(&mut self, place: Place, contraction: &Contraction, rows: &[&Row], device: &DeviceInfo) -> Result<()> {
-        let ([bias_type, factor_dim, activation], mut text) = (contraction.variant(), String::new());
+    pub fn write(
+        &mut self,
+        position: Position,
+        contraction: &Contraction,
+        rows: &[&Row],
+        device: &DeviceInfo,
+    ) -> Result<()> {
+        let mut text = String::new();
         for (index, row) in rows.iter().enumerate() {
-            let ((verdict, level), speed) = (verdict(row.status), Speed::of(row, contraction.flops));
+            let (verdict, level) = verdict(row.status);
+            if level > contraction.style.level {
+                continue;
+            }
+            let speed = Speed::of(row, contraction.flops);
+            let time_us = speed.map_or("nan".into(), |speed| cells::number(speed.time_us));
+            let gflops = speed.map_or("nan".into(), |speed| cells::number(speed.gflops));
             let cell = |title: &&str| match *title {
-                "run" => place.run.to_string(),
-                "problem-progress" => format!("{}/{}", place.problem, place.problem_count.saturating_sub(1)),
+                "run" => position.run.to_string(),
+                "problem-progress" => format!("{}/{}", position.problem, position.problem_count.saturating_sub(1)),
                 "solution-progress" => format!("{index}/{}", rows.len() - 1),
                 "operation" => contraction.identifier(),
                 "problem-sizes" => cells::text(&Value::from(contraction.sizes()).to_string()),
-                "bias-type" => bias_type.clone(),
-                "factor-dim" => factor_dim.clone(),
-                "activation-type" => activation.clone(),
+                "bias-type" => contraction.bias_type().into(),
+                "factor-dim" => contraction.factor_dim().to_string(),
+                "activation-type" => contraction.activation_type(),
                 "solution" => cells::text(&row.solution.name),
                 "validation" => verdict.into(),
-                "time-us" => speed.map_or("nan".into(), |speed| cells::number(speed.time_us)),
-                "gflops" => speed.map_or("nan".into(), |speed| cells::number(speed.gflops)),
+                "time-us" => time_us.clone(),
+                "gflops" => gflops.clone(),
                 "empty" => String::new(),
                 "num-cus" => device.compute_units.to_string(),
                 "clock-sys" | "gfx-frequency(median)" => cells::reported(row, "clock_mhz"),
@@ -61,9 +74,8 @@ impl ClientLog {
                 "power(median)" => cells::reported(row, "power_w"),
                 other => cells::reported(row, other),
             };
-            if level <= contraction.style.level {
-                text += &(self.titles.iter().map(cell).collect::<Vec<_>>().join(",") + "\n");
-            }
+            text += &self.titles.iter().map(cell).collect::<Vec<_>>().join(",");
+            text.push('\n');
         }
         self.append(&text)
     }

@@ -17,25 +17,25 @@ use kernmark_report::RunFolder;
 
 use crate::style::Style;
 use contraction::Contraction;
-use log::{ClientLog, Place};
+use log::{ClientLog, Position};
 use sheet::Sheet;
 
-/// A header names every solution, and a later problem may bring new ones, so the files are written anew as they grow.
-/// That happens after a problem only if this many times as long has passed as it took last time.
-const PATIENCE: u32 = 50;
+/// A header names every solution, and a later problem may bring new ones, so each save rewrites whole files.
+/// The next save waits this many times as long as the last one took.
+const PAUSE_FACTOR: u32 = 50;
 
 pub struct ClientFiles {
     options: Values,
     folder: RunFolder,
     run: Run,
-    /// The passes that the configurations ask for.
+    /// The number of passes that the configurations ask for.
     runs: u64,
-    /// The problems that this pass has ranked.
+    /// The number of problems that this pass has ranked.
     problems: u64,
-    /// The solutions of the problem at hand, as they came. A ranking has another order.
+    /// The current problem's solutions, in the order in which they ran. A ranking has another order.
     order: IndexSet<String>,
     log: Option<ClientLog>,
-    /// By the name of the problem type.
+    /// The results of each problem type, by the type's name.
     sheets: IndexMap<String, Sheet>,
     next_save: Instant,
 }
@@ -44,8 +44,8 @@ impl Plugin for ClientFiles {
     fn about() -> About {
         use OptionKind::Flag;
         let summary = "Writes the Tensile client's log, result files and library updates";
-        let (write, dialect) =
-            (OptionKind::choice(&["auto", "always", "never"]), OptionKind::choice(&["classic", "lite"]));
+        let write = OptionKind::choice(&["auto", "always", "never"]);
+        let dialect = OptionKind::choice(&["classic", "lite"]);
         About::new(crate::NAME, env!("CARGO_PKG_VERSION"), summary)
             .option("write", write, Some("auto"), "For the problems of Tensile's files, for every GEMM, or for none")
             .option("dialect", dialect, None, "Whose columns; otherwise as the input suggests")
@@ -73,9 +73,14 @@ impl Plugin for ClientFiles {
 impl Reporter for ClientFiles {
     fn event(&mut self, event: Event) -> Result<()> {
         match event {
-            Event::PreBenchmarkRun(run) => (self.run, self.problems) = (run.clone(), 0),
+            Event::PreBenchmarkRun(run) => {
+                self.run = run.clone();
+                self.problems = 0;
+            }
             Event::PreProblem(_) => self.order.clear(),
-            Event::PreSolution(solution) => _ = self.order.insert(solution.name.to_string()),
+            Event::PreSolution(solution) => {
+                self.order.insert(solution.name.to_string());
+            }
             Event::Ranking(ranking) => self.record(ranking)?,
             Event::PostProblem if Instant::now() >= self.next_save => self.save()?,
             Event::PostBenchmarkRun => self.save()?,
@@ -91,13 +96,12 @@ impl Reporter for ClientFiles {
 
 impl ClientFiles {
     fn record(&mut self, Ranking { problem, rows }: Ranking) -> Result<()> {
-        let place = Place { run: self.run.index, problem: self.problems, problem_count: self.run.problem_count };
+        let position = Position { run: self.run.index, problem: self.problems, problem_count: self.run.problem_count };
         self.problems += 1;
         let asked = Style::of(&problem.values);
         self.runs = self.runs.max(asked.map_or(1, |style| style.runs));
-        let Some(contraction) = self.style(asked).and_then(|style| Contraction::new(problem, style)) else {
-            return Ok(());
-        };
+        let Some(style) = self.style(asked) else { return Ok(()) };
+        let Some(contraction) = Contraction::new(problem, style) else { return Ok(()) };
 
         let mut rows: Vec<_> = rows.iter().collect();
         rows.sort_by_key(|row| self.order.get_index_of(row.solution.name.as_str()));
@@ -108,20 +112,23 @@ impl ClientFiles {
                 self.log.insert(ClientLog::new(file, contraction.style.lite, self.options.flag("print"))?)
             }
         };
-        log.write(place, &contraction, &rows, &self.run.device)?;
+        log.write(position, &contraction, &rows, &self.run.device)?;
         let sheet = self.sheets.entry(contraction.type_name()).or_insert_with(|| Sheet::new(contraction.style));
         sheet.add(&problem.key, contraction, &rows);
         Ok(())
     }
 
-    /// What the input asks for, under the options. `None` if the problem isn't to be reported.
+    /// Applies the options to the style that the input asks for. Returns `None` if the problem isn't to be reported.
     fn style(&self, asked: Option<Style>) -> Option<Style> {
         let asked = match self.options.text("write") {
             Some("never") => return None,
             Some("always") => asked.unwrap_or_default(),
             _ => asked?,
         };
-        let flag = |name, asked| self.options.unsigned(name).map_or(asked, |given| given != 0);
+        let flag = |name, default| match self.options.unsigned(name) {
+            Some(given) => given != 0,
+            None => default,
+        };
         Some(Style {
             lite: self.options.text("dialect").map_or(asked.lite, |dialect| dialect == "lite"),
             winners: flag("winners", asked.winners),
@@ -140,7 +147,7 @@ impl ClientFiles {
             self.folder.write(&format!("tensile/{name}_update.yaml"), update::text(sheet).as_bytes())?;
             sheet.is_saved = true;
         }
-        self.next_save = Instant::now() + start.elapsed() * PATIENCE;
+        self.next_save = Instant::now() + start.elapsed() * PAUSE_FACTOR;
         Ok(())
     }
 }

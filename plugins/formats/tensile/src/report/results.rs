@@ -2,53 +2,80 @@
 
 use super::cells;
 use super::contraction::Contraction;
-use super::sheet::{Line, Sheet};
+use super::sheet::{Line, Measurement, Sheet};
 use crate::style::Style;
 
-/// What stands for a solution that is out, and for the winner where there is none.
+/// The number that stands for a solution without a valid result, and for the winner where there is none.
 const NONE: f64 = -1.0;
 
 pub fn text(sheet: &Sheet) -> String {
-    let sizes = &["SizeI", "SizeJ", "SizeK", "SizeL"][..if sheet.style.batched { 4 } else { 3 }];
-    // The first heading names the unit, but the cells below it hold the problem's index.
-    let titles = [&["GFlops"], sizes, &["LDD", "LDC", "LDA", "LDB"], &summary_titles(sheet.style)].concat();
-    let header = titles.into_iter().map(String::from).chain(sheet.solutions.iter().map(|name| cells::text(name)));
-    let mut rows = vec![header.collect()];
-    let entries = || sheet.entries.values().enumerate();
+    let mut rows = vec![header(sheet)];
     if sheet.style.merge {
-        rows.extend(entries().map(|(index, entry)| row(sheet, index, &entry.contraction, &entry.merged())));
+        for (index, entry) in sheet.entries.values().enumerate() {
+            rows.push(row(sheet, index, &entry.contraction, &entry.merged()));
+        }
     } else {
-        for pass in 0..entries().map(|(_, entry)| entry.passes.len()).max().unwrap_or(0) {
-            let of_pass = entries().filter_map(|(index, entry)| Some((index, entry, entry.passes.get(pass)?)));
-            rows.extend(of_pass.map(|(index, entry, line)| row(sheet, index, &entry.contraction, line)));
+        let pass_count = sheet.entries.values().map(|entry| entry.passes.len()).max().unwrap_or(0);
+        for pass in 0..pass_count {
+            for (index, entry) in sheet.entries.values().enumerate() {
+                if let Some(line) = entry.passes.get(pass) {
+                    rows.push(row(sheet, index, &entry.contraction, line));
+                }
+            }
         }
     }
     rows.iter().map(|row| row.join(", ") + "\n").collect()
 }
 
+fn header(sheet: &Sheet) -> Vec<String> {
+    // The first heading names the unit, but the cells below it hold the problem's index.
+    let mut titles = vec!["GFlops", "SizeI", "SizeJ", "SizeK"];
+    if sheet.style.batched {
+        titles.push("SizeL");
+    }
+    titles.extend(["LDD", "LDC", "LDA", "LDB"]);
+    titles.extend(summary_titles(sheet.style));
+    titles.into_iter().map(String::from).chain(sheet.solutions.iter().map(|name| cells::text(name))).collect()
+}
+
 /// The columns between the leading dimensions and the solutions.
 fn summary_titles(style: Style) -> Vec<&'static str> {
     let winner: &[_] = if style.winners { &["WinnerGFlops", "WinnerTimeUS", "WinnerIdx", "WinnerName"] } else { &[] };
-    match (style.lite, style.winners) {
-        (false, _) => [&["WinnerFreq"], winner, &["TotalFlops", "WinnerPower", "WinnerTemperature"]].concat(),
-        (true, false) => vec!["TotalFlops"],
-        (true, true) => [&["TotalFlops", "TilesPerCu", "TotalGranularity"], winner].concat(),
+    if !style.lite {
+        [&["WinnerFreq"], winner, &["TotalFlops", "WinnerPower", "WinnerTemperature"]].concat()
+    } else if style.winners {
+        [&["TotalFlops", "TilesPerCu", "TotalGranularity"], winner].concat()
+    } else {
+        vec!["TotalFlops"]
     }
 }
 
 fn row(sheet: &Sheet, index: usize, contraction: &Contraction, line: &Line) -> Vec<String> {
+    let mut row = vec![index.to_string()];
+    row.extend(contraction.sizes().iter().map(u64::to_string));
+    row.extend(contraction.leading_dimensions().iter().map(u64::to_string));
     let winner = line.best(|_| true);
-    let summary = summary_titles(sheet.style).into_iter().map(|title| match (title, winner) {
-        ("TotalFlops", _) => contraction.flops.to_string(),
-        ("WinnerGFlops" | "WinnerTimeUS" | "WinnerIdx", None) => cells::number(NONE),
-        (_, None) => String::new(),
-        ("WinnerGFlops", Some((_, mark))) => cells::number(mark.speed.gflops),
-        ("WinnerTimeUS", Some((_, mark))) => cells::number(mark.speed.time_us),
-        ("WinnerIdx", Some((column, _))) => column.to_string(),
-        ("WinnerName", Some((column, _))) => cells::text(&sheet.solutions[column]),
-        (_, Some((_, mark))) => mark.detail(title).into(),
-    });
-    let speeds = (0..sheet.solutions.len()).map(|column| line.mark(column).map_or(NONE, |mark| mark.speed.gflops));
-    let numbers = [index as u64].into_iter().chain(contraction.sizes()).chain(contraction.leading_dimensions());
-    numbers.map(|number| number.to_string()).chain(summary).chain(speeds.map(cells::number)).collect()
+    for title in summary_titles(sheet.style) {
+        row.push(match (title, winner) {
+            ("TotalFlops", _) => contraction.flops.to_string(),
+            (_, Some((column, winner))) => winner_cell(sheet, title, column, winner),
+            ("WinnerGFlops" | "WinnerTimeUS" | "WinnerIdx", None) => cells::number(NONE),
+            (_, None) => String::new(),
+        });
+    }
+    for column in 0..sheet.solutions.len() {
+        let gflops = line.get(column).map_or(NONE, |measurement| measurement.speed.gflops);
+        row.push(cells::number(gflops));
+    }
+    row
+}
+
+fn winner_cell(sheet: &Sheet, title: &str, column: usize, winner: &Measurement) -> String {
+    match title {
+        "WinnerGFlops" => cells::number(winner.speed.gflops),
+        "WinnerTimeUS" => cells::number(winner.speed.time_us),
+        "WinnerIdx" => column.to_string(),
+        "WinnerName" => cells::text(&sheet.solutions[column]),
+        _ => winner.detail(title).into(),
+    }
 }

@@ -18,21 +18,21 @@ const DETAILS: [(&str, &str); 5] = [
     ("TotalGranularity", "total-gran"),
 ];
 
-/// The result of a solution that may win.
+/// The result of a solution that can win.
 #[derive(Clone)]
-pub struct Mark {
+pub struct Measurement {
     pub speed: Speed,
     won: bool,
     pub is_checked: bool,
     pub is_emulated: bool,
-    /// Its place in Tensile's list of kernels, if it declares one.
+    /// The solution's index in Tensile's list of kernels, if it declares one.
     pub index: Option<u64>,
     details: [String; DETAILS.len()],
 }
 
-/// The marks of a problem's solutions, by column.
+/// The measurements of a problem's solutions, by column.
 #[derive(Clone, Default)]
-pub struct Line(BTreeMap<usize, Mark>);
+pub struct Line(BTreeMap<usize, Measurement>);
 
 /// A problem, with a line for each pass.
 pub struct Entry {
@@ -43,7 +43,7 @@ pub struct Entry {
 pub struct Sheet {
     pub style: Style,
     pub solutions: IndexSet<String>,
-    /// By key.
+    /// The problems, by key.
     pub entries: IndexMap<String, Entry>,
     pub is_saved: bool,
 }
@@ -54,17 +54,20 @@ impl Sheet {
     }
 
     pub fn add(&mut self, key: &str, contraction: Contraction, rows: &[&Row]) {
-        let marks = rows.iter().filter_map(|row| {
-            let column = self.solutions.insert_full(row.solution.name.to_string()).0;
-            Some((column, Mark::of(row, contraction.flops)?))
-        });
-        let line = Line(marks.collect());
-        self.entries.entry(key.into()).or_insert(Entry { contraction, passes: Vec::new() }).passes.push(line);
+        let mut line = Line::default();
+        for row in rows {
+            let (column, _) = self.solutions.insert_full(row.solution.name.to_string());
+            if let Some(measurement) = Measurement::of(row, contraction.flops) {
+                line.0.insert(column, measurement);
+            }
+        }
+        let entry = self.entries.entry(key.into()).or_insert(Entry { contraction, passes: Vec::new() });
+        entry.passes.push(line);
         self.is_saved = false;
     }
 }
 
-impl Mark {
+impl Measurement {
     fn of(row: &Row, flops: u64) -> Option<Self> {
         let solution = &row.solution;
         Some(Self {
@@ -77,32 +80,36 @@ impl Mark {
         })
     }
 
+    /// The cell under one of the titles of [`DETAILS`].
     pub fn detail(&self, title: &str) -> &str {
-        DETAILS.iter().position(|detail| detail.0 == title).map_or("", |place| &self.details[place])
+        DETAILS.iter().position(|(known, _)| *known == title).map_or("", |index| &self.details[index])
     }
 }
 
 impl Line {
-    pub fn mark(&self, column: usize) -> Option<&Mark> {
+    pub fn get(&self, column: usize) -> Option<&Measurement> {
         self.0.get(&column)
     }
 
-    /// Of the marks that are admitted: the one that won its race, or else the first of the fastest.
-    pub fn best(&self, admits: impl Fn(&Mark) -> bool) -> Option<(usize, &Mark)> {
-        let marks = self.0.iter().map(|(&column, mark)| (column, mark)).filter(|(_, mark)| admits(mark));
-        marks.min_by(|(_, a), (_, b)| b.won.cmp(&a.won).then(a.speed.time_us.total_cmp(&b.speed.time_us)))
+    /// The best of the eligible measurements, with its column: the one that won its race, or else the first fastest.
+    pub fn best(&self, is_eligible: impl Fn(&Measurement) -> bool) -> Option<(usize, &Measurement)> {
+        let eligible = self.0.iter().filter(|(_, measurement)| is_eligible(measurement));
+        let (&column, best) =
+            eligible.min_by(|(_, a), (_, b)| b.won.cmp(&a.won).then(a.speed.time_us.total_cmp(&b.speed.time_us)))?;
+        Some((column, best))
     }
 }
 
 impl Entry {
-    /// Each solution at its fastest. One that was out in any pass is out.
+    /// One line for all passes, with each solution at its fastest. A solution needs a valid result in every pass.
     pub fn merged(&self) -> Line {
-        let columns = self.passes.iter().take(1).flat_map(|first| first.0.keys());
-        let marks = columns.filter_map(|&column| {
-            let marks = self.passes.iter().map(|line| line.mark(column)).collect::<Option<Vec<_>>>()?;
-            let fastest = marks.iter().min_by(|a, b| a.speed.time_us.total_cmp(&b.speed.time_us))?;
-            Some((column, Mark { won: marks.iter().any(|mark| mark.won), ..Mark::clone(fastest) }))
-        });
-        Line(marks.collect())
+        let Some(Line(first)) = self.passes.first() else { return Line::default() };
+        Line(first.keys().filter_map(|&column| Some((column, self.fastest(column)?))).collect())
+    }
+
+    fn fastest(&self, column: usize) -> Option<Measurement> {
+        let all = self.passes.iter().map(|line| line.get(column)).collect::<Option<Vec<_>>>()?;
+        let fastest = all.iter().min_by(|a, b| a.speed.time_us.total_cmp(&b.speed.time_us))?;
+        Some(Measurement { won: all.iter().any(|measurement| measurement.won), ..Measurement::clone(fastest) })
     }
 }

@@ -26,7 +26,9 @@ impl Written {
             tell(Event::PreBenchmarkRun(&Run { index, ..fixtures::run(contests.len() as u64) }));
             for (problem, rows) in *contests {
                 tell(Event::PreProblem(problem));
-                rows.iter().for_each(|row| tell(Event::PreSolution(&row.solution)));
+                for row in *rows {
+                    tell(Event::PreSolution(&row.solution));
+                }
                 tell(fixtures::ranking(problem, &rows.iter().rev().cloned().collect::<Vec<_>>()));
                 tell(Event::PostProblem);
             }
@@ -210,8 +212,9 @@ fn the_variants_of_a_type_share_its_file_and_the_log_tells_them_apart() {
 
 #[test]
 fn other_sources_problems_are_written_only_on_request() {
-    let (gemm, own, other) =
-        (Gemm::new(1, 2, 3, DataType::F32).problem().unwrap(), problem(1, Style::default()), fixtures::problem("x", 1));
+    let gemm = Gemm::new(1, 2, 3, DataType::F32).problem().unwrap();
+    let own = problem(1, Style::default());
+    let other = fixtures::problem("x", 1);
     for (write, problem, is_written) in
         [("auto", &gemm, false), ("always", &gemm, true), ("always", &other, false), ("never", &own, false)]
     {

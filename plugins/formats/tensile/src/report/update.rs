@@ -3,35 +3,44 @@
 use kernmark_report::printable;
 
 use super::cells;
-use super::sheet::{Entry, Mark, Sheet};
+use super::sheet::{Entry, Measurement, Sheet};
 
 pub fn text(sheet: &Sheet) -> String {
     sheet.entries.values().map(|entry| lines(sheet, entry)).collect()
 }
 
-/// The table points into Tensile's own list of kernels, so any other winner gets only a comment.
+/// One problem's lines. The table points into Tensile's own list of kernels, so any other winner gets only a comment.
 fn lines(sheet: &Sheet, entry: &Entry) -> String {
-    let (sizes, line) = (entry.contraction.sizes(), entry.merged());
-    let Some((winner, mark)) = line.best(|_| true) else { return format!("# {sizes:?} no valid solutions.\n") };
+    let sizes = entry.contraction.sizes();
+    let line = entry.merged();
+    let Some((winner_column, winner)) = line.best(|_| true) else {
+        return format!("# {sizes:?} no valid solutions.\n");
+    };
     let name = |column: usize| printable(&sheet.solutions[column]);
-    let listed = line.best(|mark| mark.is_checked && mark.index.is_some());
+    let listed = line.best(|measurement| measurement.is_checked && measurement.index.is_some());
     let mut text = String::new();
-    if listed.is_none_or(|(column, _)| column != winner) {
-        let lack = if mark.index.is_some() { "is unchecked" } else { "declares no Tensile index" };
-        text += &format!("# {sizes:?} is won by {} at {} GFLOP/s, which {lack}.\n", name(winner), gflops(mark));
+    if listed.is_none_or(|(column, _)| column != winner_column) {
+        let lack = if winner.index.is_some() { "is unchecked" } else { "declares no Tensile index" };
+        text +=
+            &format!("# {sizes:?} is won by {} at {} GFLOP/s, which {lack}.\n", name(winner_column), gflops(winner));
     }
-    if let Some((column, mark @ Mark { index: Some(index), .. })) = listed {
-        let comment = match (mark.is_emulated, sheet.style.comment) {
-            (true, _) => format!(" # {} (emulated)", name(column)),
-            (false, true) => format!(" # {}", name(column)),
-            (false, false) => String::new(),
+    if let Some((column, listed)) = listed
+        && let Some(index) = listed.index
+    {
+        let comment = if listed.is_emulated {
+            format!(" # {} (emulated)", name(column))
+        } else if sheet.style.comment {
+            format!(" # {}", name(column))
+        } else {
+            String::new()
         };
-        text += &format!("  - - {sizes:?}\n    - [{index}, {}]{comment}\n", gflops(mark));
+        text += &format!("  - - {sizes:?}\n    - [{index}, {}]{comment}\n", gflops(listed));
     }
     text
 }
 
-/// The result file's digits, but with no exponent: to Tensile's parser, `1e+06` is a string.
-fn gflops(mark: &Mark) -> f64 {
-    cells::number(mark.speed.gflops).parse().unwrap_or(mark.speed.gflops)
+/// The speed with the result file's digits, but with no exponent: to Tensile's parser, `1e+06` is a string.
+fn gflops(measurement: &Measurement) -> f64 {
+    let gflops = measurement.speed.gflops;
+    cells::number(gflops).parse().unwrap_or(gflops)
 }

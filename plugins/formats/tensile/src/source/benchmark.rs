@@ -2,7 +2,7 @@
 
 use super::document::{Document, Group};
 use super::keys::{Key, Keys};
-use super::node::{Content, Node, Read};
+use super::node::{Content, Node, Parsed};
 use super::problem_type::ProblemType;
 use super::remarks::{self, Remarks};
 use super::settings::Settings;
@@ -17,102 +17,136 @@ const STEPS: &[&str] = &[
     "BenchmarkJoinParameters",
 ];
 
-pub fn read(root: &Node, options: &Options) -> Read<Document> {
+pub fn read(root: &Node, options: &Options) -> Parsed<Document> {
     if root.get("BenchmarkProblems").is_none() && root.get("ProblemType").is_some() {
         let remedy = "give the list of sizes as the input, and this file as `-p tensile:config=FILE`";
-        return Err(root.flaw(format_args!("this is the alternate format, which has no sizes; {remedy}")));
+        return Err(root.error(format_args!("this is the alternate format, which has no sizes; {remedy}")));
     }
     let mut keys = Keys::of(root)?;
     let mut document = read_globals(&mut keys, options)?;
-    for problem in keys.require("BenchmarkProblems", |problems| problems.list().map(<[_]>::to_vec))? {
-        let Some([problem_type, groups @ ..]) = problem.items() else {
-            return Err(problem.is_not("a list of a problem type and its groups").within("BenchmarkProblems"));
-        };
-        let problem_type = ProblemType::read(problem_type, options, &mut document.remarks)?;
-        let unstated = Node { line: problem.line, content: Content::Null };
-        for group in groups.iter().chain(groups.is_empty().then_some(&unstated)) {
-            let (list, mut finals) = sizes_of(group, &mut document.remarks)?;
-            let list = list.unwrap_or_else(|| default_sizes(&problem_type, problem.line));
-            document.add(Group::of(problem_type.clone(), &mut finals)?, &list)?;
-            name_the_rest(&finals, &mut document.remarks);
-        }
+    let problems = keys.require("BenchmarkProblems", |problems| Ok(problems.list()?.to_vec()))?;
+    for problem in &problems {
+        read_problem(problem, options, &mut document)?;
     }
-    name_the_rest(&keys, &mut document.remarks);
+    note_unread(&keys, &mut document.remarks);
     Ok(document)
 }
 
-/// A file with one `ProblemType` at its top. Its group has no sizes yet.
-pub fn read_alternate(root: &Node, options: &Options) -> Read<Document> {
+/// Reads one entry of `BenchmarkProblems`: a problem type, followed by its groups.
+fn read_problem(problem: &Node, options: &Options, document: &mut Document) -> Parsed<()> {
+    let Some([problem_type, groups @ ..]) = problem.items() else {
+        return Err(problem.unexpected("a list of a problem type and its groups").within("BenchmarkProblems"));
+    };
+    let problem_type = ProblemType::read(problem_type, options, &mut document.remarks)?;
+    let one_empty_group = [Node { line: problem.line, content: Content::Null }];
+    let groups = if groups.is_empty() { &one_empty_group } else { groups };
+    for group in groups {
+        let FinalParameters { sizes, mut rest } = FinalParameters::of(group, &mut document.remarks)?;
+        let sizes = sizes.unwrap_or_else(|| default_sizes(&problem_type, problem.line));
+        document.add(Group::of(problem_type.clone(), &mut rest)?, &sizes)?;
+        note_unread(&rest, &mut document.remarks);
+    }
+    Ok(())
+}
+
+/// Reads the alternate format, which has one `ProblemType` at its top. The document's one group has no sizes yet.
+pub fn read_alternate(root: &Node, options: &Options) -> Parsed<Document> {
     let mut keys = Keys::of(root)?;
     let mut document = read_globals(&mut keys, options)?;
     let problem_type = keys.require("ProblemType", |map| ProblemType::read(map, options, &mut document.remarks))?;
     document.groups.push(Group::of(problem_type, &mut keys)?);
-    name_the_rest(&keys, &mut document.remarks);
+    note_unread(&keys, &mut document.remarks);
     Ok(document)
 }
 
-/// A list of sizes with no configuration. Its first entry shows whether they are batched.
-pub fn read_bare_sizes(list: &Node, options: &Options) -> Read<Document> {
-    let first = sizes::entries(list)?.into_iter().next().map(|entry| entry.value);
-    let length = first.as_ref().and_then(|first| first.get("sizes").unwrap_or(first).items()).map(<[_]>::len);
-    let (mut problem_type, mut document) = (options.bare_type.clone(), Document::default());
+/// Reads a list of sizes that has no configuration. Its first entry shows whether the sizes are batched.
+pub fn read_bare_sizes(list: &Node, options: &Options) -> Parsed<Document> {
+    let entries = sizes::entries(list)?;
+    let first_length = entries.first().and_then(|entry| entry_length(&entry.value));
+    let mut problem_type = options.bare_type.clone();
+    let mut document = Document::default();
     if let Some(shape) = &mut problem_type.shape {
-        shape.batched = !matches!(length, Some(..=3 | 7));
-        let [a, b] = [shape.trans_a, shape.trans_b].map(|transposed| if transposed { 'T' } else { 'N' });
-        let (input, remedy) = (problem_type.types.input, "`-p tensile:type=f16,trans_b=T` or `config=FILE` gives them");
-        document.assumption = (!options.has_bare_type)
-            .then(|| format!("a list of sizes has no type or transposes, so it is read as {input} {a}{b}; {remedy}"));
+        // An unbatched entry has three sizes, which four leading dimensions may follow.
+        shape.batched = !matches!(first_length, Some(..=3 | 7));
+        if !options.has_bare_type {
+            let input = problem_type.types.input;
+            let a = if shape.trans_a { 'T' } else { 'N' };
+            let b = if shape.trans_b { 'T' } else { 'N' };
+            let remedy = "`-p tensile:type=f16,trans_b=T` or `config=FILE` gives them";
+            document.assumption =
+                Some(format!("a list of sizes has no type or transposes, so it is read as {input} {a}{b}; {remedy}"));
+        }
     }
     document.add(Group::of(problem_type, &mut Keys::default())?, list)?;
     Ok(document)
 }
 
-fn read_globals(keys: &mut Keys, options: &Options) -> Read<Document> {
+/// How many numbers or ranges an entry lists.
+fn entry_length(entry: &Node) -> Option<usize> {
+    let list = entry.get("sizes").unwrap_or(entry);
+    Some(list.items()?.len())
+}
+
+fn read_globals(keys: &mut Keys, options: &Options) -> Parsed<Document> {
     let mut globals = keys.get(&["GlobalParameters"], Keys::of)?.unwrap_or_default();
     let mut document = Document::default();
     document.settings = Settings::read(&mut globals, options, &mut document.remarks)?;
-    name_the_rest(&globals, &mut document.remarks);
+    note_unread(&globals, &mut document.remarks);
     Ok(document)
 }
 
-/// The first `ProblemSizes` of a group's final parameters, and the rest of those.
-fn sizes_of(group: &Node, remarks: &mut Remarks) -> Read<(Option<Node>, Keys)> {
-    let mut keys = Keys::of(group)?;
-    let last_step = keys.take(&["BenchmarkFinalParameters"]);
-    // With a slip in that key, the default sizes would run in place of the user's.
-    if let Some(key) = keys.left.iter().find(|key| last_step.is_none() && has_sizes(key) && !key.is_among(STEPS)) {
-        return Err(
-            Node::of_text(key.line, &key.name).is_not("`BenchmarkFinalParameters`, with `ProblemSizes` in its list")
-        );
+/// A group's `BenchmarkFinalParameters`.
+#[derive(Default)]
+struct FinalParameters {
+    /// The first `ProblemSizes`.
+    sizes: Option<Node>,
+    rest: Keys,
+}
+
+impl FinalParameters {
+    fn of(group: &Node, remarks: &mut Remarks) -> Parsed<Self> {
+        let mut keys = Keys::of(group)?;
+        let last_step = keys.take(&["BenchmarkFinalParameters"]);
+        note_unread(&keys, remarks);
+        let Some(last_step) = last_step else {
+            // If that key is misspelled, the default sizes would run in place of the user's.
+            return match keys.unread.iter().find(|key| has_sizes(key) && !key.is_among(STEPS)) {
+                Some(key) => Err(key.unexpected("`BenchmarkFinalParameters`, with `ProblemSizes` in its list")),
+                None => Ok(Self::default()),
+            };
+        };
+        let items: Vec<_> = last_step.read(|list| list.list()?.iter().map(Keys::of).collect())?;
+        let mut rest = Keys { line: last_step.line, unread: items.into_iter().flat_map(|keys| keys.unread).collect() };
+        let lists = rest.take_all(&["ProblemSizes"]);
+        let Some(first) = lists.first() else {
+            return Err(last_step.value.unexpected("`- ProblemSizes:` and its entries").within(&last_step.name));
+        };
+        if lists.len() > 1 {
+            remarks.add("ProblemSizes after a group's first", remarks::UNUSED);
+        }
+        Ok(Self { sizes: Some(first.value.clone()), rest })
     }
-    name_the_rest(&keys, remarks);
-    let Some(last_step) = last_step else { return Ok(Default::default()) };
-    let items = last_step.read(|list| list.list()?.iter().map(Keys::of).collect::<Read<Vec<_>>>())?;
-    let mut keys = Keys { line: last_step.line, left: items.into_iter().flat_map(|keys| keys.left).collect() };
-    let mut lists = keys.take_all(&["ProblemSizes"]).into_iter();
-    let first = lists
-        .next()
-        .ok_or_else(|| last_step.value.is_not("`- ProblemSizes:` and its entries").within(&last_step.name))?;
-    if lists.next().is_some() {
-        remarks.add("ProblemSizes after a group's first", remarks::UNUSED);
-    }
-    Ok((Some(first.value), keys))
 }
 
 fn has_sizes(key: &Key) -> bool {
     let items = key.value.items().unwrap_or(std::slice::from_ref(&key.value));
-    items.iter().any(|item| ["ProblemSizes", "Exact", "Range"].iter().any(|name| item.get(name).is_some()))
+    items.iter().any(|item| item.get("ProblemSizes").or(item.get("Exact")).or(item.get("Range")).is_some())
 }
 
-/// The sizes of a group that states none: `Range: [[64, 64, 64, 512], 0, [1], 0]`, less the batch if it has none.
+/// The sizes of a group that states none: `Range: [[64, 64, 64, 512], 0, [1], 0]`, without the batch if it has none.
 fn default_sizes(problem_type: &ProblemType, line: usize) -> Node {
     let text = |text| Node::of_text(line, text);
     let list = |items: &[Node]| Node { line, content: Content::List(items.into()) };
     let mut axes = vec![list(&["64", "64", "64", "512"].map(text)), text("0")];
-    axes.extend(problem_type.shape.is_some_and(|shape| shape.batched).then(|| list(&[text("1")])));
+    if problem_type.shape.is_some_and(|shape| shape.batched) {
+        axes.push(list(&[text("1")]));
+    }
     list(&[Node { line, content: Content::Map([(text("Range"), list(&axes))].into()) }])
 }
 
-fn name_the_rest(keys: &Keys, remarks: &mut Remarks) {
-    keys.left.iter().for_each(|key| remarks.add_unread(key, remarks::GENERATOR));
+/// Adds a remark for each key that nothing has read.
+fn note_unread(keys: &Keys, remarks: &mut Remarks) {
+    for key in &keys.unread {
+        remarks.add_unread(key, remarks::GENERATOR);
+    }
 }

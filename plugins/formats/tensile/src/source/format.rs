@@ -6,7 +6,7 @@ use kernmark_plugin_api::Result;
 
 /// Keys that only Tensile's YAML has.
 const SECTIONS: [&str; 4] = ["BenchmarkProblems", "GlobalParameters", "MinimumRequiredVersion", "ProblemType"];
-/// Keys with which its files may begin, but which prove nothing further down.
+/// Keys with which Tensile's files may begin, but which prove nothing further down.
 const OPENINGS: [&str; 6] = [
     "TestParameters",
     "LibraryLogic",
@@ -29,20 +29,33 @@ impl Format {
         Ok(Self::of(&kernmark_text::head(path)?, kernmark_text::has_extension(path, &["yaml", "yml", "ini"])))
     }
 
-    /// An application's log may have any line in it, so a file without a telling extension has to be unmistakable.
+    /// Recognises the start of a file. A log may have any line in it, so without a known extension more is required.
     pub fn of(head: &str, has_extension: bool) -> Option<Self> {
         let lines = || head.split(['\n', '\r']).map(str::trim).filter(|line| !line.starts_with(['#', '%']));
-        let mut settings = lines().filter_map(|line| Some(line.split_once('=')?.0.trim().to_ascii_lowercase()));
-        if settings.any(|key| key == "problem-identifier" || (has_extension && key == "problem-size")) {
+        if lines().any(|line| is_client_parameter(line, has_extension)) {
             return Some(Self::Ini);
         }
         let is_list = lines().find(|line| !["", "---"].contains(line))?.starts_with(['-', '[']);
-        let content = lines().map(|line| line.trim_start_matches(['-', ' ', '\t', '[', '{']));
-        let mut keys = content
-            .filter(|line| !line.is_empty())
-            .map(|line| line.split_once(':').map_or("", |(key, _)| key.trim_matches(['"', '\'', ' '])));
+        let mut keys = lines().filter_map(yaml_key);
         let first = keys.next()?;
         let opens = SECTIONS.contains(&first) || OPENINGS.contains(&first) || (is_list && ENTRIES.contains(&first));
-        (opens || (has_extension && keys.any(|key| SECTIONS.contains(&key)))).then_some(Self::Yaml)
+        let is_yaml = opens || (has_extension && keys.any(|key| SECTIONS.contains(&key)));
+        is_yaml.then_some(Self::Yaml)
     }
+}
+
+fn is_client_parameter(line: &str, has_extension: bool) -> bool {
+    let Some((key, _)) = line.split_once('=') else { return false };
+    let key = key.trim().to_ascii_lowercase();
+    key == "problem-identifier" || (has_extension && key == "problem-size")
+}
+
+/// The first key of a line. It is empty if the line has other content, and `None` if the line has only punctuation.
+fn yaml_key(line: &str) -> Option<&str> {
+    let content = line.trim_start_matches(['-', ' ', '\t', '[', '{']);
+    if content.is_empty() {
+        return None;
+    }
+    let (key, _) = content.split_once(':').unwrap_or_default();
+    Some(key.trim_matches(['"', '\'', ' ']))
 }

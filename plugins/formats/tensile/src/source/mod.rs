@@ -1,7 +1,7 @@
 //! The source: benchmark configurations, size lists, library logic and the client's parameters.
 //!
-//! Each format is read into a [`Document`], which has all that Tensile would run. Only then is it sorted into
-//! problems and what is unsupported.
+//! Each format is read into a [`Document`], which has everything that Tensile would run. Only then are the supported
+//! problems separated from the unsupported ones.
 
 mod benchmark;
 mod data_type;
@@ -31,7 +31,7 @@ use kernmark_plugin_api::{
 
 use document::Document;
 use format::Format;
-use node::{Node, Read};
+use node::{Node, Parsed};
 use problem_type::ProblemType;
 
 /// Shipped library logic runs to over a hundred MiB, nearly all of it kernels' parameters.
@@ -46,14 +46,16 @@ pub struct Configurations {
 struct Options {
     /// The configuration in the alternate format that goes with a size list.
     config: Option<String>,
-    /// For a size list without one.
+    /// The problem type for a size list that has no configuration.
     bare_type: ProblemType,
-    /// Whether the user has said anything of that type.
+    /// Whether the user has set any part of `bare_type`.
     has_bare_type: bool,
     is_fnuz: Option<bool>,
+    /// Whether to use the file's counts of warm-ups, samples and launches.
     counts: bool,
+    /// Whether to use the file's data modes.
     data: bool,
-    /// Unknown keys that the user vouches for.
+    /// Unknown keys that the user has declared harmless.
     ignore: Vec<String>,
 }
 
@@ -61,18 +63,14 @@ impl Plugin for Configurations {
     fn about() -> About {
         use OptionKind::{Flag, Text};
         let summary = "Reads Tensile's benchmark YAML, size lists, library logic and ClientParameters.ini";
+        let float8_forms = OptionKind::choice(&["ocp", "fnuz"]);
         About::new(crate::NAME, env!("CARGO_PKG_VERSION"), summary)
             .option("config", Text, None, "For a size list: the YAML file that has its ProblemType")
             .option("type", Text, None, "For a size list without that: the type of A and B; otherwise f32")
             .option("out_type", Text, None, "Likewise of C and D; otherwise the usual one")
             .option("trans_a", Text, None, "Likewise N, T or C; otherwise N")
             .option("trans_b", Text, None, "Likewise N, T or C; otherwise N")
-            .option(
-                "fp8",
-                OptionKind::choice(&["ocp", "fnuz"]),
-                None,
-                "What F8 and B8 are; otherwise as in the input's dialect",
-            )
+            .option("fp8", float8_forms, None, "What F8 and B8 are; otherwise as in the input's dialect")
             .option("counts", Flag, Some("true"), "Time with the file's counts, in place of a race")
             .option("data", Flag, Some("true"), "Fill the inputs as the file says")
             .option("ignore", Text, None, "Unknown keys that don't change the mathematics, joined by +")
@@ -99,40 +97,47 @@ impl Options {
 
 /// The types and transposes that the options give a list of sizes.
 fn bare_gemm(values: &Values) -> Result<Gemm> {
-    fn get<T>(values: &Values, name: &str, parse: fn(&str) -> Result<T>) -> Result<Option<T>> {
-        values.text(name).map(parse).transpose().map_err(|error| error.at(name))
+    let (input, is_complex) = parse_option(values, "type", spelling::number_type)?.unwrap_or((DataType::F32, false));
+    let mut gemm = Gemm::new(0, 0, 0, input);
+    gemm.trans_a = parse_option(values, "trans_a", spelling::transposed)?.unwrap_or(false);
+    gemm.trans_b = parse_option(values, "trans_b", spelling::transposed)?.unwrap_or(false);
+    if let Some((output, _)) = parse_option(values, "out_type", spelling::number_type)? {
+        gemm.output = output;
     }
-    let both = |parse| ["trans_a", "trans_b"].map(|name| get(values, name, parse).map(Option::unwrap_or_default));
-    let ([trans_a, trans_b], [conj_a, conj_b]) = (both(spelling::transposed), both(spelling::conjugated));
-    let (input, is_complex) = get(values, "type", spelling::number_type)?.unwrap_or((DataType::F32, false));
-    let usual = Gemm::new(0, 0, 0, input);
-    Ok(Gemm {
-        trans_a: trans_a?,
-        trans_b: trans_b?,
-        output: get(values, "out_type", spelling::number_type)?.map_or(usual.output, |found| found.0),
-        complex: is_complex.then_some(Complex { conj_a: conj_a?, conj_b: conj_b?, ..Complex::default() }),
-        ..usual
-    })
+    let conj_a = parse_option(values, "trans_a", spelling::conjugated)?.unwrap_or(false);
+    let conj_b = parse_option(values, "trans_b", spelling::conjugated)?.unwrap_or(false);
+    if is_complex {
+        gemm.complex = Some(Complex { conj_a, conj_b, ..Complex::default() });
+    }
+    Ok(gemm)
+}
+
+fn parse_option<T>(values: &Values, name: &str, parse: fn(&str) -> Result<T>) -> Result<Option<T>> {
+    values.text(name).map(parse).transpose().map_err(|error| error.at(name))
 }
 
 impl Source for Configurations {
     fn recognises(&mut self, input: &Input) -> Result<bool> {
-        input.path().map_or(Ok(false), |path| Ok(Format::of_file(path)?.is_some()))
+        let Some(path) = input.path() else { return Ok(false) };
+        Ok(Format::of_file(path)?.is_some())
     }
 
     fn read(&mut self, input: &Input, problems: &mut Problems) -> Result<()> {
         let path = input.path().ok_or_else(|| Error::input("a configuration has to be a file"))?;
-        let (format, text) = match Format::of_file(path)? {
-            Some(Format::Ini) => (Format::Ini, kernmark_text::read(path)?),
-            _ => (Format::Yaml, kernmark_text::read_up_to(path, MAX_YAML_BYTES)?),
+        let format = Format::of_file(path)?.unwrap_or(Format::Yaml);
+        let text = match format {
+            Format::Ini => kernmark_text::read(path)?,
+            Format::Yaml => kernmark_text::read_up_to(path, MAX_YAML_BYTES)?,
         };
         let warnings = read(&input.name, &text, format, &self.options, |problem| problems.push(problem))?;
-        warnings.iter().for_each(|warning| self.log.warn(warning));
+        for warning in warnings {
+            self.log.warn(warning);
+        }
         Ok(())
     }
 }
 
-/// Hands over each problem, and returns the warnings.
+/// Passes each problem to `push`, and returns the warnings.
 fn read(
     name: &str,
     text: &str,
@@ -145,22 +150,28 @@ fn read(
 
 fn parse(name: &str, text: &str, format: Format, options: &Options) -> Result<Document> {
     if format == Format::Ini {
-        return ini::read(text, options).map_err(|flaw| flaw.in_file(name));
+        return ini::read(text, options).map_err(|diagnostic| diagnostic.in_file(name));
     }
-    let root = parse_yaml(text).map_err(|flaw| flaw.in_file(name))?;
-    let document = match &options.config {
-        _ if logic::is_logic(&root) => logic::read(&root, options),
-        _ if root.items().is_none() => benchmark::read(&root, options),
-        None => benchmark::read_bare_sizes(&root, options),
-        Some(config) => {
-            let base = parse_yaml(&kernmark_text::read(Path::new(config))?);
-            let base = base.and_then(|base| benchmark::read_alternate(&base, options));
-            base.map_err(|flaw| flaw.in_file(config))?.with_sizes(&root, config)
-        }
+    let root = parse_yaml(text).map_err(|diagnostic| diagnostic.in_file(name))?;
+    let document = if logic::is_logic(&root) {
+        logic::read(&root, options)
+    } else if root.items().is_none() {
+        benchmark::read(&root, options)
+    } else if let Some(config) = &options.config {
+        read_config(config, options)?.with_sizes(&root, config)
+    } else {
+        benchmark::read_bare_sizes(&root, options)
     };
-    document.map_err(|flaw| flaw.in_file(name))
+    document.map_err(|diagnostic| diagnostic.in_file(name))
 }
 
-fn parse_yaml(text: &str) -> Read<Node> {
+/// Reads the configuration that goes with a list of sizes.
+fn read_config(path: &str, options: &Options) -> Result<Document> {
+    let text = kernmark_text::read(Path::new(path))?;
+    let document = parse_yaml(&text).and_then(|root| benchmark::read_alternate(&root, options));
+    document.map_err(|diagnostic| diagnostic.in_file(path))
+}
+
+fn parse_yaml(text: &str) -> Parsed<Node> {
     yaml::parse(text, logic::is_solution)
 }

@@ -1,4 +1,4 @@
-//! A value of a file, with its line, and the ways to read one.
+//! A value in a file, with its line, and the ways to read a value.
 
 use std::fmt::Display;
 use std::rc::Rc;
@@ -6,21 +6,24 @@ use std::rc::Rc;
 use kernmark_gemm_problem::spelling::{self, quoted};
 use kernmark_plugin_api::Error;
 
-/// What is wrong with a file, and where.
+/// The most items of a list or a map that a message shows.
+const MAX_SHOWN_ITEMS: usize = 20;
+
+/// A message about one line of a file: an error, or an unsupported feature.
 #[derive(Clone, Debug)]
-pub struct Flaw {
+pub struct Diagnostic {
     pub line: usize,
     pub message: String,
 }
 
-pub type Read<T> = Result<T, Flaw>;
+pub type Parsed<T> = Result<T, Diagnostic>;
 
-impl Flaw {
+impl Diagnostic {
     pub fn new(line: usize, message: impl Display) -> Self {
         Self { line, message: message.to_string() }
     }
 
-    /// The same flaw, with the key or entry that has it in front.
+    /// Puts the name of the enclosing key or entry in front of the message.
     pub fn within(self, name: impl Display) -> Self {
         Self::new(self.line, format_args!("{name}: {}", self.message))
     }
@@ -30,7 +33,7 @@ impl Flaw {
     }
 }
 
-/// Cheap to clone.
+/// A value and its line. Cloning one is cheap.
 #[derive(Clone, Debug)]
 pub struct Node {
     pub line: usize,
@@ -51,29 +54,31 @@ impl Node {
         Self { line, content: Content::Text(text.into()) }
     }
 
-    pub fn flaw(&self, message: impl Display) -> Flaw {
-        Flaw::new(self.line, message)
+    pub fn error(&self, message: impl Display) -> Diagnostic {
+        Diagnostic::new(self.line, message)
     }
 
-    /// The flaw of being something else than what is expected.
-    pub fn is_not(&self, expected: &str) -> Flaw {
-        let found = if self.is_null() { "nothing".into() } else { quoted(&self.sketch(2)) };
-        self.flaw(format_args!("found {found}; write {expected}"))
+    /// The error for a value that isn't what was expected.
+    pub fn unexpected(&self, expected: &str) -> Diagnostic {
+        let found = if self.is_null() { "nothing".into() } else { quoted(&self.excerpt(2)) };
+        self.error(format_args!("found {found}; write {expected}"))
     }
 
-    /// How it would be written, down to a depth, and cut short where it is long.
-    pub fn sketch(&self, depth: usize) -> String {
-        let join = |parts: &mut dyn Iterator<Item = String>| match depth {
-            0 => "...".into(),
-            _ => parts.take(20).collect::<Vec<_>>().join(", "),
-        };
+    /// The value as it would be written, for a message. Long values and those deeper than `depth` are cut short.
+    pub fn excerpt(&self, depth: usize) -> String {
         match &self.content {
             Content::Null => "null".into(),
             Content::Text(text) => text.chars().take(80).collect(),
-            Content::List(items) => format!("[{}]", join(&mut items.iter().map(|item| item.sketch(depth - 1)))),
+            Content::List(_) if depth == 0 => "[...]".into(),
+            Content::Map(_) if depth == 0 => "{...}".into(),
+            Content::List(items) => {
+                let items: Vec<_> = items.iter().take(MAX_SHOWN_ITEMS).map(|item| item.excerpt(depth - 1)).collect();
+                format!("[{}]", items.join(", "))
+            }
             Content::Map(pairs) => {
-                let pair = |(key, value): &(Node, Node)| format!("{}: {}", key.sketch(0), value.sketch(depth - 1));
-                format!("{{{}}}", join(&mut pairs.iter().map(pair)))
+                let pair = |(key, value): &(Node, Node)| format!("{}: {}", key.excerpt(0), value.excerpt(depth - 1));
+                let pairs: Vec<_> = pairs.iter().take(MAX_SHOWN_ITEMS).map(pair).collect();
+                format!("{{{}}}", pairs.join(", "))
             }
         }
     }
@@ -82,7 +87,7 @@ impl Node {
         matches!(self.content, Content::Null)
     }
 
-    /// Whether it is absent, in YAML's way or in Python's.
+    /// Whether the value is absent: YAML's null or Python's `None`.
     pub fn is_none(&self) -> bool {
         self.is_null() || self.text() == Some("None")
     }
@@ -101,43 +106,45 @@ impl Node {
 
     /// The value of a key, if this is a map that has it.
     pub fn get(&self, key: &str) -> Option<&Node> {
-        self.pairs()?.iter().rfind(|pair| pair.0.text() == Some(key)).map(|pair| &pair.1)
+        let (_, value) = self.pairs()?.iter().rfind(|(name, _)| name.text() == Some(key))?;
+        Some(value)
     }
 
-    /// Its items. Nothing is an empty list.
-    pub fn list(&self) -> Read<&[Node]> {
-        self.items().or(self.is_null().then_some(&[])).ok_or_else(|| self.is_not("a list"))
+    /// The items of a list. Null counts as an empty list.
+    pub fn list(&self) -> Parsed<&[Node]> {
+        if self.is_null() { Ok(&[]) } else { self.items().ok_or_else(|| self.unexpected("a list")) }
     }
 
-    pub fn integer(&self) -> Read<i64> {
-        let text = self.text().ok_or_else(|| self.is_not("a whole number"))?.replace('_', "");
-        let (sign, digits) = text.strip_prefix('-').map_or((1, text.as_str()), |digits| (-1, digits));
-        // To Tensile's parser `010` is 8, and this is also what a comma between thousands leaves.
-        if digits.strip_prefix('0').is_some_and(|rest| rest.starts_with(|next: char| next.is_ascii_digit())) {
-            return Err(self.is_not("the number without leading zeros or commas"));
+    pub fn integer(&self) -> Parsed<i64> {
+        let text = self.text().ok_or_else(|| self.unexpected("a whole number"))?.replace('_', "");
+        let digits = text.strip_prefix('-').unwrap_or(&text);
+        // To Tensile's parser `010` is 8, and a comma between thousands leaves such a number too.
+        if matches!(digits.as_bytes(), [b'0', b'0'..=b'9', ..]) {
+            return Err(self.unexpected("the number without leading zeros or commas"));
         }
-        let number = spelling::whole(digits).map_err(|error| self.flaw(error))?;
-        i64::try_from(number).map(|number| sign * number).map_err(|_| self.is_not("a number below 2^63"))
+        let magnitude = spelling::whole(digits).map_err(|error| self.error(error))?;
+        let magnitude = i64::try_from(magnitude).map_err(|_| self.unexpected("a number below 2^63"))?;
+        Ok(if text.starts_with('-') { -magnitude } else { magnitude })
     }
 
-    pub fn whole(&self) -> Read<u64> {
-        self.integer()?.try_into().map_err(|_| self.is_not("a number that isn't negative"))
+    pub fn whole(&self) -> Parsed<u64> {
+        self.integer()?.try_into().map_err(|_| self.unexpected("a number that isn't negative"))
     }
 
-    /// A number, or -1 for its default.
-    pub fn whole_or_default(&self) -> Read<Option<u64>> {
+    /// Reads a whole number, or `None` for the -1 that stands for a default.
+    pub fn whole_or_default(&self) -> Parsed<Option<u64>> {
         if self.integer()? == -1 { Ok(None) } else { self.whole().map(Some) }
     }
 
-    pub fn flag(&self) -> Read<bool> {
+    pub fn flag(&self) -> Parsed<bool> {
         match self.text().unwrap_or_default().to_ascii_lowercase().as_str() {
             "true" | "yes" | "on" | "1" => Ok(true),
             "false" | "no" | "off" | "0" => Ok(false),
-            _ => Err(self.is_not("True or False")),
+            _ => Err(self.unexpected("True or False")),
         }
     }
 
-    /// Whether it asks for nothing: false, zero, none or empty.
+    /// Whether the value asks for nothing: it is false, zero, none or empty.
     pub fn is_off(&self) -> bool {
         match &self.content {
             Content::Null => true,
@@ -151,11 +158,20 @@ impl Node {
         }
     }
 
-    /// The place of a name among some, or the number that it is.
-    pub fn choice(&self, names: &[&str]) -> Read<usize> {
+    /// Reads one of these names, or its index, and returns the index.
+    pub fn choice(&self, names: &[&str]) -> Parsed<usize> {
         let text = self.text().unwrap_or_default();
-        let place = names.iter().position(|name| name.eq_ignore_ascii_case(text)).or(text.parse().ok());
-        let expected = || self.is_not(&format!("0 to {}, or one of {}", names.len() - 1, names.join(", ")));
-        place.filter(|&place| place < names.len()).ok_or_else(expected)
+        match names.iter().position(|name| name.eq_ignore_ascii_case(text)).or(text.parse().ok()) {
+            Some(index) if index < names.len() => Ok(index),
+            _ => Err(self.unexpected(&format!("0 to {}, or one of {}", names.len() - 1, names.join(", ")))),
+        }
+    }
+
+    /// Like [`Self::choice`], but also reads false as 0 and true as 1.
+    pub fn flag_or_choice(&self, names: &[&str]) -> Parsed<usize> {
+        match self.flag() {
+            Ok(flag) => Ok(usize::from(flag)),
+            Err(_) => self.choice(names),
+        }
     }
 }

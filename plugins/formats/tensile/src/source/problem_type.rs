@@ -1,4 +1,4 @@
-//! A problem type: all that a group of problems shares, which is all but the sizes.
+//! A problem type: everything that a group of problems shares, which is everything but the sizes.
 
 use kernmark_gemm_problem::spelling::quoted;
 use kernmark_gemm_problem::{Complex, Gemm};
@@ -8,9 +8,10 @@ use super::Options;
 use super::data_type::{self, Dialect, Type};
 use super::fusion::Fusion;
 use super::keys::{Key, Keys};
-use super::node::{Flaw, Node, Read};
+use super::node::{Diagnostic, Node, Parsed};
 use super::remarks::{self, Remarks};
 use super::shape::Shape;
+use super::sizes::Strides;
 
 /// Keys that change the mathematics when they are on.
 #[rustfmt::skip]
@@ -18,9 +19,9 @@ const FEATURES: &[&str] = &[
     "Gradient", "GroupedGemm", "OutputAmaxD", "Sparse*", "StochasticRounding", "SwizzleTensor*", "UseE", "UseScale*",
     "Fp16AltImpl*", "MirrorDims*", "ZeroPad*", "ConvolutionConfig", "MXBlock*",
 ];
-/// Keys that follow from the others, only steer the kernel generator, or describe one of those features.
+/// Keys that follow from the others, only control the kernel generator, or describe one of those features.
 #[rustfmt::skip]
-const PLAIN: &[&str] = &[
+const HARMLESS: &[&str] = &[
     "Activation*", "AllowNoFreeDims", "AssignedDerivedParameters", "BetaOnlyUseBias", "Bias*",
     "DataTypeAmaxD", "DataTypeE", "DataTypeMetadata", "DataTypeMXS*", "Fp32toFp8SWClip", "Fp8NoPackUpConversion",
     "Index*", "Indices*", "NumIndices*", "SilentHighPrecisionAccumulate", "SupportUserArgs", "TLU*",
@@ -32,19 +33,30 @@ const LITE: &[&str] =
 
 #[derive(Clone)]
 pub struct ProblemType {
-    /// `None` for a contraction that is no GEMM.
+    /// `None` for a contraction that isn't a GEMM.
     pub shape: Option<Shape>,
-    /// A GEMM with its types and conjugates.
+    /// A GEMM of size zero that has the data types and the conjugations.
     pub types: Gemm,
     pub fusion: Fusion,
     pub use_beta: bool,
-    /// For A and B, the strides that every problem has.
-    pub strides: [[Option<u64>; 3]; 2],
+    /// The strides of A and of B that are the same in every problem.
+    pub strides: [Strides; 2],
     pub dialect: Dialect,
     /// Whether the form of an 8-bit float had to be assumed.
     pub assumes_fp8: bool,
-    /// The first thing that keeps its problems from running.
-    pub unsupported: Option<Flaw>,
+    /// The first unsupported feature, which keeps all of this type's problems from running.
+    pub unsupported: Option<Diagnostic>,
+}
+
+/// The data types as a file states them.
+pub struct Types {
+    pub input: Type,
+    pub output: Type,
+    pub compute: Type,
+    /// Whether a compute type that is narrower than f32 is widened to f32.
+    pub high_precision: bool,
+    /// Whether f32 inputs are multiplied as tf32.
+    pub is_tf32: bool,
 }
 
 impl ProblemType {
@@ -62,24 +74,18 @@ impl ProblemType {
         }
     }
 
-    /// One that has only its dialect and its fusion so far. `lite` are the keys that only TensileLite has.
-    pub fn begin(keys: &mut Keys, lite: &[&str], options: &Options) -> Read<Self> {
+    /// Starts a problem type with only its dialect and its fusion. `lite` lists the keys that only TensileLite has.
+    pub fn begin(keys: &mut Keys, lite: &[&str], options: &Options) -> Parsed<Self> {
         let dialect = Dialect { is_lite: keys.has_any(lite), is_fnuz: options.is_fnuz };
         Ok(Self { dialect, fusion: Fusion::read(keys)?, ..Self::plain(Gemm::new(0, 0, 0, DataType::F32)) })
     }
 
     /// Reads a `ProblemType` map.
-    pub fn read(map: &Node, options: &Options, remarks: &mut Remarks) -> Read<Self> {
+    pub fn read(map: &Node, options: &Options, remarks: &mut Remarks) -> Parsed<Self> {
         let mut keys = Keys::of(map)?;
         let mut this = Self::begin(&mut keys, LITE, options)?;
         this.read_shape(&mut keys)?;
-        let input = keys.require("DataType", |node| this.data_type(node))?;
-        let output = keys.get(&["DestDataType"], |node| this.data_type(node))?.unwrap_or(input);
-        let compute = keys.get(&["ComputeDataType"], |node| this.data_type(node))?.unwrap_or(output);
-        this.expect_inputs(&mut keys, [&["DataTypeA", "MacDataTypeA"], &["DataTypeB", "MacDataTypeB"]], input)?;
-        let is_tf32 = keys.get(&["F32XdlMathOp"], data_type::is_tf32)?.unwrap_or(false);
-        this.set_types(map.line, [input, output, compute], keys.flag(&["HighPrecisionAccumulate"], false)?, is_tf32);
-        this.conjugate(keys.flag(&["ComplexConjugateA"], false)?, keys.flag(&["ComplexConjugateB"], false)?);
+        this.read_data_types(&mut keys)?;
         this.use_beta = keys.flag(&["UseBeta"], true)?;
         if !keys.flag(&["StridedBatched"], true)? {
             remarks.add("StridedBatched", remarks::POINTERS);
@@ -87,110 +93,159 @@ impl ProblemType {
         for (input, name) in ["SetConstStrideA", "SetConstStrideB"].into_iter().enumerate() {
             keys.get(&[name], |pairs| this.read_strides(input, pairs))?;
         }
-        for key in &keys.left {
-            this.judge(key, FEATURES, key.is_among(PLAIN), &options.ignore, remarks);
+        for key in &keys.unread {
+            this.check_unread_key(key, FEATURES, HARMLESS, options, remarks);
         }
         Ok(this)
     }
 
-    fn read_shape(&mut self, keys: &mut Keys) -> Read<()> {
-        let (trans_a, trans_b) = (keys.flag(&["TransposeA"], false)?, keys.flag(&["TransposeB"], true)?);
-        self.shape = Some(Shape { trans_a, trans_b, batched: keys.flag(&["Batched"], false)? });
+    fn read_shape(&mut self, keys: &mut Keys) -> Parsed<()> {
+        self.shape = Some(Shape {
+            trans_a: keys.flag(&["TransposeA"], false)?,
+            trans_b: keys.flag(&["TransposeB"], true)?,
+            batched: keys.flag(&["Batched"], false)?,
+        });
         let Some(Key { line, value, .. }) = keys.take(&["OperationType"]) else { return Ok(()) };
         match value.text().unwrap_or_default().to_ascii_lowercase().as_str() {
             "gemm" => {}
             "tensorcontraction" => {
-                let mut indices = |name| keys.get(&[name], |node| node.list()?.iter().map(Node::whole).collect());
-                let (a, b) = (indices("IndexAssignmentsA")?, indices("IndexAssignmentsB")?);
+                let a = keys.get(&["IndexAssignmentsA"], read_indices)?.unwrap_or(vec![0, 2]);
+                let b = keys.get(&["IndexAssignmentsB"], read_indices)?.unwrap_or(vec![1, 2]);
                 let output_rank = keys.get(&["NumIndicesC"], Node::whole)?.unwrap_or(2) as usize;
-                self.shape = Shape::of_indices(&[a.unwrap_or(vec![0, 2]), b.unwrap_or(vec![1, 2])], output_rank);
+                self.shape = Shape::of_indices(&[a, b], output_rank);
             }
             name if name.starts_with("convolution") => self.shape = None,
-            _ => return Err(value.is_not("GEMM or TensorContraction").within("OperationType")),
+            _ => return Err(value.unexpected("GEMM or TensorContraction").within("OperationType")),
         }
         if self.shape.is_none() {
-            self.refuse(line, format!("a {} that is no GEMM", value.sketch(0)));
+            self.mark_unsupported(line, format!("a {} that is no GEMM", value.excerpt(0)));
         }
         Ok(())
     }
 
-    fn read_strides(&mut self, input: usize, pairs: &Node) -> Read<()> {
+    fn read_data_types(&mut self, keys: &mut Keys) -> Parsed<()> {
+        let input = keys.require("DataType", |node| self.data_type(node))?;
+        let output = keys.get(&["DestDataType"], |node| self.data_type(node))?.unwrap_or(input);
+        let compute = keys.get(&["ComputeDataType"], |node| self.data_type(node))?.unwrap_or(output);
+        // Where one of these differs from `DataType`, Tensile converts that matrix before it multiplies.
+        self.expect(keys, &["DataTypeA", "MacDataTypeA"], input, |found| found.a)?;
+        self.expect(keys, &["DataTypeB", "MacDataTypeB"], input, |found| found.b)?;
+        let is_tf32 = keys.get(&["F32XdlMathOp"], data_type::is_tf32)?.unwrap_or(false);
+        let high_precision = keys.flag(&["HighPrecisionAccumulate"], false)?;
+        self.set_types(keys.line, Types { input, output, compute, high_precision, is_tf32 });
+        let conj_a = keys.flag(&["ComplexConjugateA"], false)?;
+        let conj_b = keys.flag(&["ComplexConjugateB"], false)?;
+        self.conjugate(conj_a, conj_b);
+        Ok(())
+    }
+
+    /// Reads the `[index, stride]` pairs of A (input 0) or B (input 1).
+    fn read_strides(&mut self, input: usize, pairs: &Node) -> Parsed<()> {
         let Some(shape) = self.shape else { return Ok(()) };
+        let indices = &shape.indices()[input];
         for pair in pairs.list()? {
-            let [index, stride, ..] = pair.list()? else { return Err(pair.is_not("[index, stride]")) };
-            let (wanted, indices) = (index.whole()?, &shape.indices()[input]);
-            let place = indices.iter().position(|&index| index == wanted);
-            let place = place.ok_or_else(|| index.is_not(&format!("one of this matrix's indices, {indices:?}")))?;
-            self.strides[input][place] = stride.whole_or_default()?;
+            let [index, stride, ..] = pair.list()? else { return Err(pair.unexpected("[index, stride]")) };
+            let wanted = index.whole()?;
+            let Some(position) = indices.iter().position(|&index| index == wanted) else {
+                return Err(index.unexpected(&format!("one of this matrix's indices, {indices:?}")));
+            };
+            self.strides[input][position] = stride.whole_or_default()?;
         }
         Ok(())
     }
 
-    pub fn refuse(&mut self, line: usize, what: String) {
-        self.unsupported.get_or_insert(Flaw::new(line, what));
+    /// Records an unsupported feature, unless an earlier one is recorded.
+    pub fn mark_unsupported(&mut self, line: usize, feature: String) {
+        self.unsupported.get_or_insert(Diagnostic::new(line, feature));
     }
 
-    /// Reads a type. One that is unsupported makes this so.
-    pub fn data_type(&mut self, node: &Node) -> Read<Type> {
-        self.assumes_fp8 |= self.dialect.is_unsure_of(node);
-        let found = self.dialect.read(node)?;
-        Ok(found.map_err(|what| self.refuse(node.line, what)).unwrap_or(Type::real(DataType::F32)))
+    /// Reads a data type. An unsupported one makes this problem type unsupported, and is read as f32.
+    pub fn data_type(&mut self, node: &Node) -> Parsed<Type> {
+        self.assumes_fp8 |= self.dialect.is_ambiguous(node);
+        match self.dialect.read(node)? {
+            Ok(found) => Ok(found),
+            Err(feature) => {
+                self.mark_unsupported(node.line, feature);
+                Ok(Type::real(DataType::F32))
+            }
+        }
     }
 
-    /// Reads the further types of A and of B. Where one differs, Tensile converts that matrix before it multiplies.
-    pub fn expect_inputs(&mut self, keys: &mut Keys, [of_a, of_b]: [&[&str]; 2], input: Type) -> Read<()> {
-        self.expect(keys, of_a, input, |found| found.a)?;
-        self.expect(keys, of_b, input, |found| found.b)
-    }
-
-    /// Reads types that have to be the same as another, in one of their sides.
-    pub fn expect(&mut self, keys: &mut Keys, names: &[&str], expected: Type, side: fn(Type) -> DataType) -> Read<()> {
+    /// Reads data types that have to agree with `expected`. `side` picks A's or B's part of a type.
+    pub fn expect(
+        &mut self,
+        keys: &mut Keys,
+        names: &[&str],
+        expected: Type,
+        side: fn(Type) -> DataType,
+    ) -> Parsed<()> {
         let name = |of: Type| format!("{}{}", if of.is_complex { "c" } else { "" }, side(of));
+        let expected = name(expected);
         for key in keys.take_all(names).iter().filter(|key| !key.value.is_none()) {
-            let [found, expected] = [key.read(|node| self.data_type(node))?, expected].map(name);
+            let found = name(key.read(|node| self.data_type(node))?);
             if found != expected {
-                self.refuse(key.line, format!("mixed types: `{}` is {found}, beside {expected}", key.name));
+                self.mark_unsupported(key.line, format!("mixed types: `{}` is {found}, beside {expected}", key.name));
             }
         }
         Ok(())
     }
 
-    pub fn set_types(&mut self, line: usize, [input, output, compute]: [Type; 3], widens: bool, is_tf32: bool) {
-        if [output, compute].iter().any(|other| other.is_complex != input.is_complex) {
-            self.refuse(line, "real and complex types together".into());
+    pub fn set_types(&mut self, line: usize, types: Types) {
+        let Types { input, output, compute, high_precision, is_tf32 } = types;
+        if output.is_complex != input.is_complex || compute.is_complex != input.is_complex {
+            self.mark_unsupported(line, "real and complex types together".into());
         }
         let is_narrow = compute.a.is_float() && compute.a.bytes() < DataType::F32.bytes();
         let is_tf32 = is_tf32 && input == Type::real(DataType::F32);
         self.types = Gemm {
-            input_b: Some(input.b).filter(|&b| b != input.a),
+            input_b: (input.b != input.a).then_some(input.b),
             output: output.a,
-            compute: if widens && is_narrow { DataType::F32 } else { compute.a },
+            compute: if high_precision && is_narrow { DataType::F32 } else { compute.a },
             complex: input.is_complex.then(Complex::default),
             ..Gemm::new(0, 0, 0, if is_tf32 { DataType::TF32 } else { input.a })
         };
-        if let Some(what) = self.types.unsupported() {
-            self.refuse(line, what);
+        if let Some(feature) = self.types.unsupported() {
+            self.mark_unsupported(line, feature);
         }
     }
 
-    /// It changes nothing in real numbers.
+    /// Sets which inputs are conjugated. This has no effect on real types.
     pub fn conjugate(&mut self, conj_a: bool, conj_b: bool) {
-        self.types.complex = self.types.complex.map(|complex| Complex { conj_a, conj_b, ..complex });
-    }
-
-    /// A key that nothing has read. An unknown one might change the mathematics, so only its being off is trusted.
-    pub fn judge(&mut self, key: &Key, features: &[&str], is_plain: bool, ignored: &[String], remarks: &mut Remarks) {
-        let name = quoted(&key.name);
-        match (key.is_among(features), key.value.is_off()) {
-            (true, true) => {}
-            (true, false) => self.refuse(key.line, format!("the option {name}")),
-            _ if is_plain => {}
-            // It may be a slip for a key that is on by default.
-            (_, is_off) if is_off || ignored.contains(&key.name) => remarks.add(&key.name, remarks::UNKNOWN),
-            _ => {
-                let remedy = "if it leaves the mathematics alone, name it in `-p tensile:ignore=KEY`";
-                self.refuse(key.line, format!("the unknown option {name}; {remedy}"));
-            }
+        if let Some(complex) = &mut self.types.complex {
+            complex.conj_a = conj_a;
+            complex.conj_b = conj_b;
         }
     }
+
+    /// Checks a key that nothing has read. An unknown key might change the mathematics, unless it is off.
+    pub fn check_unread_key(
+        &mut self,
+        key: &Key,
+        features: &[&str],
+        harmless: &[&str],
+        options: &Options,
+        remarks: &mut Remarks,
+    ) {
+        let name = quoted(&key.name);
+        if key.is_among(features) {
+            if !key.value.is_off() {
+                self.mark_unsupported(key.line, format!("the option {name}"));
+            }
+            return;
+        }
+        if key.is_among(harmless) {
+            return;
+        }
+        if key.value.is_off() || options.ignore.contains(&key.name) {
+            // The key may be a misspelling of one that is on by default.
+            remarks.add(&key.name, remarks::UNKNOWN);
+        } else {
+            let remedy = "if it leaves the mathematics alone, name it in `-p tensile:ignore=KEY`";
+            self.mark_unsupported(key.line, format!("the unknown option {name}; {remedy}"));
+        }
+    }
+}
+
+fn read_indices(list: &Node) -> Parsed<Vec<u64>> {
+    list.list()?.iter().map(Node::whole).collect()
 }

@@ -21,7 +21,7 @@ pub const UNTIMED: &str = "every solution that passes is timed (--once launches 
 pub const UNUSED: &str = "they have no effect in Tensile either";
 pub const VALIDATION: &str = "every element is checked, and D and all surroundings are poisoned (--without reference)";
 
-/// Options by their names in the client and in YAML, with the reason, which ends with the counterpart here.
+/// Options by their names in the client and in YAML, each with its reason. A reason ends with kernmark's counterpart.
 #[rustfmt::skip]
 const REASONS: &[(&[&str], &str)] = &[
     (&["num-elements-to-validate", "NumElementsToValidate*", "init-d", "DataInitTypeD"], VALIDATION),
@@ -62,9 +62,9 @@ const REASONS: &[(&[&str], &str)] = &[
     ),
 ];
 
-/// Options with the value that asks for what happens anyway. For all others, that is to be off.
+/// Options with the values that ask for what kernmark does anyway. Any other option does that when it is off.
 #[rustfmt::skip]
-const AS_HERE: &[(&[&str], &[&str])] = &[
+const MATCHING_VALUES: &[(&[&str], &[&str])] = &[
     (&["num-elements-to-validate", "NumElementsToValidate", "max-enqueues-per-sync", "MaxEnqueuesPerSync"], &["-1"]),
     (&["solution-start-idx", "num-solutions"], &["-1"]),
     (&["min-flops-per-sync", "MinFlopsPerSync", "ExitOnFails"], &["0", "1"]),
@@ -89,16 +89,10 @@ impl Remarks {
         self.0.entry(reason).or_default().insert(name.replace(char::is_control, " "));
     }
 
-    /// Names a key that nothing has read, unless it asks for nothing.
-    pub fn add_unread(&mut self, key: &Key, otherwise: &'static str) {
-        let is_met = match AS_HERE.iter().find(|(names, _)| key.is_among(names)) {
-            Some((_, values)) => {
-                values.iter().any(|value| value.eq_ignore_ascii_case(key.value.text().unwrap_or(value)))
-            }
-            None => key.value.is_off(),
-        };
-        if !is_met {
-            self.add(&key.name, reason(key).unwrap_or(otherwise));
+    /// Lists a key that nothing has read, unless kernmark does what the key asks for anyway.
+    pub fn add_unread(&mut self, key: &Key, default_reason: &'static str) {
+        if !is_met_anyway(key) {
+            self.add(&key.name, reason(key).unwrap_or(default_reason));
         }
     }
 
@@ -107,11 +101,20 @@ impl Remarks {
     }
 }
 
-/// An indented line for each reason, each after a line feed.
+fn is_met_anyway(key: &Key) -> bool {
+    let Some((_, values)) = MATCHING_VALUES.iter().find(|(names, _)| key.is_among(names)) else {
+        return key.value.is_off();
+    };
+    let Some(text) = key.value.text() else { return true };
+    values.iter().any(|value| value.eq_ignore_ascii_case(text))
+}
+
+/// Writes an indented line for each reason. Each line starts with a line feed.
 impl Display for Remarks {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         for (reason, names) in &self.0 {
-            write!(f, "\n  {}", names.iter().take(MAX_NAMES).map(String::as_str).collect::<Vec<_>>().join(", "))?;
+            let shown: Vec<_> = names.iter().take(MAX_NAMES).map(String::as_str).collect();
+            write!(f, "\n  {}", shown.join(", "))?;
             match names.len().saturating_sub(MAX_NAMES) {
                 0 => write!(f, ": {reason}")?,
                 more => write!(f, " and {more} more: {reason}")?,

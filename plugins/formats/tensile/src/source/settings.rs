@@ -6,7 +6,7 @@ use kernmark_plugin_api::{Contents, Counts, DataType, Level, Mode};
 
 use super::Options;
 use super::keys::{Key, Keys};
-use super::node::{Node, Read};
+use super::node::{Node, Parsed};
 use super::remarks::{self, Remarks};
 use crate::style::{LEVELS, Style};
 
@@ -15,10 +15,10 @@ const MAX_COUNT: u32 = 1_000_000;
 /// The `reference` validator's limit for the wrong elements that it lists.
 const MAX_LISTED: u64 = 1000;
 /// The default of alpha and of beta.
-const TWO: f64 = 2.0;
-/// The counts of a file that states none. One sample is nobody's choice, so these leave the timing to the race.
+const DEFAULT_SCALAR: f64 = 2.0;
+/// The counts of a file that states none. Nobody would choose one sample, so these leave the timing to the race.
 const NO_COUNTS: Counts = Counts { warmups: 0, syncs: 1, enqueues: 1 };
-/// TensileLite's modes after [`Mode::ALL`], each with the one that fills a packed tensor alike.
+/// TensileLite's modes that follow [`Mode::ALL`], each with the mode that fills a packed tensor in the same way.
 const LITE_MODES: [(&str, &str); 5] = [
     ("Free", ""),
     ("TrigIndSin", "TrigSin"),
@@ -43,19 +43,26 @@ const FACTORS: [&str; 2] = ["a", "b"];
 #[derive(Default)]
 pub struct Settings {
     pub counts: Option<Counts>,
-    /// Of the inputs for which the file states one.
+    /// The data mode of each input for which the file states one.
     pub modes: HashMap<&'static str, Mode>,
-    /// Of alpha and beta, likewise.
+    /// The data modes of alpha and beta, if the file states them.
     scalars: [Option<Mode>; 2],
-    /// Each a validator, its option and the value.
-    pub validation: Vec<(&'static str, &'static str, String)>,
+    pub validation: Vec<ValidatorOption>,
+    /// Whether each group's sizes are sorted.
     pub sorts: bool,
     pub style: Style,
 }
 
+/// An option that a file sets for a validator.
+pub struct ValidatorOption {
+    pub validator: &'static str,
+    pub option: &'static str,
+    pub value: String,
+}
+
 impl Settings {
-    /// Takes the keys that it honours, and leaves the others.
-    pub fn read(keys: &mut Keys, options: &Options, remarks: &mut Remarks) -> Read<Self> {
+    /// Takes the keys that are honoured, and leaves the others.
+    pub fn read(keys: &mut Keys, options: &Options, remarks: &mut Remarks) -> Parsed<Self> {
         let mut this = Self { sorts: keys.flag(&["SortProblems"], false)?, ..Self::default() };
         this.read_counts(keys, options.counts, remarks)?;
         this.read_modes(keys, options.data, remarks)?;
@@ -64,20 +71,8 @@ impl Settings {
         Ok(this)
     }
 
-    fn read_counts(&mut self, keys: &mut Keys, is_wanted: bool, remarks: &mut Remarks) -> Read<()> {
-        let within_limit = |node: &Node| {
-            let count = u32::try_from(node.whole()?).ok().filter(|&count| count <= MAX_COUNT);
-            count.ok_or_else(|| node.is_not(&format!("a count of up to {MAX_COUNT}")))
-        };
-        let mut count = |names: [&str; 2], least: u32| {
-            let Some(key) = keys.take(&names) else { return Ok(least) };
-            match key.read(within_limit)? {
-                count if count < least => remarks.add(&key.name, remarks::UNTIMED),
-                count if count > least && !is_wanted => remarks.add(&key.name, remarks::COUNTS_OFF),
-                count => return Ok(count),
-            }
-            Ok(least)
-        };
+    fn read_counts(&mut self, keys: &mut Keys, is_wanted: bool, remarks: &mut Remarks) -> Parsed<()> {
+        let mut count = |names: [&str; 2], min| take_count(keys, &names, min, is_wanted, remarks);
         let counts = Counts {
             warmups: count(["num-warmups", "NumWarmups"], NO_COUNTS.warmups)?,
             syncs: count(["num-syncs-per-benchmark", "SyncsPerBenchmark"], NO_COUNTS.syncs)?,
@@ -88,15 +83,19 @@ impl Settings {
         Ok(())
     }
 
-    fn read_modes(&mut self, keys: &mut Keys, is_wanted: bool, remarks: &mut Remarks) -> Read<()> {
-        let both = keys.take(&["DataInitTypeAB"]);
+    fn read_modes(&mut self, keys: &mut Keys, is_wanted: bool, remarks: &mut Remarks) -> Parsed<()> {
+        let for_both_factors = keys.take(&["DataInitTypeAB"]);
         for (input, names) in &INPUTS {
             let own = keys.take(names).filter(|key| key.value.text() != Some("-1"));
-            let Some(key) = own.as_ref().or(both.as_ref().filter(|_| FACTORS.contains(input))) else { continue };
-            match mode(key)? {
-                _ if !is_wanted => remarks.add(&key.name, remarks::DATA_OFF),
-                None => remarks.add(&key.name, remarks::NO_SUCH_MODE),
-                Some(mode) => _ = self.modes.insert(input, mode),
+            let shared = if FACTORS.contains(input) { for_both_factors.as_ref() } else { None };
+            let Some(key) = own.as_ref().or(shared) else { continue };
+            let mode = mode(key)?;
+            if !is_wanted {
+                remarks.add(&key.name, remarks::DATA_OFF);
+            } else if let Some(mode) = mode {
+                self.modes.insert(input, mode);
+            } else {
+                remarks.add(&key.name, remarks::NO_SUCH_MODE);
             }
         }
         let names = [["init-alpha", "DataInitTypeAlpha"], ["init-beta", "DataInitTypeBeta"]];
@@ -110,44 +109,47 @@ impl Settings {
         Ok(())
     }
 
-    fn read_validation(&mut self, keys: &mut Keys, remarks: &mut Remarks) -> Read<()> {
+    fn read_validation(&mut self, keys: &mut Keys, remarks: &mut Remarks) -> Parsed<()> {
         if let Some(key) = keys.take(&["bounds-check", "BoundsCheck"]) {
             let modes = ["Disable", "NaN", "GuardPageFront", "GuardPageBack", "GuardPageAll"];
-            match key.read(|node| node.flag().map(usize::from).or_else(|_| node.choice(&modes)))? {
+            match key.read(|node| node.flag_or_choice(&modes))? {
                 0 => remarks.add(&key.name, remarks::VALIDATION),
                 1 => {}
-                _ => self.validation.push(("memory", "strict", "true".into())),
+                _ => self.set_validator_option("memory", "strict", "true"),
             }
         }
-        if let Some(most) = keys.get(&["print-max", "ValidationMaxToPrint"], Node::whole_or_default)? {
-            self.validation.push(("reference", "mismatches", most.unwrap_or(MAX_LISTED).min(MAX_LISTED).to_string()));
+        if let Some(max) = keys.get(&["print-max", "ValidationMaxToPrint"], Node::whole_or_default)? {
+            self.set_validator_option("reference", "mismatches", max.unwrap_or(MAX_LISTED).min(MAX_LISTED));
         }
         let prints = keys.take_all(&["print-tensor-*", "PrintTensor*"]).iter().any(|key| !key.value.is_off());
         if keys.flag(&["dump-tensors", "DumpTensors"], false)? {
-            self.validation.push(("reference", "dump", "all".into()));
+            self.set_validator_option("reference", "dump", "all");
         } else if prints {
-            self.validation.push(("reference", "show", "all".into()));
+            self.set_validator_option("reference", "show", "all");
         }
         Ok(())
     }
 
-    fn read_style(&mut self, keys: &mut Keys) -> Read<()> {
+    fn set_validator_option(&mut self, validator: &'static str, option: &'static str, value: impl ToString) {
+        self.validation.push(ValidatorOption { validator, option, value: value.to_string() });
+    }
+
+    fn read_style(&mut self, keys: &mut Keys) -> Parsed<()> {
         let style = &mut self.style;
         style.winners = keys.flag(&["csv-export-extra-cols", "CSVExportWinner"], false)?;
         style.merge = keys.flag(&["csv-merge-same-problems", "CSVMergeSameProblemID"], false)?;
         style.comment = keys.flag(&["library-update-comment", "LibraryUpdateComment"], false)?;
-        let level = |levels: &[(&str, Level)], node: &Node| {
-            Ok(levels[node.choice(&levels.iter().map(|level| level.0).collect::<Vec<_>>())?].1)
-        };
         // YAML's numbers leave out Normal.
-        let of_yaml = keys.get(&["ClientLogLevel"], |node| level(&[0, 1, 3, 4].map(|index| LEVELS[index]), node))?;
-        style.level = keys.get(&["log-level"], |node| level(&LEVELS, node))?.or(of_yaml).unwrap_or(style.level);
+        let yaml_levels: Vec<_> = LEVELS.into_iter().filter(|&(_, level)| level != Level::Normal).collect();
+        let in_yaml = keys.get(&["ClientLogLevel"], |node| level(node, &yaml_levels))?;
+        let in_ini = keys.get(&["log-level"], |node| level(node, &LEVELS))?;
+        style.level = in_ini.or(in_yaml).unwrap_or(style.level);
         Ok(())
     }
 
     /// Alpha and beta, as numbers of this type.
     pub fn scalars(&self, data_type: DataType) -> [f64; 2] {
-        self.scalars.map(|mode| mode.and_then(|mode| number(mode, data_type)).unwrap_or(TWO))
+        self.scalars.map(|mode| number(mode?, data_type)).map(|number| number.unwrap_or(DEFAULT_SCALAR))
     }
 
     /// Whether A or B is one number throughout, so that a kernel could read the wrong elements and still be right.
@@ -163,12 +165,39 @@ impl Settings {
     }
 }
 
-fn mode(key: &Key) -> Read<Option<Mode>> {
-    let modes = Mode::ALL.map(|mode| (mode.name(), mode.name()));
-    let (names, counterparts): (Vec<_>, Vec<_>) = modes.into_iter().chain(LITE_MODES).unzip();
-    Ok(Mode::named(counterparts[key.read(|node| node.choice(&names))?]))
+/// Takes a count. Returns `min` if the key is missing, is too small or isn't wanted.
+fn take_count(keys: &mut Keys, names: &[&str], min: u32, is_wanted: bool, remarks: &mut Remarks) -> Parsed<u32> {
+    let Some(key) = keys.take(names) else { return Ok(min) };
+    let count = key.read(|node| match u32::try_from(node.whole()?) {
+        Ok(count @ ..=MAX_COUNT) => Ok(count),
+        _ => Err(node.unexpected(&format!("a count of up to {MAX_COUNT}"))),
+    })?;
+    if count < min {
+        remarks.add(&key.name, remarks::UNTIMED);
+        return Ok(min);
+    }
+    if count > min && !is_wanted {
+        remarks.add(&key.name, remarks::COUNTS_OFF);
+        return Ok(min);
+    }
+    Ok(count)
 }
 
+fn level(node: &Node, levels: &[(&str, Level)]) -> Parsed<Level> {
+    let names: Vec<_> = levels.iter().map(|&(name, _)| name).collect();
+    let (_, level) = levels[node.choice(&names)?];
+    Ok(level)
+}
+
+/// Reads a data mode. Returns `None` for a valid mode that kernmark doesn't have.
+fn mode(key: &Key) -> Parsed<Option<Mode>> {
+    let modes = Mode::ALL.map(|mode| (mode.name(), mode.name()));
+    let (names, counterparts): (Vec<_>, Vec<_>) = modes.into_iter().chain(LITE_MODES).unzip();
+    let index = key.read(|node| node.choice(&names))?;
+    Ok(Mode::named(counterparts[index]))
+}
+
+/// The number with which a mode fills a tensor, if it is one finite number throughout.
 fn number(mode: Mode, data_type: DataType) -> Option<f64> {
     let Contents::Constant(value) = mode.contents(data_type) else { return None };
     value.as_f64().filter(|number| number.is_finite())

@@ -1,7 +1,7 @@
 //! The entries of `ProblemSizes`.
 
 use super::keys::{Key, Keys};
-use super::node::{Flaw, Node, Read};
+use super::node::{Diagnostic, Node, Parsed};
 use super::range::Range;
 use super::remarks::{self, Remarks};
 use super::shape::Shape;
@@ -18,7 +18,7 @@ pub struct Size {
     pub line: usize,
     /// M, N, the batch and K.
     pub sizes: [u64; 4],
-    /// Of A, B, C and D.
+    /// The strides of A, B, C and D.
     pub strides: [Strides; 4],
     pub calls: u64,
     /// Whether an input is padded with zeros, as for a convolution.
@@ -26,34 +26,53 @@ pub struct Size {
 }
 
 impl Size {
-    /// From the shape's sizes, which ldd, ldc, lda and ldb may follow. Those are raised to the least that fits.
+    /// Takes the shape's sizes, which ldd, ldc, lda and ldb may follow. Those are raised to the smallest that fits.
     pub fn new(line: usize, shape: Shape, numbers: &[u64]) -> Self {
-        let (m, n, k) = (numbers[0], numbers[1], numbers[shape.rank() - 1]);
-        let least = [(2, if shape.trans_a { k } else { m }), (3, if shape.trans_b { n } else { k }), (1, m), (0, m)];
-        let strides = least.map(|(place, least)| {
-            [None, Some(numbers.get(shape.rank() + place).map_or(least, |&given| given.max(least))), None]
-        });
-        Self { line, sizes: [m, n, if shape.batched { numbers[2] } else { 1 }, k], strides, calls: 1, is_padded: false }
+        let (sizes, leading_dimensions) = numbers.split_at(shape.rank());
+        let m = sizes[0];
+        let n = sizes[1];
+        let batch = if shape.batched { sizes[2] } else { 1 };
+        let k = sizes[shape.rank() - 1];
+        let strides = |position: usize, rows: u64| {
+            let ld = leading_dimensions.get(position).copied().unwrap_or(0);
+            [None, Some(ld.max(rows)), None]
+        };
+        let d = strides(0, m);
+        let c = strides(1, m);
+        let a = strides(2, if shape.trans_a { k } else { m });
+        let b = strides(3, if shape.trans_b { n } else { k });
+        Self { line, sizes: [m, n, batch, k], strides: [a, b, c, d], calls: 1, is_padded: false }
+    }
+
+    /// The leading dimensions in Tensile's order: ldd, ldc, lda, ldb.
+    pub fn leading_dimensions(&self) -> [Option<u64>; 4] {
+        let [a, b, c, d] = self.strides;
+        [d, c, a, b].map(|[_, ld, _]| ld)
     }
 
     /// Reads a list of sizes, with or without leading dimensions.
-    pub fn read(list: &Node, shape: Shape) -> Read<Self> {
-        let (items, rank) = (list.list()?, shape.rank());
+    pub fn read(list: &Node, shape: Shape) -> Parsed<Self> {
+        let items = list.list()?;
+        let rank = shape.rank();
         if items.len() != rank && items.len() != rank + 4 {
-            let (kind, sizes) =
-                if shape.batched { ("a batched", "M, N, batch, K") } else { ("an unbatched", "M, N, K") };
-            return Err(list.is_not(&format!("[{sizes}] for {kind} type, which ldd, ldc, lda, ldb may follow")));
+            let form = if shape.batched { "[M, N, batch, K] for a batched" } else { "[M, N, K] for an unbatched" };
+            return Err(list.unexpected(&format!("{form} type, which ldd, ldc, lda, ldb may follow")));
         }
         let sizes = items[..rank].iter().map(Node::whole);
         let leading = items[rank..].iter().map(|item| Ok(item.whole_or_default()?.unwrap_or(0)));
-        Ok(Self::new(list.line, shape, &sizes.chain(leading).collect::<Read<Vec<_>>>()?))
+        let numbers = sizes.chain(leading).collect::<Parsed<Vec<_>>>()?;
+        Ok(Self::new(list.line, shape, &numbers))
     }
 
-    /// Reads a matrix's strides, which are taken as they are.
-    pub fn read_strides(&mut self, matrix: usize, list: &Node, shape: Shape) -> Read<()> {
+    /// Reads the strides of matrix 0 to 3, which are A to D. Unlike leading dimensions, they are never raised.
+    pub fn read_strides(&mut self, matrix: usize, list: &Node, shape: Shape) -> Parsed<()> {
         let items = list.list()?;
         if items.len() >= shape.rank() {
-            return Err(list.is_not(if shape.batched { "[element, leading, batch]" } else { "[element, leading]" }));
+            return Err(list.unexpected(if shape.batched {
+                "[element, leading, batch]"
+            } else {
+                "[element, leading]"
+            }));
         }
         for (stride, item) in self.strides[matrix].iter_mut().zip(items) {
             *stride = item.whole_or_default()?.or(*stride);
@@ -61,7 +80,7 @@ impl Size {
         Ok(())
     }
 
-    fn read_exact(entry: &Node, shape: Shape) -> Read<Self> {
+    fn read_exact(entry: &Node, shape: Shape) -> Parsed<Self> {
         if entry.pairs().is_none() {
             return Self::read(entry, shape);
         }
@@ -73,47 +92,61 @@ impl Size {
         size.calls = keys.get(&["count"], Node::whole)?.unwrap_or(1);
         let pads = keys.take_all(&["padStartA", "padEndA", "padStartB", "padEndB"]);
         size.is_padded = pads.iter().any(|pad| !pad.value.items().unwrap_or(&[]).iter().all(Node::is_off));
-        match keys.left.first() {
-            Some(key) => Err(unknown(key, "sizes, stridesA to stridesD, or count")),
+        match keys.unread.first() {
+            Some(key) => Err(key.unexpected("sizes, stridesA to stridesD, or count")),
             None => Ok(size),
         }
     }
 }
 
-fn unknown(key: &Key, known: &str) -> Flaw {
-    Node::of_text(key.line, &key.name).is_not(known)
-}
-
 /// A list's entries, in the order of the file.
-pub fn entries(list: &Node) -> Read<Vec<Key>> {
-    let maps =
-        list.list()?.iter().map(|item| Keys::of(item).map_err(|_| item.is_not("`Exact: [...]` or `Range: [...]`")));
-    Ok(maps.collect::<Read<Vec<_>>>()?.into_iter().flat_map(|keys| keys.left).collect())
+pub fn entries(list: &Node) -> Parsed<Vec<Key>> {
+    let mut entries = Vec::new();
+    for item in list.list()? {
+        let keys = Keys::of(item).map_err(|_| item.unexpected("`Exact: [...]` or `Range: [...]`"))?;
+        entries.extend(keys.unread);
+    }
+    Ok(entries)
 }
 
-/// What the entries stand for, if that is `room` sizes at most: all ranges first, and then the exact sizes.
-pub fn expand(entries: &[Key], shape: Shape, room: usize, remarks: &mut Remarks) -> Read<Vec<Size>> {
-    let (mut sizes, mut exact) = (Vec::new(), Vec::new());
+/// Lists the sizes of the entries: all ranges first, and then the exact sizes. More than `room` sizes are an error.
+pub fn expand(entries: &[Key], shape: Shape, room: usize, remarks: &mut Remarks) -> Parsed<Vec<Size>> {
+    let mut sizes = Vec::new();
+    let mut exact = Vec::new();
     for entry in entries {
-        let (room, value) = (room - sizes.len() - exact.len(), &entry.value);
-        let named = |flaw: Flaw| flaw.within(format_args!("{} {}", entry.name, value.sketch(2)));
-        let too_many = || named(value.flaw(format_args!("it takes the file over {MAX_SIZES} sizes; ask for fewer")));
+        let room = room - sizes.len() - exact.len();
         match entry.name.as_str() {
-            "Exact" if room == 0 => return Err(too_many()),
+            "Exact" if room == 0 => return Err(too_many(entry)),
             "Exact" => exact.push(entry.read(|value| Size::read_exact(value, shape))?),
             "Range" => {
-                let axes = value.items().filter(|axes| !axes.is_empty());
-                let axes = axes.ok_or_else(|| value.is_not("a list with an entry for each index").within("Range"))?;
-                if axes.len() > shape.rank() + 4 {
-                    remarks.add("a Range's entries after ldb", remarks::UNUSED);
-                }
-                let range = Range::read(axes, shape.rank(), room).map_err(named)?.ok_or_else(too_many)?;
+                let range = read_range(entry, shape, room, remarks)?;
                 sizes.extend(range.combinations().map(|numbers| Size::new(entry.line, shape, &numbers)));
             }
             "MinStride" => remarks.add("MinStride", remarks::ALLOCATION),
-            _ => return Err(unknown(entry, "Exact or Range")),
+            _ => return Err(entry.unexpected("Exact or Range")),
         }
     }
     sizes.append(&mut exact);
     Ok(sizes)
+}
+
+fn read_range(entry: &Key, shape: Shape, room: usize, remarks: &mut Remarks) -> Parsed<Range> {
+    let axes = entry.value.items().unwrap_or_default();
+    if axes.is_empty() {
+        return Err(entry.value.unexpected("a list with an entry for each index").within("Range"));
+    }
+    if axes.len() > shape.rank() + 4 {
+        remarks.add("a Range's entries after ldb", remarks::UNUSED);
+    }
+    let range = Range::read(axes, shape.rank(), room).map_err(|diagnostic| within_entry(diagnostic, entry))?;
+    range.ok_or_else(|| too_many(entry))
+}
+
+fn too_many(entry: &Key) -> Diagnostic {
+    within_entry(entry.value.error(format_args!("it takes the file over {MAX_SIZES} sizes; ask for fewer")), entry)
+}
+
+/// Puts the whole entry in front of a message.
+fn within_entry(diagnostic: Diagnostic, entry: &Key) -> Diagnostic {
+    diagnostic.within(format_args!("{} {}", entry.name, entry.value.excerpt(2)))
 }

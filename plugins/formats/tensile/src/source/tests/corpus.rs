@@ -29,7 +29,8 @@ fn fact_of_sizes(sizes: &[Size], quantity: &str) -> String {
 
 /// Checks one fact. `group` is the one that it is about.
 fn check(document: &Document, root: &Node, group: usize, quantity: &str, expected: &str) {
-    let (problem_type, sizes) = (&document.groups[group].problem_type, &document.groups[group].sizes);
+    let problem_type = &document.groups[group].problem_type;
+    let sizes = &document.groups[group].sizes;
     let item = |index: usize| &root.items().unwrap()[index];
     let found = match quantity {
         "total_problems" => document.groups.iter().map(|group| group.sizes.len()).sum::<usize>().to_string(),
@@ -40,10 +41,11 @@ fn check(document: &Document, root: &Node, group: usize, quantity: &str, expecte
             format!("{:?}", Vec::from_iter(lengths.collect::<BTreeSet<_>>()))
         }
         "first_entry" => {
-            format!("[{:?}, {}]", numbers(&sizes[0]), item(7).items().unwrap()[0].items().unwrap()[1].sketch(1))
+            format!("[{:?}, {}]", numbers(&sizes[0]), item(7).items().unwrap()[0].items().unwrap()[1].excerpt(1))
         }
         _ if quantity.starts_with("trans,DataType") => {
-            let (shape, name) = (problem_type.shape.unwrap(), expected.split(',').nth(1).unwrap());
+            let shape = problem_type.shape.unwrap();
+            let name = expected.split(',').nth(1).unwrap();
             let stated = problem_type.dialect.read(&Node::of_text(1, name)).unwrap().unwrap();
             assert_eq!((problem_type.types.input, problem_type.types.complex.is_some()), (stated.a, stated.is_complex));
             let [a, b] = [shape.trans_a, shape.trans_b].map(|transposed| if transposed { 'T' } else { 'N' });

@@ -19,7 +19,8 @@ fn options(given: &[(&str, &str)]) -> Options {
 
 /// The problems, and all warnings as one text.
 fn read_with(text: &str, given: &[(&str, &str)]) -> Result<(Vec<Problem>, String)> {
-    let (format, mut problems) = (Format::of(text, true).unwrap_or(Format::Yaml), Vec::new());
+    let format = Format::of(text, true).unwrap_or(Format::Yaml);
+    let mut problems = Vec::new();
     let warnings = super::read("file", text, format, &options(given), |problem| {
         problems.push(problem);
         Ok(())

@@ -46,11 +46,13 @@ proptest! {
 
     #[test]
     fn the_three_formats_agree([m, n, batch, k] in prop::array::uniform4(1..9u64), lds in prop::array::uniform4(8..12u64), [a, b] in any::<[bool; 2]>()) {
-        let (problem_type, sizes) = (format!("DataType: 1, Batched: 1, TransposeA: {a}, TransposeB: {b}"), [[m, n, batch, k], lds].concat());
+        let problem_type = format!("DataType: 1, Batched: 1, TransposeA: {a}, TransposeB: {b}");
+        let sizes = [[m, n, batch, k], lds].concat();
         let benchmark = keys(&config("", &problem_type, &[&format!("Exact: {sizes:?}")]));
         prop_assert_eq!(&benchmark, &keys(&format!("Solutions: []\nProblemType: {{{problem_type}}}\nExactLogic: [[{sizes:?}, [0, 1]]]")));
         let strides: String = "dcab".chars().zip(lds).map(|(matrix, ld)| format!("{matrix}-strides=1,{ld},-1\n")).collect();
-        let (a, b) = (if a { "lik" } else { "ilk" }, if b { "jlk" } else { "ljk" });
+        let a = if a { "lik" } else { "ilk" };
+        let b = if b { "jlk" } else { "ljk" };
         let ini = format!("problem-identifier=Contraction_l_A{a}_B{b}_Cijk_Dijk\ntype=Double\nproblem-size={m},{n},{batch},{k}\n{strides}");
         prop_assert_eq!(&benchmark, &keys(&ini));
     }
