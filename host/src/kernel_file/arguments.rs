@@ -5,7 +5,7 @@ use kernmark_plugin_api::{Access, Argument, DataType, Problem, Scalar, Tensor};
 use crate::error::{Result, bail_input};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Kind {
+pub enum FieldKind {
     Pointer(DataType, Access),
     Value(DataType),
     /// A whole block, as one parameter.
@@ -16,19 +16,19 @@ pub enum Kind {
 #[derive(Debug)]
 pub struct Field {
     pub name: String,
-    pub kind: Kind,
+    pub kind: FieldKind,
     pub offset: usize,
     pub size: usize,
 }
 
 /// Values laid out like the members of a C struct.
 #[derive(Debug, Default)]
-pub struct Block {
+pub struct ArgumentBlock {
     pub fields: Vec<Field>,
     bytes: Vec<u8>,
 }
 
-impl Block {
+impl ArgumentBlock {
     /// Lays out a problem's arguments. A tensor is its address, its sizes and its strides. A literal takes no room.
     pub fn of(problem: &Problem, address_of: impl Fn(&str) -> u64) -> Result<Self> {
         let mut block = Self::default();
@@ -44,12 +44,13 @@ impl Block {
 
     fn push_tensor(&mut self, tensor: &Tensor, address: u64) {
         let name = &tensor.name;
-        self.push(format!("{name}_pointer"), Kind::Pointer(tensor.data_type, tensor.access), &address.to_le_bytes());
+        let pointer = FieldKind::Pointer(tensor.data_type, tensor.access);
+        self.push(format!("{name}_pointer"), pointer, &address.to_le_bytes());
         for (axis, size) in tensor.layout.sizes.iter().enumerate() {
-            self.push(format!("{name}_size_{axis}"), Kind::Value(DataType::I64), &size.to_le_bytes());
+            self.push(format!("{name}_size_{axis}"), FieldKind::Value(DataType::I64), &size.to_le_bytes());
         }
         for (axis, stride) in tensor.layout.strides.iter().enumerate() {
-            self.push(format!("{name}_stride_{axis}"), Kind::Value(DataType::I64), &stride.to_le_bytes());
+            self.push(format!("{name}_stride_{axis}"), FieldKind::Value(DataType::I64), &stride.to_le_bytes());
         }
     }
 
@@ -58,12 +59,12 @@ impl Block {
         let Some(bytes) = data_type.encode(value) else {
             bail_input!("the scalar `{name}` is {value}, which is no {data_type}");
         };
-        self.push(name.as_str(), Kind::Value(*data_type), &bytes);
+        self.push(name.as_str(), FieldKind::Value(*data_type), &bytes);
         Ok(())
     }
 
-    pub fn push(&mut self, name: impl Into<String>, kind: Kind, bytes: &[u8]) {
-        let alignment = if kind == Kind::TensorMap { 64 } else { bytes.len().clamp(1, 8) };
+    pub fn push(&mut self, name: impl Into<String>, kind: FieldKind, bytes: &[u8]) {
+        let alignment = if kind == FieldKind::TensorMap { 64 } else { bytes.len().clamp(1, 8) };
         let offset = self.bytes.len().next_multiple_of(alignment);
         self.bytes.resize(offset, 0);
         self.bytes.extend(bytes);
@@ -95,10 +96,10 @@ impl Block {
     /// A field's value, as text.
     fn decode(&self, field: &Field) -> String {
         let data_type = match field.kind {
-            Kind::Pointer(..) => DataType::U64,
-            Kind::Value(data_type) => data_type,
-            Kind::Block => return "the block above".into(),
-            Kind::TensorMap => return "as the driver encodes it".into(),
+            FieldKind::Pointer(..) => DataType::U64,
+            FieldKind::Value(data_type) => data_type,
+            FieldKind::Block => return "the block above".into(),
+            FieldKind::TensorMap => return "as the driver encodes it".into(),
         };
         data_type.decode(self.bytes_of(field)).map_or("?".into(), |value| value.to_string())
     }
@@ -122,10 +123,10 @@ impl Block {
 impl Field {
     fn describe(&self) -> String {
         let (class, type_name, access) = match self.kind {
-            Kind::Pointer(data_type, access) => ("PointerGlobal", data_type.long_name(), access),
-            Kind::Value(data_type) => ("Value", data_type.long_name(), Access::Read),
-            Kind::Block => ("Value", "Block", Access::Read),
-            Kind::TensorMap => ("Value", "TensorMap", Access::Read),
+            FieldKind::Pointer(data_type, access) => ("PointerGlobal", data_type.long_name(), access),
+            FieldKind::Value(data_type) => ("Value", data_type.long_name(), Access::Read),
+            FieldKind::Block => ("Value", "Block", Access::Read),
+            FieldKind::TensorMap => ("Value", "TensorMap", Access::Read),
         };
         let direction = match access {
             Access::Read => "read_only",
@@ -183,7 +184,7 @@ mod tests {
             arguments: vec![tensor(&[2, 3]), literal, scalar(DataType::F32, 2)].into(),
             ..Problem::default()
         };
-        let block = Block::of(&problem, |_| 4096).unwrap();
+        let block = ArgumentBlock::of(&problem, |_| 4096).unwrap();
         let offsets = block.describe_offsets(&problem);
         let values = block.describe_values(&problem);
         assert_eq!(offsets[0], "Tensor.Float.d2 0, (base=&0, sizes={&8 &16 }, strides={&24 &32 })");
@@ -203,7 +204,7 @@ mod tests {
                 None => tensor(&vec![value.unsigned_abs(); kind - 3]),
             };
             let problem = Problem { arguments: kinds.iter().map(argument).collect(), ..Problem::default() };
-            let block = Block::of(&problem, |_| 256).unwrap();
+            let block = ArgumentBlock::of(&problem, |_| 256).unwrap();
             let mut end = 0;
             for field in &block.fields {
                 prop_assert!(field.offset % field.size == 0 && (end..end + field.size).contains(&field.offset));

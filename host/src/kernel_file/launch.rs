@@ -5,7 +5,7 @@ use kernmark_plugin_api::{DataType, LaunchShape, Tensor, Value};
 
 use super::planner::{Planner, Unfit, skip};
 use super::table::{Arg, LaunchTable, Table};
-use super::{Launch, Passed, tensor_map};
+use super::{ArgumentValue, Launch, tensor_map};
 use crate::error::{At, Error, Result, bytes};
 
 /// These are CUDA's limits. The CPU keeps them too, so that a kernel that passes there can be launched on a GPU.
@@ -83,20 +83,20 @@ impl LaunchPlanner<'_> {
         Ok(Some(to_u32(cluster)))
     }
 
-    fn argument(&self, arg: &Arg) -> Result<Passed, Unfit> {
+    fn argument(&self, arg: &Arg) -> Result<ArgumentValue, Unfit> {
         let name = arg.expr.text();
         if let Some(table) = self.table.tensor_maps.get(name) {
             return self.tensor_map(name, table);
         }
         let is_operand = self.tensor(name).is_some() || (name == "workspace" && self.table.workspace.is_some());
         match arg.data_type {
-            None if is_operand => Ok(Passed::Address),
-            None if name == "arguments" => Ok(Passed::Block),
+            None if is_operand => Ok(ArgumentValue::Address),
+            None if name == "arguments" => Ok(ArgumentValue::Block),
             _ => self.number(arg),
         }
     }
 
-    fn number(&self, arg: &Arg) -> Result<Passed, Unfit> {
+    fn number(&self, arg: &Arg) -> Result<ArgumentValue, Unfit> {
         let name = arg.expr.text();
         let value = self.scope.value(&arg.expr)?;
         let default_type = match value {
@@ -107,12 +107,12 @@ impl LaunchPlanner<'_> {
         let scalar_type = self.planner.problem.scalar(name).map(|scalar| scalar.data_type);
         let data_type = arg.data_type.or(scalar_type).unwrap_or(default_type);
         match data_type.encode(&value) {
-            Some(bytes) => Ok(Passed::Number(data_type, bytes)),
+            Some(bytes) => Ok(ArgumentValue::Number(data_type, bytes)),
             None => skip!("`{name}` is {value}, which doesn't fit in {data_type}"),
         }
     }
 
-    fn tensor_map(&self, name: &str, table: &tensor_map::Table) -> Result<Passed, Unfit> {
+    fn tensor_map(&self, name: &str, table: &tensor_map::Table) -> Result<ArgumentValue, Unfit> {
         let type_of = |operand: &str| match self.tensor(operand) {
             Some(tensor) => Some(tensor.data_type),
             None if operand == "workspace" => Some(DataType::U8),
@@ -123,7 +123,7 @@ impl LaunchPlanner<'_> {
             skip!("the tensor map `{name}`: {limit}");
         }
         self.require_hopper("tensor maps")?;
-        Ok(Passed::TensorMap(map))
+        Ok(ArgumentValue::TensorMap(map))
     }
 
     /// Finds one of the problem's tensors, or one of the variant's buffers.

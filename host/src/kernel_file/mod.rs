@@ -19,7 +19,7 @@ pub use catalog::Catalog;
 pub use file::{Kernel, KernelFile};
 pub use piece::{Cut, Piece};
 pub use planner::{Planner, Unfit};
-pub use recipe::{Code, Launch, Passed, Recipe};
+pub use recipe::{ArgumentValue, Code, Launch, Recipe};
 pub use space::{Only, Pins, Space, Variant, tunable_value};
 pub use table::MAX_ALIGNMENT;
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use kernmark_plugin_api::{DataType, LaunchShape, Tensor};
 use serde::{Deserialize, Serialize};
 
-use super::arguments::{Block, Kind};
+use super::arguments::{ArgumentBlock, FieldKind};
 use crate::compile::{Binary, Builder, Unit};
 use crate::device::tensor_map::{Encoded, TensorMap};
 use crate::error::{At, Result, bail_input};
@@ -37,12 +37,12 @@ pub struct Launch {
     /// The size of each cluster in blocks, if a cluster has more than one block.
     pub cluster: Option<[u32; 3]>,
     /// Each argument's text in `args`, and its value.
-    pub args: Vec<(String, Passed)>,
+    pub args: Vec<(String, ArgumentValue)>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Passed {
+pub enum ArgumentValue {
     /// The address of the operand that the argument names.
     Address,
     Number(DataType, #[serde(with = "serde_bytes")] Vec<u8>),
@@ -55,22 +55,22 @@ impl Launch {
     /// Lays out the launch's arguments. `operand` gives an operand's kind and address, and `encode` encodes a tensor map.
     pub fn arguments(
         &self,
-        problem_block: &Block,
-        operand: impl Fn(&str) -> Result<(Kind, u64)>,
+        problem_block: &ArgumentBlock,
+        operand: impl Fn(&str) -> Result<(FieldKind, u64)>,
         encode: impl Fn(&TensorMap, u64) -> Result<Encoded>,
-    ) -> Result<Block> {
-        let mut arguments = Block::default();
+    ) -> Result<ArgumentBlock> {
+        let mut arguments = ArgumentBlock::default();
         for (name, value) in &self.args {
             match value {
-                Passed::Address => {
+                ArgumentValue::Address => {
                     let (kind, address) = operand(name)?;
                     arguments.push(name, kind, &address.to_le_bytes());
                 }
-                Passed::Number(data_type, bytes) => arguments.push(name, Kind::Value(*data_type), bytes),
-                Passed::Block => arguments.push(name, Kind::Block, &problem_block.whole()),
-                Passed::TensorMap(map) => {
+                ArgumentValue::Number(data_type, bytes) => arguments.push(name, FieldKind::Value(*data_type), bytes),
+                ArgumentValue::Block => arguments.push(name, FieldKind::Block, &problem_block.whole()),
+                ArgumentValue::TensorMap(map) => {
                     let (_, address) = operand(&map.tensor)?;
-                    arguments.push(name, Kind::TensorMap, &encode(map, address).at(name)?);
+                    arguments.push(name, FieldKind::TensorMap, &encode(map, address).at(name)?);
                 }
             }
         }

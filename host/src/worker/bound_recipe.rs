@@ -5,7 +5,7 @@ use kernmark_plugin_api::{Access, LaunchShape, Operand, Problem, Role, Span};
 
 use super::machine::{Kernels, Machine};
 use crate::error::{At, Result, bail_input};
-use crate::kernel_file::arguments::{Block, Kind};
+use crate::kernel_file::arguments::{ArgumentBlock, FieldKind};
 use crate::kernel_file::{Launch, Recipe};
 
 #[derive(Clone, Copy)]
@@ -17,7 +17,7 @@ pub enum Phase {
 
 pub struct BoundRecipe {
     kernels: Kernels,
-    problem_block: Block,
+    problem_block: ArgumentBlock,
     /// The launches of each [`Phase`].
     phases: [Vec<BoundLaunch>; 3],
     /// The workspace, if it has to be zeroed before each phase.
@@ -29,7 +29,7 @@ struct BoundLaunch {
     entry: usize,
     shape: LaunchShape,
     cluster: Option<[u32; 3]>,
-    arguments: Block,
+    arguments: ArgumentBlock,
 }
 
 impl BoundRecipe {
@@ -41,7 +41,8 @@ impl BoundRecipe {
         problem: &Problem,
         operands: &[Operand],
     ) -> Result<Self> {
-        let problem_block = Block::of(problem, |name| find(operands, name).map_or(0, |operand| operand.address))?;
+        let address_of = |name: &str| find(operands, name).map_or(0, |operand| operand.address);
+        let problem_block = ArgumentBlock::of(problem, address_of)?;
         let pointer = |name: &str| pointer_to(operands, name);
         let encode = |map: &_, address| machine.backend.tensor_map(map, address);
         let bind = |launch: &Launch| {
@@ -124,12 +125,12 @@ fn find<'a>(operands: &'a [Operand], name: &str) -> Option<&'a Operand> {
 }
 
 /// The kind and the address of an operand, as a kernel's argument.
-fn pointer_to(operands: &[Operand], name: &str) -> Result<(Kind, u64)> {
+fn pointer_to(operands: &[Operand], name: &str) -> Result<(FieldKind, u64)> {
     let Some(operand) = find(operands, name) else { bail_input!("there is no `{name}` to pass") };
     let access = match operand.role {
         Role::Input => Access::Read,
         Role::Output => Access::Write,
         _ => Access::ReadWrite,
     };
-    Ok((Kind::Pointer(operand.data_type, access), operand.address))
+    Ok((FieldKind::Pointer(operand.data_type, access), operand.address))
 }

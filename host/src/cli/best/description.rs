@@ -5,8 +5,8 @@ use serde_json::{Value as Json, json};
 
 use crate::cli::json_object;
 use crate::error::Result;
-use crate::kernel_file::arguments::{Block, Field, Kind};
-use crate::kernel_file::{Launch, Passed, Recipe};
+use crate::kernel_file::arguments::{ArgumentBlock, Field, FieldKind};
+use crate::kernel_file::{ArgumentValue, Launch, Recipe};
 
 pub fn of_problem(problem: &Problem) -> Json {
     let scalars = problem.arguments.iter().filter_map(|argument| match argument {
@@ -30,7 +30,7 @@ fn of_tensor(Tensor { name, data_type, layout, access, .. }: &Tensor) -> Json {
 }
 
 pub fn of_recipe(recipe: &Recipe, problem: &Problem) -> Result<Json> {
-    let block = Block::of(problem, |_| 0)?;
+    let block = ArgumentBlock::of(problem, |_| 0)?;
     let phase = |launches: &[Launch]| launches.iter().map(|launch| of_launch(launch, recipe, &block)).collect::<Json>();
     Ok(json!({
         "zero_workspace": recipe.zero_workspace,
@@ -42,10 +42,10 @@ pub fn of_recipe(recipe: &Recipe, problem: &Problem) -> Result<Json> {
 }
 
 /// Describes a launch in its serialised form, but with the entry's name and with readable arguments.
-fn of_launch(launch: &Launch, recipe: &Recipe, block: &Block) -> Json {
-    let argument = |(name, passed): &(String, Passed)| match (passed, json!(passed)) {
-        (Passed::Number(data_type, bytes), _) => of_number(name, *data_type, bytes),
-        (Passed::Block, _) => of_block(block),
+fn of_launch(launch: &Launch, recipe: &Recipe, block: &ArgumentBlock) -> Json {
+    let argument = |(name, passed): &(String, ArgumentValue)| match (passed, json!(passed)) {
+        (ArgumentValue::Number(data_type, bytes), _) => of_number(name, *data_type, bytes),
+        (ArgumentValue::Block, _) => of_block(block),
         // A kind of argument that has no data, such as an address, is described by the argument's name.
         (_, Json::String(kind)) => json!({ kind: name }),
         (_, described) => described,
@@ -65,10 +65,10 @@ fn of_number(name: &str, data_type: DataType, bytes: &[u8]) -> Json {
     json!({ "name": name, "type": data_type, "value": value })
 }
 
-fn of_block(block: &Block) -> Json {
+fn of_block(block: &ArgumentBlock) -> Json {
     let member = |(field, bytes): (&Field, &[u8])| {
         let mut member = match field.kind {
-            Kind::Value(data_type) => of_number(&field.name, data_type, bytes),
+            FieldKind::Value(data_type) => of_number(&field.name, data_type, bytes),
             _ => json!({ "address": field.name.strip_suffix("_pointer") }),
         };
         member["offset"] = field.offset.into();

@@ -9,7 +9,7 @@ use crate::compile::{Binary, Description, Parameter, Target};
 use crate::device::{check_block, check_parameters, unreadable};
 use crate::error::{At, Result};
 use crate::kernel_file::Recipe;
-use crate::kernel_file::arguments::{Block, Kind};
+use crate::kernel_file::arguments::{ArgumentBlock, FieldKind};
 
 /// The name of a reference's row.
 pub const REFERENCE: &str = "reference";
@@ -74,8 +74,8 @@ impl Row {
     }
 
     fn check_arguments(&mut self, recipe: &Recipe, problem: &Problem) -> Result<()> {
-        let block = Block::of(problem, |_| 0)?;
-        let pointer = Kind::Pointer(DataType::U8, kernmark_plugin_api::Access::Read);
+        let block = ArgumentBlock::of(problem, |_| 0)?;
+        let pointer = FieldKind::Pointer(DataType::U8, kernmark_plugin_api::Access::Read);
         for launch in recipe.all_launches() {
             let Some(kernel) = self.kernels.get_mut(launch.entry) else { continue };
             let fields = launch.arguments(&block, |_| Ok((pointer, 0)), |_, _| Ok([0; _]))?.fields;

@@ -11,7 +11,7 @@ use kernmark_plugin_api::{Argument, DataType, Inputs, LaunchShape, Operand, Plac
 use super::{prepare_operands, private_buffers};
 use crate::compile::noise::{self, Settings};
 use crate::error::Result;
-use crate::kernel_file::{Code, Passed, Piece, Recipe};
+use crate::kernel_file::{ArgumentValue, Code, Piece, Recipe};
 use crate::worker::bound_recipe::{BoundRecipe, prepare_kernels};
 use crate::worker::machine::{Kernels, Machine};
 use crate::worker::tensors::{Buffer, InputSource, Tensors};
@@ -249,7 +249,7 @@ fn clear_tags(piece: &mut Piece, recipe: &mut Recipe) {
     }
     for launch in recipe.set_up.iter_mut().chain(&mut recipe.launches).chain(&mut recipe.clean_up) {
         for (_, argument) in &mut launch.args {
-            if let Passed::Number(DataType::F64, bytes) = argument {
+            if let ArgumentValue::Number(DataType::F64, bytes) = argument {
                 *bytes = noise::without_tag(bytemuck::pod_read_unaligned(bytes)).to_le_bytes().into();
             }
         }
