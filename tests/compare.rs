@@ -41,6 +41,15 @@ fn a_problem_that_has_lost_its_winner_is_broken() {
 }
 
 #[test]
+fn a_run_that_has_timed_nothing_gets_no_warning_of_other_conditions() {
+    let sandbox = Sandbox::new();
+    record(&sandbox, "timed", "[9, 1]", "100", "");
+    record(&sandbox, "untimed", "[9]", "100", "");
+    assert_eq!(sandbox.kernmark("compare timed untimed").exits(1).stderr, "");
+    assert_eq!(sandbox.kernmark("compare untimed timed").exits(0).stderr, "");
+}
+
+#[test]
 fn a_change_that_noise_may_explain_is_unclear() {
     let sandbox = Sandbox::new();
     for (out, time) in [("a", "100000"), ("b", "110000")] {

@@ -115,10 +115,13 @@ impl RunSummary {
         conditions.insert("devices", self.run.device.name.to_string());
         conditions.insert("drivers", of_device("driver"));
         conditions.insert("compilers", of_device("compiler"));
-        conditions.insert("timers", join_names(&self.methods.timers));
-        conditions.insert("caches", join_names(&self.methods.caches));
-        conditions.insert("validators", join_names(&self.methods.validators));
-        conditions.insert("validators' options", join_names(&self.methods.validator_options));
+        // Only the winners show how a run was timed and checked.
+        if self.problems.values().any(|solutions| solutions.winner.is_some()) {
+            conditions.insert("timers", join_names(&self.methods.timers));
+            conditions.insert("caches", join_names(&self.methods.caches));
+            conditions.insert("validators", join_names(&self.methods.validators));
+            conditions.insert("validators' options", join_names(&self.methods.validator_options));
+        }
         conditions.insert("launches in a sample", self.run.values.unsigned("enqueues").unwrap_or(1).to_string());
         conditions
     }

@@ -1,6 +1,6 @@
 // The lines of a comparison, their verdicts, and what stands in its way.
 //
-// It follows host/src/commands/compare. tests/readers holds the two to the same answers.
+// It follows host/src/cli/compare. tests/readers holds the two to the same answers.
 
 /** From the most to the least in need of attention. */
 const VERDICTS = [
@@ -83,14 +83,18 @@ function refusalOf(runs) {
 /** What has to agree for times to be comparable. Release 0.1.0's reports don't name their validators. */
 function conditions({ device, device_values, values, problems }) {
   const list = (namesOf) => [...new Set(problems.flatMap(namesOf))].sort().join(" and ") || "none";
-  return {
-    devices: device,
-    drivers: device_values.driver ?? "none",
-    compilers: device_values.compiler ?? "none",
+  const methods = {
     timers: list(({ winner }) => winner?.value("timer") ?? []),
     caches: list(({ winner }) => winner?.value("cache") ?? []),
     validators: problems.every((problem) => problem.validators) ? list((problem) => problem.validators) : "unknown",
     "validators' options": list(({ winner }) => winner?.value("validator_options") ?? []),
+  };
+  return {
+    devices: device,
+    drivers: device_values.driver ?? "none",
+    compilers: device_values.compiler ?? "none",
+    // Only the winners show how a run was timed and checked.
+    ...(problems.some((problem) => problem.winner) ? methods : {}),
     "launches in a sample": values.enqueues ?? 1,
   };
 }
@@ -103,6 +107,7 @@ function isCutShort({ problems, problem_count }) {
 /** The errors and warnings of the command, for lines that have been judged. */
 function doubtsOf(runs, lines) {
   const [then, now] = runs.map(conditions);
+  const differing = Object.keys(now).filter((name) => name in then && then[name] !== now[name]);
   const contended = lines.filter(isContended).length;
   const unchecked = lines.filter((line) => hasStatuses(line, "unchecked", "passed")).length;
   const doubted = lines.filter((line) => line.isInDoubt).length;
@@ -111,7 +116,7 @@ function doubtsOf(runs, lines) {
   return [
     ...runs.map((run, side) => isCutShort(run) && `${RUN_NAMES[side]} didn't finish its last problem, ${advice}.`),
     contended > 0 && `${count(contended)} of the lines were timed while another program used the device; run again.`,
-    ...Object.keys(now).map((key) => then[key] !== now[key] && `The ${key} differ: ${then[key]}, and now ${now[key]}.`),
+    ...differing.map((name) => `The ${name} differ: ${then[name]}, and now ${now[name]}.`),
     unchecked > 0 && `In ${count(unchecked)} of the lines, the earlier solution is unchecked and may be wrong.`,
     lines.some((line) => line.limit === Infinity) && "Single samples can't tell a change from noise.",
     doubted > 0 && `In ${count(doubted)} of the lines, this run takes over twice as long, ${remedy}.`,
