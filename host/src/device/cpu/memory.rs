@@ -1,39 +1,36 @@
-//! Whole pages between two that can't be touched.
+//! The CPU's allocations: whole pages between two guard pages, which can't be touched.
 
 use std::cell::Cell;
-use std::ffi::c_void;
 use std::rc::Rc;
 
 use kernmark_plugin_api::Span;
-use rustix::mm::{MapFlags, MprotectFlags, ProtFlags, mmap_anonymous, mprotect, munmap};
+use memmap2::{MmapMut, MmapRaw};
+use rustix::mm::{MprotectFlags, mprotect};
 
 use crate::device::Memory;
 
 pub struct Pages {
     span: Span,
+    /// The device's count of free bytes.
     free: Rc<Cell<u64>>,
-}
-
-fn page() -> u64 {
-    rustix::param::page_size() as u64
+    _mapping: MmapRaw,
 }
 
 impl Pages {
+    /// Returns `None` if there isn't enough memory.
     pub fn map(bytes: u64, free: &Rc<Cell<u64>>) -> Option<Self> {
-        let bytes = bytes.max(1).checked_next_multiple_of(page())?;
+        let page = rustix::param::page_size();
+        let bytes = bytes.max(1).checked_next_multiple_of(page as u64)?;
         let left = free.get().checked_sub(bytes)?;
-        let length = (bytes + 2 * page()) as usize;
-        // SAFETY: a new anonymous mapping touches nothing that exists.
-        let start =
-            unsafe { mmap_anonymous(std::ptr::null_mut(), length, ProtFlags::empty(), MapFlags::PRIVATE) }.ok()?;
-        free.set(left);
-        let pages = Self { span: Span { address: start as u64 + page(), bytes }, free: free.clone() };
-        // SAFETY: the range is the inside of that mapping.
-        unsafe {
-            mprotect(pages.span.address as *mut c_void, bytes as usize, MprotectFlags::READ | MprotectFlags::WRITE)
+        let mapping = MmapRaw::from(MmapMut::map_anon(bytes as usize + 2 * page).ok()?);
+        // memmap2 can only protect a mapping as a whole.
+        for offset in [0, page + bytes as usize] {
+            // SAFETY: the page is the first or the last of the mapping, to which no reference points.
+            unsafe { mprotect(mapping.as_mut_ptr().add(offset).cast(), page, MprotectFlags::empty()) }.ok()?;
         }
-        .ok()?;
-        Some(pages)
+        free.set(left);
+        let span = Span { address: mapping.as_mut_ptr() as u64 + page as u64, bytes };
+        Some(Self { span, free: free.clone(), _mapping: mapping })
     }
 }
 
@@ -45,8 +42,6 @@ impl Memory for Pages {
 
 impl Drop for Pages {
     fn drop(&mut self) {
-        // SAFETY: this is the mapping that `map` made, and no Rust reference points into it.
-        let _ = unsafe { munmap((self.span.address - page()) as *mut c_void, (self.span.bytes + 2 * page()) as usize) };
         self.free.set(self.free.get() + self.span.bytes);
     }
 }

@@ -1,48 +1,53 @@
 //! The device's own timestamps of its work, from CUPTI's activity records.
 
-use std::ffi::{CStr, c_char, c_int, c_void};
-use std::sync::Mutex;
+use std::ffi::{CStr, c_int};
+use std::mem::{self, offset_of};
+use std::ptr;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use cudarc::cupti::sys::CUpti_ActivityKind::{
+    CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL as KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY as MEMCPY,
+    CUPTI_ACTIVITY_KIND_MEMSET as MEMSET,
+};
+use cudarc::cupti::sys::{self, CUpti_Activity, CUpti_ActivityFlag, CUpti_ActivityKind};
+use cudarc::driver::sys::CUcontext;
+
+use crate::device::timer::{Profiler, kernels};
 use crate::error::{Result, bail_env};
 use crate::vendor::libraries::functions;
 use crate::vendor::nvidia::toolkit;
 
+const KINDS: [CUpti_ActivityKind; 3] = [KERNEL, MEMSET, MEMCPY];
+/// Buffers consist of words, since records have to be aligned to 8 bytes.
 const BUFFER_WORDS: usize = 1 << 12;
-const MEMCPY: u32 = 1;
-const MEMSET: u32 = 2;
-const CONCURRENT_KERNEL: u32 = 10;
-/// A plain flush keeps back a buffer that has an unfinished record. A forced one costs the next launch half a millisecond.
-const FLUSH_PLAIN: u32 = 0;
-const FLUSH_FORCED: u32 = 1;
+/// A plain flush keeps back any buffer that has an unfinished record.
+const FLUSH_PLAIN: u32 = CUpti_ActivityFlag::CUPTI_ACTIVITY_FLAG_NONE as u32;
+/// A forced flush costs the next launch half a millisecond.
+const FLUSH_FORCED: u32 = CUpti_ActivityFlag::CUPTI_ACTIVITY_FLAG_FLUSH_FORCED as u32;
 
-type Request = extern "C" fn(&mut *mut u64, &mut usize, &mut usize);
-type Complete = unsafe extern "C" fn(*mut c_void, u32, *mut u64, usize, usize);
+// The records of CUDA 12.0. Later versions only add fields at the end, some of them under the same name of the type.
+type KernelRecord = sys::CUpti_ActivityKernel9;
+type MemcpyRecord = sys::CUpti_ActivityMemcpy5;
+type MemsetRecord = sys::CUpti_ActivityMemset4;
 
+// The fields that are read here lie at the same offsets in the records of CUDA 13.
+const _: () = {
+    assert!(offset_of!(KernelRecord, start) == offset_of!(sys::CUpti_ActivityKernel10, start));
+    assert!(offset_of!(KernelRecord, end) == offset_of!(sys::CUpti_ActivityKernel10, end));
+    assert!(offset_of!(KernelRecord, name) == offset_of!(sys::CUpti_ActivityKernel10, name));
+    assert!(offset_of!(MemcpyRecord, start) == offset_of!(sys::CUpti_ActivityMemcpy6, start));
+    assert!(offset_of!(MemcpyRecord, end) == offset_of!(sys::CUpti_ActivityMemcpy6, end));
+};
+
+// cudarc's functions would open CUPTI by its name, and could get another version than the one that was chosen.
 functions!(Functions {
-    cuptiActivityRegisterCallbacks(Request, Complete);
-    cuptiActivityEnable(u32);
-    cuptiActivityDisable(u32);
+    cuptiActivityRegisterCallbacks(sys::CUpti_BuffersCallbackRequestFunc, sys::CUpti_BuffersCallbackCompleteFunc);
+    cuptiActivityEnable(CUpti_ActivityKind);
+    cuptiActivityDisable(CUpti_ActivityKind);
     cuptiActivityFlushAll(u32);
-    cuptiActivityGetNextRecord(*mut u64, usize, *mut *const Head);
-    cuptiActivityGetNumDroppedRecords(*mut c_void, u32, *mut usize);
+    cuptiActivityGetNextRecord(*mut u8, usize, *mut *mut CUpti_Activity);
+    cuptiActivityGetNumDroppedRecords(CUcontext, u32, *mut usize);
 });
-
-/// How the records of kernels, copies and memsets begin, in every version since CUDA 9.
-#[repr(C)]
-struct Head {
-    kind: u32,
-    _skipped: [u32; 3],
-    start: u64,
-    end: u64,
-}
-
-/// Likewise a kernel's record, as far as its name.
-#[repr(C)]
-struct KernelHead {
-    head: Head,
-    _skipped: [u64; 9],
-    name: *const c_char,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Role {
@@ -51,6 +56,7 @@ enum Role {
     Work,
 }
 
+/// One kernel, copy or memset, with its timestamps in nanoseconds.
 #[derive(Clone, Copy, Debug)]
 struct Record {
     role: Role,
@@ -58,18 +64,65 @@ struct Record {
     end: u64,
 }
 
-/// Buffers that CUPTI has handed back, each with the number of its valid bytes. Its own thread may add to them.
-static FILLED: Mutex<Vec<(Box<[u64]>, usize)>> = Mutex::new(Vec::new());
-
-extern "C" fn request(buffer: &mut *mut u64, bytes: &mut usize, max_records: &mut usize) {
-    *buffer = Box::into_raw(vec![0u64; BUFFER_WORDS].into_boxed_slice()).cast();
-    (*bytes, *max_records) = (BUFFER_WORDS * 8, 0);
+impl Record {
+    /// Returns `None` for a kind of record that wasn't asked for.
+    ///
+    /// # Safety
+    /// The pointer comes from `cuptiActivityGetNextRecord`, and its buffer is live.
+    unsafe fn read(activity: *const CUpti_Activity) -> Option<Self> {
+        // SAFETY: a record begins with its kind, which is read as a number since a later CUPTI has more kinds. Fields
+        // are read through the pointer, since an older record is shorter than its type. CUPTI keeps a kernel's name.
+        unsafe {
+            let kind = *activity.cast::<u32>();
+            if kind == KERNEL as u32 {
+                let kernel = activity.cast::<KernelRecord>();
+                let name = if (*kernel).name.is_null() { c"" } else { CStr::from_ptr((*kernel).name) };
+                let role = match name.to_str() {
+                    Ok(kernels::GATE) => Role::Gate,
+                    Ok(kernels::MARK) => Role::Mark,
+                    _ => Role::Work,
+                };
+                Some(Self { role, start: (*kernel).start, end: (*kernel).end })
+            } else if kind == MEMCPY as u32 {
+                let copy = activity.cast::<MemcpyRecord>();
+                Some(Self { role: Role::Work, start: (*copy).start, end: (*copy).end })
+            } else if kind == MEMSET as u32 {
+                let memset = activity.cast::<MemsetRecord>();
+                Some(Self { role: Role::Work, start: (*memset).start, end: (*memset).end })
+            } else {
+                None
+            }
+        }
+    }
 }
 
-unsafe extern "C" fn complete(_context: *mut c_void, _stream: u32, buffer: *mut u64, _bytes: usize, valid: usize) {
-    // SAFETY: this is a buffer from `request`, which CUPTI is done with.
-    let buffer = unsafe { Box::from_raw(std::ptr::slice_from_raw_parts_mut(buffer, BUFFER_WORDS)) };
-    FILLED.lock().unwrap_or_else(|poisoned| poisoned.into_inner()).push((buffer, valid));
+/// A buffer that CUPTI has handed back.
+struct FilledBuffer {
+    words: Box<[u64]>,
+    valid_bytes: usize,
+}
+
+/// CUPTI's own thread may add to these buffers.
+fn filled_buffers() -> MutexGuard<'static, Vec<FilledBuffer>> {
+    static FILLED: Mutex<Vec<FilledBuffer>> = Mutex::new(Vec::new());
+    FILLED.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+unsafe extern "C" fn provide_buffer(buffer: *mut *mut u8, bytes: *mut usize, max_records: *mut usize) {
+    let words = vec![0u64; BUFFER_WORDS].into_boxed_slice();
+    // SAFETY: CUPTI passes three places to write to.
+    unsafe {
+        *bytes = size_of_val(&*words);
+        *buffer = Box::into_raw(words).cast();
+        // Zero means as many as fit.
+        *max_records = 0;
+    }
+}
+
+unsafe extern "C" fn take_back_buffer(_: CUcontext, _stream: u32, buffer: *mut u8, _bytes: usize, valid_bytes: usize) {
+    // SAFETY: this is a buffer from `provide_buffer`, which CUPTI is done with.
+    let words = unsafe { Box::from_raw(ptr::slice_from_raw_parts_mut(buffer.cast::<u64>(), BUFFER_WORDS)) };
+    filled_buffers().push(FilledBuffer { words, valid_bytes });
 }
 
 fn check(status: c_int) -> Result<()> {
@@ -79,62 +132,44 @@ fn check(status: c_int) -> Result<()> {
     Ok(())
 }
 
-/// Records the device's work for as long as it lives.
-pub struct Cupti(Functions);
+/// Records the device's work until it is dropped.
+pub struct Cupti {
+    call: Functions,
+}
 
 impl Cupti {
     pub fn start() -> Result<Self> {
-        let cupti = Self(Functions::open(&toolkit::find("cupti", super::current_latest_major()?)?, str::to_owned)?);
-        // SAFETY: the callbacks have CUPTI's types, and live as long as the process.
+        let file = toolkit::find("cupti", super::current_latest_major()?)?;
+        let cupti = Self { call: Functions::open(&file, str::to_owned)? };
+        // SAFETY: the callbacks live as long as the process.
         unsafe {
-            check((cupti.0.cuptiActivityRegisterCallbacks)(request, complete))?;
-            for kind in [CONCURRENT_KERNEL, MEMSET, MEMCPY] {
-                check((cupti.0.cuptiActivityEnable)(kind))?;
+            check((cupti.call.cuptiActivityRegisterCallbacks)(Some(provide_buffer), Some(take_back_buffer)))?;
+            for kind in KINDS {
+                check((cupti.call.cuptiActivityEnable)(kind))?;
             }
         }
         Ok(cupti)
     }
 
-    /// The times of the `count` samples since the last call, in microseconds, if the records are whole. The device is idle.
-    pub fn samples(&self, count: usize) -> Result<Option<Vec<f64>>> {
-        let mut records = Vec::new();
-        for flush in [FLUSH_PLAIN, FLUSH_FORCED] {
-            let Some(more) = self.records(flush)? else { break };
-            records.extend(more);
-            if let Some(samples) = spans(&mut records).filter(|samples| samples.len() == count) {
-                return Ok(Some(samples));
-            }
-        }
-        Ok(None)
-    }
-
-    /// `None` if CUPTI has dropped some.
-    fn records(&self, flush: u32) -> Result<Option<Vec<Record>>> {
+    /// Returns the records since the last call, or `None` if CUPTI has dropped some.
+    fn flush(&self, flag: u32) -> Result<Option<Vec<Record>>> {
         let mut dropped = 0;
         // SAFETY: CUPTI has started, and writes one count.
         unsafe {
-            check((self.0.cuptiActivityFlushAll)(flush))?;
-            check((self.0.cuptiActivityGetNumDroppedRecords)(std::ptr::null_mut(), 0, &mut dropped))?;
+            check((self.call.cuptiActivityFlushAll)(flag))?;
+            check((self.call.cuptiActivityGetNumDroppedRecords)(ptr::null_mut(), 0, &mut dropped))?;
         }
+        let buffers = mem::take(&mut *filled_buffers());
         let mut records = Vec::new();
-        for (mut buffer, valid) in std::mem::take(&mut *FILLED.lock().unwrap_or_else(|poisoned| poisoned.into_inner()))
-        {
-            let mut head = std::ptr::null();
-            // SAFETY: CUPTI steps `head` through the buffer's records, which are of the kinds that were enabled.
-            // A kernel's name is a string that CUPTI keeps.
+        for mut buffer in buffers {
+            let bytes = buffer.words.as_mut_ptr().cast();
+            let mut activity = ptr::null_mut();
+            // SAFETY: CUPTI steps `activity` through the records of a buffer that it has filled.
             unsafe {
-                while (self.0.cuptiActivityGetNextRecord)(buffer.as_mut_ptr(), valid, &mut head) == 0 {
-                    let name = match (*head).kind {
-                        CONCURRENT_KERNEL => (*head.cast::<KernelHead>()).name,
-                        MEMCPY | MEMSET => std::ptr::null(),
-                        _ => continue,
-                    };
-                    let role = match if name.is_null() { c"" } else { CStr::from_ptr(name) }.to_bytes() {
-                        b"kernmark_gate" => Role::Gate,
-                        b"kernmark_mark" => Role::Mark,
-                        _ => Role::Work,
-                    };
-                    records.push(Record { role, start: (*head).start, end: (*head).end });
+                while (self.call.cuptiActivityGetNextRecord)(bytes, buffer.valid_bytes, &mut activity) == 0 {
+                    if let Some(record) = Record::read(activity) {
+                        records.push(record);
+                    }
                 }
             }
         }
@@ -142,11 +177,25 @@ impl Cupti {
     }
 }
 
+impl Profiler for Cupti {
+    fn samples(&self, count: usize) -> Result<Option<Vec<f64>>> {
+        let mut records = Vec::new();
+        for flag in [FLUSH_PLAIN, FLUSH_FORCED] {
+            let Some(more) = self.flush(flag)? else { break };
+            records.extend(more);
+            if let Some(samples) = spans(&mut records).filter(|samples| samples.len() == count) {
+                return Ok(Some(samples));
+            }
+        }
+        Ok(None)
+    }
+}
+
 impl Drop for Cupti {
     fn drop(&mut self) {
-        for kind in [CONCURRENT_KERNEL, MEMSET, MEMCPY] {
+        for kind in KINDS {
             // SAFETY: CUPTI is loaded.
-            unsafe { (self.0.cuptiActivityDisable)(kind) };
+            unsafe { (self.call.cuptiActivityDisable)(kind) };
         }
     }
 }

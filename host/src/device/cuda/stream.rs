@@ -83,12 +83,6 @@ impl timer::Stream for Stream {
     }
 }
 
-impl Profiler for Cupti {
-    fn samples(&self, count: usize) -> Result<Option<Vec<f64>>> {
-        self.samples(count)
-    }
-}
-
 struct Graph {
     executable: sys::CUgraphExec,
     stream: CUstream,
