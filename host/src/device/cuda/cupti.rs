@@ -183,7 +183,7 @@ impl Profiler for Cupti {
         for flag in [FLUSH_PLAIN, FLUSH_FORCED] {
             let Some(more) = self.flush(flag)? else { break };
             records.extend(more);
-            if let Some(samples) = spans(&mut records).filter(|samples| samples.len() == count) {
+            if let Some(samples) = sample_times(&mut records, count) {
                 return Ok(Some(samples));
             }
         }
@@ -200,8 +200,9 @@ impl Drop for Cupti {
     }
 }
 
-/// From the first start to the last end of the work between each gate and its mark. `None` if a record is missing.
-fn spans(records: &mut [Record]) -> Option<Vec<f64>> {
+/// For each sample, the microseconds from the first start to the last end of the work between its gate and its mark.
+/// Returns `None` unless the records make up exactly `count` samples.
+fn sample_times(records: &mut [Record], count: usize) -> Option<Vec<f64>> {
     // CUPTI leaves the timestamps at zero when it had no room for them.
     if records.iter().any(|record| record.start == 0 || record.end < record.start) {
         return None;
@@ -209,11 +210,13 @@ fn spans(records: &mut [Record]) -> Option<Vec<f64>> {
     records.sort_by_key(|record| record.start);
     let mut samples = Vec::new();
     for sample in records.split(|record| record.role == Role::Gate).skip(1) {
-        let work = &sample[..sample.iter().position(|record| record.role == Role::Mark)?];
+        // A launch that failed has left a gate with no mark. If a mark was lost instead, the count will be short.
+        let Some(mark) = sample.iter().position(|record| record.role == Role::Mark) else { continue };
+        let work = &sample[..mark];
         let end = work.iter().map(|record| record.end).max()?;
         samples.push((end - work[0].start) as f64 / 1e3);
     }
-    Some(samples)
+    (samples.len() == count).then_some(samples)
 }
 
 #[cfg(test)]
@@ -221,8 +224,9 @@ mod tests {
     use super::Role::*;
     use super::*;
 
-    fn spans_of(records: &[(Role, u64, u64)]) -> Option<Vec<f64>> {
-        spans(&mut records.iter().map(|&(role, start, end)| Record { role, start, end }).collect::<Vec<_>>())
+    fn times_of(count: usize, records: &[(Role, u64, u64)]) -> Option<Vec<f64>> {
+        let mut records: Vec<_> = records.iter().map(|&(role, start, end)| Record { role, start, end }).collect();
+        sample_times(&mut records, count)
     }
 
     #[test]
@@ -235,13 +239,23 @@ mod tests {
             (Work, 1000, 8000),
             (Work, 9500, 9900),
         ];
-        assert_eq!(spans_of(&records), Some(vec![7.0]));
+        assert_eq!(times_of(1, &records), Some(vec![7.0]));
+    }
+
+    #[test]
+    fn a_sample_whose_launch_failed_is_no_lost_record() {
+        let records = [(Gate, 10, 20), (Work, 30, 40), (Gate, 50, 60), (Work, 1000, 3000), (Mark, 4000, 4100)];
+        assert_eq!(times_of(1, &records), Some(vec![2.0]));
+        assert_eq!(times_of(0, &records[..2]), Some(Vec::new()));
     }
 
     #[test]
     fn a_missing_record_or_timestamp_is_noticed() {
-        assert_eq!(spans_of(&[(Gate, 10, 20), (Work, 30, 40), (Gate, 50, 60), (Work, 70, 80), (Mark, 90, 95)]), None);
-        assert_eq!(spans_of(&[(Gate, 10, 20), (Work, 0, 0), (Mark, 90, 95)]), None);
-        assert_eq!(spans_of(&[(Gate, 10, 20), (Mark, 90, 95)]), None);
+        assert_eq!(
+            times_of(2, &[(Gate, 10, 20), (Work, 30, 40), (Gate, 50, 60), (Work, 70, 80), (Mark, 90, 95)]),
+            None
+        );
+        assert_eq!(times_of(1, &[(Gate, 10, 20), (Work, 0, 0), (Mark, 90, 95)]), None);
+        assert_eq!(times_of(1, &[(Gate, 10, 20), (Mark, 90, 95)]), None);
     }
 }
