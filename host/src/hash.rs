@@ -4,7 +4,7 @@ use serde::Serialize;
 
 pub type Key = [u8; 16];
 
-/// A hash of a value's fields by their position. It seeds the random inputs, so it never changes.
+/// A hash of a value's fields by their position. The random inputs are seeded with it, so it must never change.
 pub fn digest(value: &impl Serialize) -> Key {
     finish(blake3::Hasher::new().update(&rmp_serde::to_vec(value).expect("kernmark's types all serialise")))
 }

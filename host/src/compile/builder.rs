@@ -9,7 +9,7 @@ use super::{Binary, Compiled, Target, Unit, cache, failure};
 use crate::cancellation::Cancellation;
 use crate::error::{Error, Fault, Result, bail_env};
 use crate::hash::{Key, digest};
-use crate::process::{self, Child, Role, Waited};
+use crate::process::{self, Child, Ending, Role, Waited};
 
 const COMPILE_TIMEOUT: Duration = Duration::from_secs(600);
 /// The most sets of headers that the cache remembers for a unit, as several checkouts of a project may have.
@@ -27,14 +27,16 @@ impl Builder {
         Self { child: RefCell::default(), cancellation }
     }
 
+    /// Builds a unit. If its source is pinned, the binary is that of the pinned files, or there is an error.
     pub fn build(&self, unit: &Unit) -> Result<Binary> {
         let Some(pinned) = unit.source.pinned.filter(|_| unit.target != Target::Scripted) else {
-            return Ok(self.build_as_it_is(unit)?.0);
+            let (binary, _) = self.build_unpinned(unit)?;
+            return Ok(binary);
         };
         if let Some(binary) = cache::get(&binary_key(unit, pinned)) {
             return Ok(binary);
         }
-        let (binary, dependencies) = self.build_as_it_is(unit)?;
+        let (binary, dependencies) = self.build_unpinned(unit)?;
         if dependencies.digest != pinned {
             bail_env!("a file that {} depends on has changed during the run; go on with --resume", unit.source.name);
         }
@@ -42,7 +44,7 @@ impl Builder {
     }
 
     /// Builds a unit with its files as they are now.
-    pub fn build_as_it_is(&self, unit: &Unit) -> Result<(Binary, Dependencies)> {
+    pub fn build_unpinned(&self, unit: &Unit) -> Result<(Binary, Dependencies)> {
         if unit.target == Target::Scripted {
             return Ok((unit.compile()?.binary, Dependencies::default()));
         }
@@ -57,7 +59,10 @@ impl Builder {
         let started = SystemTime::now();
         let Compiled { binary, read } = self.compile(unit)?;
         let manifest = Manifest::new(unit, &search, &read, started);
-        let dependencies = manifest.as_ref().map_or_else(Dependencies::unknown, |it| it.dependencies(&search));
+        let dependencies = match &manifest {
+            Some(manifest) => manifest.dependencies(&search),
+            None => Dependencies::unknown(),
+        };
         cache::put(&binary_key(unit, dependencies.digest), &binary);
         if let Some(manifest) = manifest.filter(|manifest| !manifests.contains(manifest)) {
             manifests.insert(0, manifest);
@@ -71,8 +76,12 @@ impl Builder {
     fn compile(&self, unit: &Unit) -> Result<Compiled> {
         let start = Instant::now();
         let attempt = || self.compile_in_child(unit).map_err(failure::classify);
-        let may_go_on = || start.elapsed() < COMPILE_TIMEOUT && !self.cancellation.is_cancelled();
-        attempt().or_else(|error| if error.fault != Fault::Input && may_go_on() { attempt() } else { Err(error) })
+        let result = attempt();
+        let is_machines_fault = result.as_ref().is_err_and(|error| error.fault != Fault::Input);
+        if is_machines_fault && start.elapsed() < COMPILE_TIMEOUT && !self.cancellation.is_cancelled() {
+            return attempt();
+        }
+        result
     }
 
     fn compile_in_child(&self, unit: &Unit) -> Result<Compiled> {
@@ -82,8 +91,8 @@ impl Builder {
         };
         let start = Instant::now();
         let mut waited = Waited::default();
-        let patient = || waited.so_far() < COMPILE_TIMEOUT && !self.cancellation.is_cancelled();
-        match child.channel.send(unit).and_then(|()| child.receive(patient)) {
+        let keeps_waiting = || waited.so_far() < COMPILE_TIMEOUT && !self.cancellation.is_cancelled();
+        match child.channel.send(unit).and_then(|()| child.receive(keeps_waiting)) {
             Ok(result) => {
                 self.child.replace(Some(child));
                 result
@@ -91,22 +100,23 @@ impl Builder {
             Err(error) if error.kind() == ErrorKind::TimedOut => {
                 Err(failure::stopped(format_args!("the compiler was stopped after {:.0?}", start.elapsed())))
             }
-            Err(_) => {
-                let ending = child.end(Duration::from_secs(1));
-                if ending.is_from_outside() {
-                    return Err(failure::stopped(format_args!("the compiler was ended by {ending}")));
-                }
-                let cause = match &unit.target {
-                    Target::Hip { arch, .. } => format!(", as hiprtc does if it is too old to know {arch}"),
-                    _ => String::new(),
-                };
-                Err(Error::input(format_args!("the compiler crashed with {ending}{cause}")))
-            }
+            Err(_) => Err(crash_error(child.end(Duration::from_secs(1)), &unit.target)),
         }
     }
 }
 
-/// Another release may compile a unit in another way.
+fn crash_error(ending: Ending, target: &Target) -> Error {
+    if ending.is_from_outside() {
+        return failure::stopped(format_args!("the compiler was ended by {ending}"));
+    }
+    let cause = match target {
+        Target::Hip { arch, .. } => format!(", as hiprtc does if it is too old to know {arch}"),
+        _ => String::new(),
+    };
+    Error::input(format_args!("the compiler crashed with {ending}{cause}"))
+}
+
+/// The key includes kernmark's version, since another release may compile a unit in another way.
 fn manifests_key(unit: &Unit) -> Key {
     digest(&(env!("CARGO_PKG_VERSION"), unit.fields().key()))
 }

@@ -1,4 +1,4 @@
-//! Binaries and their manifests on disk, a file for each key. Files appear by renaming, so several runs may share them.
+//! Binaries and their manifests on disk, one file for each key. Files appear by renaming, so several runs may share them.
 //!
 //! The cache only saves time: whatever goes wrong in it is a miss.
 
@@ -17,7 +17,7 @@ use crate::folders::cached::{BINARIES, is_key, read_sealed};
 use crate::hash::{Key, hex};
 
 const DEFAULT_LIMIT_MIB: u64 = 1024;
-/// The writer of a temporary file of this age has been killed.
+/// A temporary file of this age was left by a writer that has been killed.
 const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
 
 fn folder() -> Option<PathBuf> {
@@ -27,6 +27,7 @@ fn folder() -> Option<PathBuf> {
 pub fn get<T: DeserializeOwned>(key: &Key) -> Option<T> {
     let path = folder()?.join(hex(key));
     let value = rmp_serde::from_slice(&read_sealed(&path)?).ok()?;
+    // `prune` goes by the time of last use.
     let _ = File::open(path).and_then(|file| file.set_modified(SystemTime::now()));
     Some(value)
 }
@@ -37,37 +38,54 @@ pub fn put(key: &Key, value: &impl Serialize) -> Option<()> {
     fs::create_dir_all(&folder).ok()?;
     let mut file = tempfile::NamedTempFile::with_prefix_in(TEMPORARY_PREFIX, &folder).ok()?;
     file.write_all(&[blake3::hash(&body).as_bytes(), &body[..]].concat()).ok()?;
-    file.persist(folder.join(hex(key))).ok().map(drop)
+    file.persist(folder.join(hex(key))).ok()?;
+    Some(())
 }
 
 /// Makes the value only if the cache doesn't have it.
 pub fn cached<T: Serialize + DeserializeOwned>(key: &Key, make: impl FnOnce() -> Result<T>) -> Result<T> {
-    get(key).map_or_else(|| make().inspect(|value| _ = put(key, value)), Ok)
+    if let Some(value) = get(key) {
+        return Ok(value);
+    }
+    let value = make()?;
+    put(key, &value);
+    Ok(value)
+}
+
+/// The order of the fields sorts files by their last use.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct CachedFile {
+    used_at: SystemTime,
+    bytes: u64,
+    path: PathBuf,
 }
 
 /// Removes the files that were used longest ago, until the rest fit the limit. Other programs' files stay.
 pub fn prune() -> Option<()> {
-    let limit =
-        std::env::var("KERNMARK_CACHE_MIB").ok().and_then(|text| text.parse().ok()).unwrap_or(DEFAULT_LIMIT_MIB);
     let mut files = Vec::new();
     for entry in fs::read_dir(folder()?).ok()?.flatten() {
-        let Ok((used, bytes)) = entry.metadata().and_then(|about| Ok((about.modified()?, about.len()))) else {
-            continue;
-        };
+        let Ok(metadata) = entry.metadata() else { continue };
+        let Ok(used_at) = metadata.modified() else { continue };
         let name = entry.file_name().to_string_lossy().into_owned();
-        if name.starts_with(TEMPORARY_PREFIX) && used.elapsed().is_ok_and(|age| age > ABANDONED_AFTER) {
+        if name.starts_with(TEMPORARY_PREFIX) && used_at.elapsed().is_ok_and(|age| age > ABANDONED_AFTER) {
             let _ = fs::remove_file(entry.path());
         } else if is_key(&name) {
-            files.push((used, bytes, entry.path()));
+            files.push(CachedFile { used_at, bytes: metadata.len(), path: entry.path() });
         }
     }
-    files.sort_by(|a, b| b.cmp(a));
-    let mut kept = 0;
-    for (_, bytes, path) in files {
-        kept += bytes;
-        if kept > limit.saturating_mul(1 << 20) && read_sealed(&path).is_some() {
-            let _ = fs::remove_file(path);
+    files.sort();
+    let limit_bytes = limit_bytes();
+    let mut total_bytes = 0;
+    for file in files.iter().rev() {
+        total_bytes += file.bytes;
+        if total_bytes > limit_bytes && read_sealed(&file.path).is_some() {
+            let _ = fs::remove_file(&file.path);
         }
     }
     Some(())
+}
+
+fn limit_bytes() -> u64 {
+    let limit_mib = std::env::var("KERNMARK_CACHE_MIB").ok().and_then(|text| text.parse().ok());
+    limit_mib.unwrap_or(DEFAULT_LIMIT_MIB).saturating_mul(1 << 20)
 }

@@ -22,7 +22,7 @@ pub struct FilesRead {
 }
 
 impl FilesRead {
-    /// Takes in the prerequisites of Make's rules, as `-MD` writes them.
+    /// Adds the prerequisites of Make's rules, as `-MD` writes them.
     pub fn add_rules(&mut self, rules: &str) {
         // NUL stands in for a space within a name, and is in no path.
         let rules = rules.replace("\\ ", "\0").replace("\\#", "#").replace("$$", "$");
@@ -35,12 +35,12 @@ impl FilesRead {
 #[derive(Clone, Debug, Default)]
 pub struct Dependencies {
     pub digest: Key,
-    /// The user's files, with their hashes. They are what is left without kernmark's, the toolkit's and the system's.
+    /// The user's files, with their hashes. Those of kernmark, the toolkit and the system are left out.
     pub files: Vec<(PathBuf, Key)>,
 }
 
 impl Dependencies {
-    /// Equal to no others, so that nothing stored is taken for this binary's.
+    /// A random digest, so that nothing in the cache or the journal is mistaken for this binary.
     pub fn unknown() -> Self {
         Self { digest: fastrand::u128(..).to_le_bytes(), ..Self::default() }
     }
@@ -49,44 +49,49 @@ impl Dependencies {
 /// The folders in which a unit's compiler looks for headers.
 pub struct SearchPath {
     folders: Vec<PathBuf>,
-    /// So many are the user's. kernmark's and the toolkit's follow.
-    users: usize,
+    /// The first folders are the user's. kernmark's and the toolkit's follow.
+    user_count: usize,
 }
 
 impl SearchPath {
     pub fn of(unit: &Unit) -> Result<Self> {
-        let users = [unit.source.include.clone(), unit.target.environment_headers()].concat();
-        let count = users.len();
-        Ok(Self {
-            folders: [users, unit.target.stock_headers()?, unit.target.toolkit_headers()].concat(),
-            users: count,
-        })
+        let mut folders = [unit.source.include.clone(), unit.target.environment_headers()].concat();
+        let user_count = folders.len();
+        folders.extend(unit.target.stock_headers()?);
+        folders.extend(unit.target.toolkit_headers());
+        Ok(Self { folders, user_count })
     }
 
-    fn users_folders(&self) -> impl Iterator<Item = &PathBuf> {
-        self.folders[..self.users].iter()
+    fn user_folders(&self) -> impl Iterator<Item = &PathBuf> {
+        self.folders[..self.user_count].iter()
     }
 
+    /// Whether a file is kernmark's or the toolkit's.
     fn is_installed(&self, path: &Path) -> bool {
-        self.folders[self.users..].iter().any(|folder| path.starts_with(folder))
+        self.folders[self.user_count..].iter().any(|folder| path.starts_with(folder))
     }
 
-    /// A header counts from each folder that holds it, so that a copy of the project finds the same binaries.
+    /// Names a header relative to each folder that holds it, so that a copy of the project finds the same binaries.
     fn entries(&self, path: &Path, role: Role) -> Vec<Entry> {
         // kernmark's cache may lie within the user's folder.
-        let folders = self.folders.iter().enumerate().skip(if self.is_installed(path) { self.users } else { 0 });
-        let within = |(index, folder): (usize, &PathBuf)| {
-            Some(Entry { folder: Some(index), path: path.strip_prefix(folder).ok()?.into(), role })
-        };
-        let entries: Vec<_> = folders.filter_map(within).collect();
-        if entries.is_empty() { vec![Entry::at(path, role)] } else { entries }
+        let first = if self.is_installed(path) { self.user_count } else { 0 };
+        let mut entries = Vec::new();
+        for (index, folder) in self.folders.iter().enumerate().skip(first) {
+            if let Ok(relative) = path.strip_prefix(folder) {
+                entries.push(Entry { folder: Some(index), path: relative.into(), role });
+            }
+        }
+        if entries.is_empty() {
+            entries.push(Entry::at(path, role));
+        }
+        entries
     }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 enum Role {
     Read,
-    /// The compiler hasn't read it, but might if it appeared or vanished.
+    /// The compiler hasn't read the file, but the binary might change if the file appeared or vanished.
     Probed,
 }
 
@@ -109,21 +114,25 @@ impl Entry {
 pub struct Manifest(BTreeSet<Entry>);
 
 impl Manifest {
-    /// `None` if the compiler hasn't said what it read, or if a file has changed since it `started`.
+    /// Returns `None` if the compiler hasn't said what it read, or if a file has changed since the compiler `started`.
     pub fn new(unit: &Unit, search: &SearchPath, read: &FilesRead, started: SystemTime) -> Option<Self> {
-        // Every unit includes this one.
-        read.headers.iter().find(|header| header.ends_with("kernmark.h"))?;
-        let mut entries = BTreeSet::new();
-        for path in read.headers.iter().chain(&read.others) {
-            path.metadata().ok().filter(|metadata| changed_at(metadata) < started)?;
+        // Every unit includes this header.
+        if !read.headers.iter().any(|header| header.ends_with("kernmark.h")) {
+            return None;
         }
+        for path in read.headers.iter().chain(&read.others) {
+            if changed_at(&path.metadata().ok()?) >= started {
+                return None;
+            }
+        }
+        let mut entries = BTreeSet::new();
         entries.extend(read.headers.iter().flat_map(|path| search.entries(path, Role::Read)));
         entries.extend(read.others.iter().map(|path| Entry::at(path, Role::Read)));
         entries.extend(probes(unit, search, &read.headers));
         Some(Self(entries))
     }
 
-    /// The files as they are now.
+    /// Hashes the files as they are now.
     pub fn dependencies(&self, search: &SearchPath) -> Dependencies {
         let mut states = Vec::new();
         let mut files = BTreeSet::new();
@@ -134,8 +143,13 @@ impl Manifest {
                 Role::Read => hash_file(&path),
                 Role::Probed => path.is_file().then(Key::default),
             };
-            if entry.role == Role::Read && !search.is_installed(&path) && !environment::is_system_file(&path) {
-                files.extend(std::path::absolute(path).ok().zip(state));
+            if entry.role == Role::Read
+                && !search.is_installed(&path)
+                && !environment::is_system_file(&path)
+                && let Ok(path) = std::path::absolute(&path)
+                && let Some(hash) = state
+            {
+                files.insert((path, hash));
             }
             states.push((entry, state));
         }
@@ -143,24 +157,30 @@ impl Manifest {
     }
 }
 
-/// No compiler says where it has looked in vain. A header that appears there would hide the one that it found, or
-/// would change a `__has_include`.
+/// The places where the compiler may have looked for a header in vain, which no compiler reports. A header that
+/// appears in such a place would hide the header that was found, or would change a `__has_include`.
 fn probes(unit: &Unit, search: &SearchPath, headers: &BTreeSet<PathBuf>) -> Vec<Entry> {
     let mut names: BTreeSet<_> = header_names(&unit.text()).map(PathBuf::from).collect();
     let mut paths = BTreeSet::new();
     for header in headers {
         // This also covers the names that macros make.
-        names.extend(search.entries(header, Role::Read).into_iter().filter(|it| it.folder.is_some()).map(|it| it.path));
-        if !search.is_installed(header) && search.users_folders().any(|folder| header.starts_with(folder)) {
+        for entry in search.entries(header, Role::Read) {
+            if entry.folder.is_some() {
+                names.insert(entry.path);
+            }
+        }
+        if !search.is_installed(header) && search.user_folders().any(|folder| header.starts_with(folder)) {
             for name in header_names(&kernmark_text::read(header).unwrap_or_default()) {
                 paths.insert(header.with_file_name(name));
                 names.insert(name.into());
             }
         }
     }
-    paths.extend(search.users_folders().flat_map(|folder| names.iter().map(|name| folder.join(name))));
+    for folder in search.user_folders() {
+        paths.extend(names.iter().map(|name| folder.join(name)));
+    }
     let unread = paths.difference(headers).flat_map(|path| search.entries(path, Role::Probed));
-    // A copy of the project would still read this very file.
+    // A copy of the project would still read the same file through an absolute name.
     let absolute = names.iter().filter(|name| name.is_absolute() && headers.contains(*name));
     unread.chain(absolute.map(|path| Entry::at(path, Role::Read))).collect()
 }

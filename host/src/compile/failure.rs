@@ -2,19 +2,19 @@
 //!
 //! | fault | meaning |
 //! |---|---|
-//! | `Input` | It is the compiler's verdict on the source. |
+//! | `Input` | The compiler has rejected the source. |
 //! | `OutOfMemory` | The machine has stopped this compilation. That says nothing about the source, and others may succeed. |
 //! | `Environment` | Nothing can be compiled. |
 
 use std::fmt::Display;
 
-use super::source_file::pattern;
+use super::pattern;
 use crate::error::{Error, Fault};
 
 /// The most lines of a compiler's output that are kept.
 const MAX_LOG_LINES: usize = 60;
 
-/// In the words of GCC, Clang, their linkers, NVRTC and the C library.
+/// How GCC, Clang, their linkers, NVRTC and the C library say that the machine has stopped them.
 const STOPPED: [&str; 11] = [
     "killed signal terminated",
     "terminated signal terminated",
@@ -34,29 +34,48 @@ pub fn stopped(cause: impl Display) -> Error {
     Error::new(Fault::OutOfMemory, cause)
 }
 
-/// Takes a compiler's log for a verdict unless it blames the machine. Puts its first error in front, and bounds it.
+/// Decides from a compiler's log whether the source or the machine is at fault, and shortens the log.
 pub fn classify(error: Error) -> Error {
     if error.fault != Fault::Input {
         return error;
     }
-    // The same mistake has to give the same words each time.
+    // The same mistake has to give the same message each time.
     let temporary = pattern(r#"[^\s`'"]*/(kernmark-compiler|comgr)-[^\s:`'"]*"#);
     let log = temporary.replace_all(&error.message, "(a temporary file)");
     let lines: Vec<_> = log.trim().lines().collect();
-    // Compilers indent the lines that they quote from the source.
-    let own_lines = || lines.iter().filter(|line| !line.starts_with(char::is_whitespace));
-    let saying = |phrases: &[&str]| own_lines().find(|line| phrases.iter().any(|it| line.to_lowercase().contains(it)));
-    if let Some(line) = saying(&DISK_FULL) {
+    if let Some(line) = find_message(&lines, &DISK_FULL) {
         return Error::environment(format_args!("the compiler can't write: {line}; make room in $TMPDIR"));
     }
-    if let Some(line) = saying(&STOPPED) {
+    if let Some(line) = find_message(&lines, &STOPPED) {
         return stopped(format_args!("the machine has stopped the compiler: {line}"));
     }
-    let headline =
-        lines.iter().position(|line| line.contains("error")).filter(|&index| index > 0).map(|index| lines[index]);
-    let cut = (lines.len() > MAX_LOG_LINES).then_some("...");
-    let kept: Vec<_> = headline.into_iter().chain(lines.iter().copied().take(MAX_LOG_LINES)).chain(cut).collect();
-    Error::input(kept.join("\n"))
+    Error::input(shorten(&lines))
+}
+
+/// The first of the compiler's own lines that contains one of the phrases.
+fn find_message<'a>(lines: &[&'a str], phrases: &[&str]) -> Option<&'a str> {
+    for line in lines {
+        // Compilers indent the lines that they quote from the source.
+        let is_quoted = line.starts_with(char::is_whitespace);
+        let lowercase = line.to_lowercase();
+        if !is_quoted && phrases.iter().any(|phrase| lowercase.contains(phrase)) {
+            return Some(line);
+        }
+    }
+    None
+}
+
+/// Repeats the first error in front of the log, and cuts the log off after [`MAX_LOG_LINES`].
+fn shorten(lines: &[&str]) -> String {
+    let mut kept = Vec::new();
+    if let Some(first_error @ 1..) = lines.iter().position(|line| line.contains("error")) {
+        kept.push(lines[first_error]);
+    }
+    kept.extend(lines.iter().take(MAX_LOG_LINES));
+    if lines.len() > MAX_LOG_LINES {
+        kept.push("...");
+    }
+    kept.join("\n")
 }
 
 #[cfg(test)]

@@ -11,9 +11,10 @@ use crate::cancellation::Cancellation;
 use crate::error::{Error, Fault, Result};
 use crate::hash::Key;
 
-/// The pool sweeps the cache after so many builds, so that a long search can't outgrow it.
+/// The pool prunes the cache after this many builds, so that a long search can't outgrow it.
 const BUILDS_PER_PRUNE: usize = 1000;
 
+/// The result of a build, which a thread of the pool fills in.
 type Done = Arc<OnceLock<Result<Built>>>;
 type Build = fn(&Builder, &Unit) -> Result<Dependencies>;
 
@@ -28,21 +29,21 @@ pub struct Built {
     pub external: Arc<[(PathBuf, Key)]>,
 }
 
-/// For each source, what its units have been built from. It is noted as each build ends, since users go on editing.
+/// For each source, what its units have been built from. This is recorded as each build ends, since users keep editing.
 #[derive(Default)]
-struct Seen(Mutex<HashMap<Key, Vec<Built>>>);
+struct History(Mutex<HashMap<Key, Vec<Built>>>);
 
-impl Seen {
+impl History {
     fn of(&self, source: &SourceFile) -> Vec<Built> {
         self.0.lock().expect("nothing panics under this lock").get(&source.key).cloned().unwrap_or_default()
     }
 
-    fn note(&self, source: &SourceFile, Dependencies { digest, mut files }: Dependencies) -> Built {
+    fn record(&self, source: &SourceFile, Dependencies { digest, mut files }: Dependencies) -> Built {
         if let Some(known) = self.of(source).into_iter().find(|known| known.dependencies == digest) {
             return known;
         }
         let exported = source.exported();
-        files.retain(|(path, _)| !path.canonicalize().is_ok_and(|path| exported.headers.contains(&path)));
+        files.retain(|(path, _)| !exported.contains(path));
         let built = Built { dependencies: digest, exported: exported.digest, external: files.into() };
         self.0.lock().expect("nothing panics under this lock").entry(source.key).or_default().push(built.clone());
         built
@@ -53,7 +54,7 @@ impl Seen {
 pub struct Pool {
     queue: crossbeam_channel::Sender<Job>,
     submitted: HashMap<Key, Done>,
-    seen: Arc<Seen>,
+    history: Arc<History>,
     /// The sources of which a unit has been waited for.
     awaited: HashSet<Key>,
     /// This comes after `queue`, since the threads end only when the queue has been dropped.
@@ -80,14 +81,17 @@ impl Drop for Threads {
 }
 
 /// The work of one thread. Every job gets an answer, or the run would wait for ever.
-fn build_jobs(jobs: crossbeam_channel::Receiver<Job>, build: Build, seen: &Seen, cancellation: &Cancellation) {
+fn build_jobs(jobs: crossbeam_channel::Receiver<Job>, build: Build, history: &History, cancellation: &Cancellation) {
     let builder = Builder::new(cancellation.clone());
     for Job { unit, done } in jobs {
         let built = if cancellation.is_cancelled() {
             Err(failure::stopped("the run was cancelled"))
         } else {
-            catch_unwind(AssertUnwindSafe(|| Ok(seen.note(&unit.source, build(&builder, &unit)?))))
-                .unwrap_or_else(|_| Err(Error::environment("kernmark has panicked while compiling; please report it")))
+            let build_and_record = || Ok(history.record(&unit.source, build(&builder, &unit)?));
+            match catch_unwind(AssertUnwindSafe(build_and_record)) {
+                Ok(built) => built,
+                Err(_) => Err(Error::environment("kernmark has panicked while compiling; please report it")),
+            }
         };
         done.get_or_init(|| built);
     }
@@ -95,44 +99,49 @@ fn build_jobs(jobs: crossbeam_channel::Receiver<Job>, build: Build, seen: &Seen,
 
 impl Pool {
     pub fn start(cancellation: &Cancellation) -> Self {
-        Self::start_with(cancellation, |builder, unit| Ok(builder.build_as_it_is(unit)?.1))
+        Self::start_with(cancellation, |builder, unit| {
+            builder.build_unpinned(unit).map(|(_, dependencies)| dependencies)
+        })
     }
 
     fn start_with(cancellation: &Cancellation, build: Build) -> Self {
         let (queue, jobs) = crossbeam_channel::unbounded();
-        let seen = Arc::<Seen>::default();
+        let history = Arc::<History>::default();
         let mut threads = Threads { handles: Vec::new(), cancellation: cancellation.child() };
         for _ in 0..thread::available_parallelism().map_or(1, usize::from) {
             let jobs = jobs.clone();
-            let seen = seen.clone();
+            let history = history.clone();
             let cancellation = threads.cancellation.clone();
-            threads.handles.push(thread::spawn(move || build_jobs(jobs, build, &seen, &cancellation)));
+            threads.handles.push(thread::spawn(move || build_jobs(jobs, build, &history, &cancellation)));
         }
-        Self { queue, submitted: HashMap::new(), seen, awaited: HashSet::new(), _threads: threads }
+        Self { queue, submitted: HashMap::new(), history, awaited: HashSet::new(), _threads: threads }
     }
 
     /// Starts to build a unit, unless it has been submitted before.
     pub fn submit(&mut self, unit: &Unit) -> Done {
         if unit.target == Target::Scripted {
-            // Nothing is compiled, so the headers that the source names stand in for those that a compiler would read.
-            let named = || {
-                let digest = unit.source.exported().digest;
-                self.seen.note(&unit.source, Dependencies { digest, files: Vec::new() })
-            };
-            return Arc::new(Ok(self.seen.of(&unit.source).pop().unwrap_or_else(named)).into());
+            return Arc::new(Ok(self.built_for_scripted(&unit.source)).into());
         }
-        let count = self.submitted.len();
-        let done = self.submitted.entry(unit.key()).or_insert_with(|| {
-            if (count + 1).is_multiple_of(BUILDS_PER_PRUNE) {
-                super::prune();
-            }
-            let done = Done::default();
-            self.queue
-                .send(Job { unit: unit.clone(), done: done.clone() })
-                .expect("the threads live as long as the pool");
-            done
-        });
-        done.clone()
+        let key = unit.key();
+        if let Some(done) = self.submitted.get(&key) {
+            return done.clone();
+        }
+        if (self.submitted.len() + 1).is_multiple_of(BUILDS_PER_PRUNE) {
+            super::prune();
+        }
+        let done = Done::default();
+        let job = Job { unit: unit.clone(), done: done.clone() };
+        self.queue.send(job).expect("the threads live as long as the pool");
+        self.submitted.insert(key, done.clone());
+        done
+    }
+
+    /// Nothing is compiled, so the headers that the source names stand in for those that a compiler would read.
+    fn built_for_scripted(&self, source: &SourceFile) -> Built {
+        if let Some(built) = self.history.of(source).pop() {
+            return built;
+        }
+        self.history.record(source, Dependencies { digest: source.exported().digest, files: Vec::new() })
     }
 
     /// Waits until a unit is in the cache, or has failed.
@@ -140,7 +149,7 @@ impl Pool {
         self.built(unit).map(drop)
     }
 
-    /// Waits likewise, and says what the unit was built from.
+    /// Waits like [`Self::wait`], and returns what the unit was built from.
     pub fn built(&mut self, unit: &Unit) -> Result<Built> {
         let built = self.submit(unit).wait().clone();
         self.awaited.insert(unit.source.key);
@@ -151,9 +160,9 @@ impl Pool {
         built
     }
 
-    /// What this source's units have been built from so far. `None` if none has been waited for.
+    /// What this source's units have been built from so far, or `None` if none has been waited for.
     pub fn seen(&self, source: &SourceFile) -> Option<Vec<Built>> {
-        self.awaited.contains(&source.key).then(|| self.seen.of(source))
+        self.awaited.contains(&source.key).then(|| self.history.of(source))
     }
 }
 

@@ -1,4 +1,4 @@
-//! A kernel's source.
+//! A kernel's source, and the headers that it names.
 
 use std::collections::HashSet;
 use std::os::unix::fs::MetadataExt;
@@ -8,30 +8,43 @@ use std::sync::{Arc, LazyLock};
 use regex_lite::Regex;
 use serde::{Deserialize, Serialize};
 
+use super::pattern;
 use crate::error::Result;
 use crate::folders;
 use crate::hash::{Key, digest};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SourceFile {
-    /// For the compiler's messages.
+    /// The name in the compiler's messages.
     pub name: String,
     pub text: Arc<str>,
-    /// Where its headers are looked for, before kernmark's and the toolkit's.
+    /// The folders in which headers are looked for, before kernmark's and the toolkit's.
     pub include: Vec<PathBuf>,
     /// A hash of the text.
     pub digest: Key,
     /// A hash of the text and the folders.
     pub key: Key,
-    /// The digest of the dependencies that its binary has to have. With it, an edit during a run changes no binary.
+    /// The digest of the dependencies that the binary must have, so that an edit during a run changes no binary.
     pub pinned: Option<Key>,
 }
 
 /// A source's text with the user's headers that it names.
 pub struct Exported {
     pub digest: Key,
-    /// By their canonical paths.
-    pub headers: HashSet<PathBuf>,
+    /// The canonical paths of the headers.
+    headers: HashSet<PathBuf>,
+}
+
+impl Exported {
+    pub fn contains(&self, header: &Path) -> bool {
+        header.canonicalize().is_ok_and(|path| self.headers.contains(&path))
+    }
+}
+
+/// A text, followed by the headers that it names.
+struct WithHeaders {
+    text: String,
+    headers: HashSet<PathBuf>,
 }
 
 impl SourceFile {
@@ -42,53 +55,66 @@ impl SourceFile {
         Self { name: name.into(), text: text.into(), include, digest: text_digest, key, pinned: None }
     }
 
+    /// Reads a file, and puts the `preamble` before its text. The file's own folder is searched before `include`.
     pub fn read(path: &Path, preamble: &str, include: &[PathBuf]) -> Result<Self> {
+        let text = preamble.to_owned() + &kernmark_text::read(path)?;
         let folders = path.parent().map(Path::to_owned).into_iter().chain(include.iter().cloned());
-        Ok(Self::new(&path.to_string_lossy(), &(preamble.to_owned() + &kernmark_text::read(path)?), folders.collect()))
+        Ok(Self::new(&path.to_string_lossy(), &text, folders.collect()))
     }
 
     /// The text, followed by each header of the user's and of kernmark's that it names, under whatever condition.
     pub fn with_headers(&self) -> String {
-        let stock = folders::stock()
-            .into_iter()
-            .flat_map(|stock| ["include", "include/cpu", "include/amd"].map(|inner| stock.join(inner)));
-        self.with_headers_in(&self.include.iter().cloned().chain(stock).collect::<Vec<_>>()).0
+        let mut folders = self.include.clone();
+        if let Ok(stock) = folders::stock() {
+            folders.extend(["include", "include/cpu", "include/amd"].map(|inner| stock.join(inner)));
+        }
+        self.with_headers_in(&folders).text
     }
 
-    /// What an export would hold of the user's now.
+    /// The user's part of what an export would hold now.
     pub fn exported(&self) -> Exported {
-        let (text, headers) = self.with_headers_in(&self.include);
+        let WithHeaders { text, headers } = self.with_headers_in(&self.include);
         Exported { digest: digest(&text), headers }
     }
 
-    /// Of the source's file and its headers, the one that the fewest may read.
+    /// Among the source's file and its headers, the file that the fewest users may read.
     pub fn most_private_file(&self) -> PathBuf {
-        let readers = |file: &PathBuf| file.metadata().map_or(u32::MAX, |about| about.mode() & 0o044);
-        self.exported().headers.into_iter().chain([self.name.as_str().into()]).min_by_key(readers).unwrap_or_default()
+        let files = self.exported().headers.into_iter().chain([self.name.as_str().into()]);
+        files.min_by_key(|file| read_permissions(file)).unwrap_or_default()
     }
 
-    fn with_headers_in(&self, folders: &[PathBuf]) -> (String, HashSet<PathBuf>) {
-        static INCLUDE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"^\s*#\s*include\s*["<]([^">]+)"#));
-        let mut all = String::new();
-        let mut seen = HashSet::new();
+    fn with_headers_in(&self, folders: &[PathBuf]) -> WithHeaders {
+        let mut all = WithHeaders { text: String::new(), headers: HashSet::new() };
+        // Each text that is still to be scanned, with its own folder.
         let mut pending = vec![(format!("#include \"kernmark.h\"\n{}", self.text), None::<PathBuf>)];
-        while let Some((text, beside)) = pending.pop() {
-            for found in text.lines().filter(|line| line.contains("include")).filter_map(|line| INCLUDE.captures(line))
-            {
+        while let Some((text, own_folder)) = pending.pop() {
+            for name in included_names(&text) {
                 // Every match counts, since compilers differ in which they take.
-                for file in beside.iter().chain(folders).filter_map(|folder| folder.join(&found[1]).canonicalize().ok())
-                {
-                    if seen.insert(file.clone())
+                for folder in own_folder.iter().chain(folders) {
+                    if let Ok(file) = folder.join(name).canonicalize()
+                        && all.headers.insert(file.clone())
                         && let Ok(header) = kernmark_text::read(&file)
                     {
                         pending.push((header, file.parent().map(Path::to_owned)));
                     }
                 }
             }
-            all += &text;
+            all.text += &text;
         }
-        (all, seen)
+        all
     }
+}
+
+/// The permission bits that let the group and others read a file.
+fn read_permissions(file: &Path) -> u32 {
+    file.metadata().map_or(u32::MAX, |metadata| metadata.mode() & 0o044)
+}
+
+/// The names in the `#include` directives.
+fn included_names(text: &str) -> impl Iterator<Item = &str> {
+    static INCLUDE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"^\s*#\s*include\s*["<]([^">]+)"#));
+    let lines = text.lines().filter(|line| line.contains("include"));
+    lines.filter_map(|line| Some(INCLUDE.captures(line)?.get(1)?.as_str()))
 }
 
 /// The names that follow `#include`, `__has_include` and their like.
@@ -98,11 +124,8 @@ pub fn header_names(text: &str) -> impl Iterator<Item = &str> {
     lines.flat_map(|line| NAME.captures_iter(line)).filter_map(|found| Some(found.get(1)?.as_str()))
 }
 
+/// Whether a name is an identifier in C.
 pub fn is_identifier(name: &str) -> bool {
     name.starts_with(|first: char| !first.is_ascii_digit())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-}
-
-pub fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("a valid pattern")
 }

@@ -1,20 +1,22 @@
-//! Static shared memory over the limit, for which a variant is skipped on every device.
+//! Recognises a kernel with too much static shared memory. Such a variant is skipped on every device.
 
-use regex_lite::Regex;
-
+use super::pattern;
 use crate::error::{Error, bytes};
 
 pub fn reason(needed: u64, limit: u64) -> String {
     format!("needs {} of static shared memory; the limit is {}", bytes(needed), bytes(limit))
 }
 
-/// The reason, if that is why a GPU's compiler has refused a source.
+/// Returns the [`reason`], if that is why a GPU's compiler has refused a source.
 pub fn refusal(error: &Error) -> Option<String> {
-    let nvrtc = (r"uses too much shared data \(0x(\w+) bytes, 0x(\w+) max\)", 16);
-    let hiprtc = (r"local memory \((\d+)\) exceeds limit \((\d+)\)", 10);
-    [nvrtc, hiprtc].into_iter().find_map(|(pattern, radix)| {
-        let found = Regex::new(pattern).expect("a valid pattern").captures(&error.message)?;
-        let number = |index: usize| u64::from_str_radix(&found[index], radix).ok();
-        Some(reason(number(1)?, number(2)?))
-    })
+    const NVRTC: &str = r"uses too much shared data \(0x(\w+) bytes, 0x(\w+) max\)";
+    const HIPRTC: &str = r"local memory \((\d+)\) exceeds limit \((\d+)\)";
+    parse(&error.message, NVRTC, 16).or_else(|| parse(&error.message, HIPRTC, 10))
+}
+
+fn parse(log: &str, message: &str, radix: u32) -> Option<String> {
+    let found = pattern(message).captures(log)?;
+    let needed = u64::from_str_radix(&found[1], radix).ok()?;
+    let limit = u64::from_str_radix(&found[2], radix).ok()?;
+    Some(reason(needed, limit))
 }

@@ -8,13 +8,13 @@ use kernmark_plugin_api::DeviceInfo;
 use serde::{Deserialize, Serialize};
 
 use super::{Backend, cpu, cuda, hip, presence, scripted};
-use crate::error::{Result, bail_env};
+use crate::error::{Result, bail_env, print_diagnostic};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum Choice {
     #[default]
     Auto,
-    /// Like `Auto`, but never the CPU. It is what `auto` means for a task of `--slurm`.
+    /// Like `Auto`, but never the CPU. This is what `auto` means for a task of `--slurm`.
     AnyGpu,
     Cpu,
     Cuda(u32),
@@ -40,7 +40,7 @@ impl FromStr for Choice {
 
 /// The GPUs of the vendor that `auto` would choose, or else the CPU.
 pub fn all() -> Result<Vec<Choice>> {
-    let gpus: Vec<_> = match Choice::Auto.settled() {
+    let gpus: Vec<_> = match Choice::Auto.resolved() {
         Choice::Cuda(_) => (0..cuda::count()?).map(Choice::Cuda).collect(),
         Choice::Hip(_) => (0..hip::count()?).map(Choice::Hip).collect(),
         _ => Vec::new(),
@@ -48,7 +48,7 @@ pub fn all() -> Result<Vec<Choice>> {
     Ok(if gpus.is_empty() { vec![Choice::Auto] } else { gpus })
 }
 
-/// Devices of one kind give times that can stand in one run.
+/// Names a device's kind. Devices of one kind give comparable times, and so can share a run.
 pub fn kind(device: &DeviceInfo) -> String {
     format!("{} ({}, {}, {} units)", device.name, device.backend, device.arch, device.compute_units)
 }
@@ -59,20 +59,18 @@ fn no_gpu<T>() -> Result<T> {
     )
 }
 
-/// A desktop's GPU with no software for computing is no error, but its user may expect it to be taken.
+/// A desktop's GPU with no software for computing is not an error, but its user may expect it to be used.
 fn warn_of_unused_gpus() {
     for vendor in [presence::NVIDIA, presence::AMD].into_iter().filter(presence::Vendor::is_in_machine) {
         let presence::Vendor { name, software, .. } = vendor;
         let advice = format!("install {software} to use the GPU, or give --device cpu");
-        crate::error::print_diagnostic(
-            "warning",
-            format_args!("this machine has a GPU of {name}'s, but the CPU is used; {advice}"),
-        );
+        print_diagnostic("warning", format_args!("this machine has a GPU of {name}'s, but the CPU is used; {advice}"));
     }
 }
 
 impl Choice {
-    fn settled(&self) -> &Self {
+    /// Turns `auto` into the first GPU, if the machine has one.
+    fn resolved(&self) -> &Self {
         match self {
             Self::Auto | Self::AnyGpu if cuda::is_installed() => &Self::Cuda(0),
             Self::Auto | Self::AnyGpu if hip::is_installed() => &Self::Hip(0),
@@ -80,9 +78,9 @@ impl Choice {
         }
     }
 
-    /// It makes no context on a GPU.
+    /// Describes the device without creating a context on a GPU.
     pub fn describe(&self) -> Result<DeviceInfo> {
-        match self.settled() {
+        match self.resolved() {
             Self::Auto | Self::Cpu => Ok(cpu::describe()),
             Self::AnyGpu => no_gpu(),
             Self::Cuda(ordinal) => cuda::describe(*ordinal),
@@ -92,7 +90,7 @@ impl Choice {
     }
 
     pub fn open(&self) -> Result<Rc<dyn Backend>> {
-        Ok(match self.settled() {
+        Ok(match self.resolved() {
             Self::Auto => {
                 warn_of_unused_gpus();
                 Rc::new(cpu::Cpu::open()?)

@@ -1,4 +1,6 @@
-//! One trait for a device, and its back ends.
+//! Devices: the [`Backend`] trait, and its implementations for CUDA, HIP, the CPU and the scripted device.
+//!
+//! [`timer`] takes the samples. The compilers are in [`crate::compile`].
 
 mod choice;
 pub mod compile_only;
@@ -17,26 +19,26 @@ pub use choice::{Choice, all, kind};
 use kernmark_plugin_api::{DeviceInfo, LaunchShape, Span, Values};
 pub use timer::{Cache, Method, Samples, Timer, TimerOptions, ticks_per_us};
 
+use self::sensors::Readings;
+use self::tensor_map::{Encoded, TensorMap};
 use crate::compile::{Binary, Builder, Target};
-use crate::device::sensors::Readings;
-use crate::device::tensor_map::{Encoded, TensorMap};
-use crate::error::{Error, Result, bail_env, bytes};
+use crate::error::{Error, Fault, Result, bail_env, bytes};
 
 /// A device. All work is ordered on one stream.
 pub trait Backend {
     fn info(&self) -> &DeviceInfo;
 
-    /// What to compile for.
+    /// The compiler and the architecture for which kernels have to be compiled.
     fn target(&self) -> &Target;
 
     /// The bytes that can still be allocated.
     fn free_memory(&self) -> Result<u64>;
 
-    /// At least so many bytes, aligned to 256. If `fenced`, whole pages with an unmapped one on either side.
+    /// Allocates at least `bytes`, aligned to 256. A `fenced` allocation is whole pages between two unmapped pages.
     fn allocate(&self, bytes: u64, fenced: bool) -> Result<Box<dyn Memory>>;
 
     /// # Safety
-    /// The range lies within a live allocation of this device; likewise for `read` and `fill`.
+    /// The range lies within a live allocation of this device. The same holds for `read` and `fill`.
     unsafe fn write(&self, address: u64, bytes: &[u8]) -> Result<()>;
 
     /// Waits for the work so far, then copies.
@@ -44,11 +46,11 @@ pub trait Backend {
 
     unsafe fn fill(&self, span: Span, byte: u8) -> Result<()>;
 
-    /// The binary's kernels, in the order of its entries. Each load has global variables of its own.
+    /// Loads a binary's kernels, in the order of its entries. Each load has global variables of its own.
     fn load(&self, binary: &Binary) -> Result<Vec<Box<dyn Kernel>>>;
 
-    /// Likewise, but the kernels run on a stream of their own, which only [`Self::synchronize`] waits for. `None` if the
-    /// back end has no other streams.
+    /// Like [`Self::load`], but the kernels run on a stream of their own, which only [`Self::synchronize`] waits for.
+    /// Returns `None` if the back end has no other streams.
     fn load_on_own_stream(&self, _binary: &Binary) -> Option<Result<Vec<Box<dyn Kernel>>>> {
         None
     }
@@ -58,7 +60,7 @@ pub trait Backend {
 
     fn timer(&self, options: TimerOptions, builder: &Builder) -> Result<Box<dyn Timer>>;
 
-    /// What its sensors say now.
+    /// Reads the device's sensors.
     fn sensors(&self) -> Result<Readings> {
         Ok(Readings::default())
     }
@@ -66,14 +68,17 @@ pub trait Backend {
     /// Tells an outside profiler that the launches which matter begin or end.
     fn profile(&self, _on: bool) {}
 
+    /// Encodes a tensor map as the parameter that a kernel takes.
     fn tensor_map(&self, _map: &TensorMap, _operand_address: u64) -> Result<Encoded> {
         bail_env!("the {} back end has no tensor maps", self.info().backend)
     }
 
+    /// The vendor's handle of the stream, for library plugins.
     fn stream(&self) -> usize {
         0
     }
 
+    /// Loads a vendor's library, such as `cublasLt`, for the plugins.
     fn load_library(&self, name: &str) -> Result<()> {
         bail_env!("`{name}` is no library of the {} back end", self.info().backend)
     }
@@ -86,7 +91,7 @@ pub trait Memory {
 
 /// A loaded kernel.
 pub trait Kernel {
-    /// The size of each parameter, where the binary tells.
+    /// The size of each parameter, if the binary states them.
     fn parameters(&self) -> Option<&[usize]>;
 
     /// Registers, spills and shared memory, as values of a row.
@@ -99,7 +104,7 @@ pub trait Kernel {
         Ok(())
     }
 
-    /// Something that its launches did which is wrong only if it changes the result, and so may explain a failure.
+    /// Describes something in the kernel's launches that may explain a wrong result, but is no error by itself.
     fn suspicion(&self) -> Option<String> {
         None
     }
@@ -115,27 +120,30 @@ pub trait Kernel {
     }
 }
 
-/// Whether parameters of the given sizes are what a kernel takes.
+/// Checks the sizes of the `given` parameters against those that a kernel takes.
 pub fn check_parameters(taken: &[usize], given: impl Iterator<Item = usize> + Clone) -> Result<()> {
     let count = given.clone().count();
     if taken.len() != count {
         bail_env!("the kernel takes {} parameters, but `args` has {count}", taken.len());
     }
-    match given.zip(taken).enumerate().find(|(_, (given, taken))| given != *taken) {
-        Some((index, (given, taken))) => bail_env!(
-            "the kernel's parameter {} has {taken} bytes, but `args` gives {given}; state its type, as in `n:i32`",
-            index + 1
-        ),
-        None => Ok(()),
+    for (index, (given, &taken)) in given.zip(taken).enumerate() {
+        if given != taken {
+            bail_env!(
+                "the kernel's parameter {} has {taken} bytes, but `args` gives {given}; state its type, as in `n:i32`",
+                index + 1
+            );
+        }
     }
+    Ok(())
 }
 
-/// Whether a GPU can run a kernel in such blocks. The kernel has `static_shared` bytes beside the launch's own.
+/// Checks that a GPU can run a kernel in such blocks. The kernel has `static_shared` bytes beside the launch's own.
 pub fn check_block(shape: LaunchShape, max_threads: u64, static_shared: u64, max_shared: u64) -> Result<()> {
-    let (threads, shared) = (shape.block.iter().product::<u32>(), u64::from(shape.shared) + static_shared);
+    let threads: u32 = shape.block.iter().product();
     if u64::from(threads) > max_threads {
         bail_env!("a block of {threads} threads; this kernel's registers and launch bounds allow {max_threads}");
     }
+    let shared = u64::from(shape.shared) + static_shared;
     if shared > max_shared {
         bail_env!("needs {} of shared memory; the device has {}", bytes(shared), bytes(max_shared));
     }
@@ -171,7 +179,7 @@ impl dyn Kernel {
     }
 }
 
-/// What no GPU of this size and speed can reach.
+/// A rate of arithmetic that no GPU of this size and speed can reach.
 fn limit_gflops(compute_units: u64, clock_mhz: f64) -> f64 {
     /// More than any compute unit does in a cycle, in any type: four times Blackwell's dense 8-bit rate.
     const MAX_OPERATIONS_PER_CYCLE: f64 = 131_072.0;
@@ -179,6 +187,5 @@ fn limit_gflops(compute_units: u64, clock_mhz: f64) -> f64 {
 }
 
 pub fn out_of_memory(wanted: u64, free: u64) -> Error {
-    let [wanted, free] = [wanted, free].map(bytes);
-    Error::new(crate::error::Fault::OutOfMemory, format_args!("needs {wanted}, and the device has {free} free"))
+    Error::new(Fault::OutOfMemory, format_args!("needs {}, and the device has {} free", bytes(wanted), bytes(free)))
 }

@@ -1,4 +1,4 @@
-//! Whether the machine has a vendor's GPU, as Linux tells without the vendor's software.
+//! Whether the machine has a vendor's GPU, as Linux reports it without the vendor's software.
 
 use std::path::Path;
 
@@ -6,13 +6,13 @@ use crate::vendor::libraries::matches;
 
 pub struct Vendor {
     pub name: &'static str,
-    /// What has to be installed to use its GPUs.
+    /// What has to be installed to use the vendor's GPUs.
     pub software: &'static str,
-    /// Patterns of the files through which its GPUs compute.
+    /// Patterns of the device files through which the GPUs compute.
     device_files: &'static [&'static str],
-    /// As sysfs writes it, if a GPU on the bus is worth a word even without those files.
+    /// The vendor's ID as sysfs writes it, if a GPU on the bus deserves a warning even without those files.
     pci_id: Option<&'static str>,
-    /// The variables that choose among its GPUs.
+    /// The environment variables that select among the GPUs.
     variables: &'static [&'static str],
 }
 
@@ -33,12 +33,12 @@ pub const AMD: Vendor = Vendor {
 };
 
 impl Vendor {
-    /// Whether this process has been given one of its GPUs.
+    /// Whether this process has been given one of the vendor's GPUs.
     pub fn has_device_file(&self) -> bool {
         !self.is_hidden() && self.has_device_file_under("/".as_ref())
     }
 
-    /// Whether there is one of its GPUs, even one that has no driver or that a container hasn't been given.
+    /// Whether there is one of the vendor's GPUs, even one that has no driver or that a container hasn't been given.
     pub fn is_in_machine(&self) -> bool {
         self.has_device_file() || (!self.is_hidden() && self.is_on_bus_under("/".as_ref()))
     }
@@ -53,11 +53,13 @@ impl Vendor {
     }
 
     fn is_on_bus_under(&self, root: &Path) -> bool {
+        matches(root, "sys/bus/pci/devices/*").iter().any(|device| self.is_own_gpu(device))
+    }
+
+    fn is_own_gpu(&self, pci_device: &Path) -> bool {
         const DISPLAY_CLASS: &str = "0x03";
-        matches(root, "sys/bus/pci/devices/*").iter().any(|device| {
-            let read = |file| std::fs::read_to_string(device.join(file)).unwrap_or_default();
-            Some(read("vendor").trim()) == self.pci_id && read("class").starts_with(DISPLAY_CLASS)
-        })
+        let read = |file| std::fs::read_to_string(pci_device.join(file)).unwrap_or_default();
+        Some(read("vendor").trim()) == self.pci_id && read("class").starts_with(DISPLAY_CLASS)
     }
 }
 

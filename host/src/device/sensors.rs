@@ -1,14 +1,16 @@
 //! A device's clock, power and temperature, as values of a row.
 
+use std::ops::RangeInclusive;
+
 use kernmark_plugin_api::Values;
 use serde::Deserialize;
 
-/// Below this share of its nominal speed, a clock counts as throttled even if the device gives no reason.
+/// Below this fraction of its nominal speed, a clock counts as throttled even if the device gives no reason.
 const SLOW_CLOCK: f64 = 0.8;
-/// From this share on, a clock has no further to rise.
+/// From this fraction of its nominal speed on, a clock counts as fully warmed up.
 const FULL_CLOCK: f64 = 0.99;
 
-/// What the sensors say, believable or not. NaN is a reading that failed.
+/// The sensors' readings, plausible or not. NaN is a reading that failed.
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Readings {
@@ -25,26 +27,29 @@ impl Readings {
         self.clock_mhz.zip(self.nominal_mhz).is_some_and(|(clock, nominal)| clock >= FULL_CLOCK * nominal)
     }
 
-    /// The believable readings, and the names of the others.
+    /// Returns the plausible readings, and the names of the implausible ones.
     pub fn sift(&self) -> (Values, Vec<&'static str>) {
-        let (mut values, mut nonsense) = (Values::new(), Vec::new());
-        for (key, reading, believable) in [
-            ("clock_mhz", self.clock_mhz, 50.0..=10_000.0),
-            ("power_w", self.power_w, 1.0..=5000.0),
-            ("temperature_c", self.temperature_c, 1.0..=150.0),
-        ] {
-            match reading {
-                Some(reading) if believable.contains(&reading) => values.set(key, reading),
-                Some(_) => nonsense.push(key),
-                None => {}
-            }
+        let mut values = Values::new();
+        let mut implausible = Vec::new();
+        let mut add = |key, reading: Option<f64>, plausible: RangeInclusive<f64>| match reading {
+            Some(reading) if plausible.contains(&reading) => values.set(key, reading),
+            Some(_) => implausible.push(key),
+            None => {}
+        };
+        add("clock_mhz", self.clock_mhz, 50.0..=10_000.0);
+        add("power_w", self.power_w, 1.0..=5000.0);
+        add("temperature_c", self.temperature_c, 1.0..=150.0);
+
+        let mut reasons = self.throttled.clone();
+        if let Some(clock_mhz) = values.float("clock_mhz")
+            && let Some(nominal_mhz) = self.nominal_mhz
+            && clock_mhz / nominal_mhz < SLOW_CLOCK
+        {
+            reasons.push(format!("clock at {:.0}%", clock_mhz / nominal_mhz * 100.0));
         }
-        let share = values.float("clock_mhz").zip(self.nominal_mhz).map(|(clock, nominal)| clock / nominal);
-        let slow = share.filter(|share| *share < SLOW_CLOCK).map(|share| format!("clock at {:.0}%", share * 100.0));
-        let reasons: Vec<_> = self.throttled.iter().cloned().chain(slow).collect();
         if !reasons.is_empty() {
             values.set("throttled", reasons.join(", "));
         }
-        (values, nonsense)
+        (values, implausible)
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Mutex;
 
-/// Says so once for each entry.
+/// Warns that an entry's parameters can't be read. Each entry gets one warning.
 pub fn warn(entry: &str, remedy: &str) {
     static WARNED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
     if WARNED.lock().is_ok_and(|mut warned| warned.insert(entry.into())) {

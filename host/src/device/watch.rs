@@ -1,38 +1,41 @@
-//! Keeps a GPU's surroundings out of its samples: clocks that are still rising, and other programs. See docs/reference/timing.md.
+//! Keeps two disturbances out of a GPU's samples: clocks that are still rising, and other programs.
+//!
+//! A kernel that spins both warms the device up and detects other programs. See docs/reference/timing.md.
 
 use std::time::Duration;
 
 use crate::error::Result;
 
-/// The longest warm-up, and the time without samples after which another is due.
+/// The longest warm-up.
 const WARM_UP: Duration = Duration::from_millis(500);
+/// After this time without samples, another warm-up is due.
 const IDLE: Duration = Duration::from_secs(2);
-/// More than two of the time slices in which a GPU serves its programs.
+/// The usual spin, which spans more than two of the time slices in which a GPU serves its programs.
 const SPIN: Duration = Duration::from_millis(5);
-/// Once a spin has met another program, this one measures how much it takes. It spans two frames of a display.
+/// Once a spin has met another program, a long spin measures that program's load. It spans two frames of a display.
 const LONG_SPIN: Duration = Duration::from_millis(40);
 /// A shorter sample fits in a time slice, so a light load such as a display's can't lengthen it.
 const LONG_SAMPLE: Duration = Duration::from_millis(1);
-/// The share of the device's time that other programs may take, beside short samples and beside long ones.
+/// The fraction of the device's time that other programs may take while samples are short, and while they are long.
 const MAX_LOST: f64 = 0.08;
 const MAX_LOST_BY_LONG_SAMPLES: f64 = 0.01;
-/// Unless a sample was held up, spins are this far apart, so that they cost 2% of a run.
+/// Unless a sample was delayed, spins are this far apart, so that they cost 2% of a run.
 const PERIOD: Duration = Duration::from_millis(250);
 /// Another program has gone once this many spins in a row have missed it.
 const QUIET_SPINS: u32 = 3;
 /// The longest wait. All waits together last no longer than this and a tenth of the run.
 pub const PATIENCE: Duration = Duration::from_secs(30);
-/// How often one measurement is repeated.
+/// The most times that one measurement is repeated.
 const MAX_REPEATS: u32 = 3;
 
-/// What the watch needs of a timer.
+/// What the [`Watch`] needs from a timer.
 pub trait Probe {
     /// The time since the timer was made.
     fn now(&self) -> Duration;
 
     fn sleep(&mut self, time: Duration);
 
-    /// Keeps the device busy for so long, and returns the share of that time which other programs took.
+    /// Keeps the device busy for this time, and returns the fraction of it that other programs took.
     fn spin(&mut self, time: Duration) -> Result<f64>;
 
     fn take_signs(&mut self) -> Signs;
@@ -41,18 +44,18 @@ pub trait Probe {
 /// What the samples since the last call have shown.
 #[derive(Default)]
 pub struct Signs {
-    /// Whether one had to wait for the device.
-    pub is_held_up: bool,
+    /// Whether a sample had to wait for the device.
+    pub is_delayed: bool,
     pub longest_us: f64,
 }
 
-/// What is to become of the samples that have just been taken.
+/// What to do with the samples that have just been taken.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Review {
     Keep,
-    /// Another program was at work, and has gone.
+    /// Another program used the device, and has gone.
     Repeat,
-    /// Another program was at work, and there is no waiting for it.
+    /// Another program is using the device, and waiting for it hasn't helped.
     Contended,
 }
 
@@ -62,16 +65,17 @@ pub struct Watch {
     spun_at: Option<Duration>,
     /// How many more spins have to miss another program before it counts as gone.
     spins_to_go: u32,
-    /// Since the last review that had a spin.
+    /// Whether there were long samples since the last review that had a spin.
     has_long_samples: bool,
     has_spun_long: bool,
     waited: Duration,
+    /// The part of `waited` that `take_waited` has returned.
     reported: Duration,
     repeats: u32,
 }
 
 impl Watch {
-    /// Comes before samples. It costs nothing unless the device has been idle.
+    /// Call this before samples. It costs nothing unless the device has been idle.
     pub fn warm_up(&mut self, probe: &mut dyn Probe, is_at_full_clock: impl Fn() -> bool) -> Result<()> {
         let start = probe.now();
         if self.sampled_at.is_some_and(|then| start - then < IDLE) {
@@ -86,41 +90,50 @@ impl Watch {
         }
     }
 
-    /// Comes between samples, since a long measurement can outlast another program.
+    /// Call this between samples, since a long measurement can outlast another program.
     pub fn glance(&mut self, probe: &mut dyn Probe) -> Result<()> {
         let is_due = self.sampled_at.max(self.spun_at).is_some_and(|then| probe.now() - then >= PERIOD);
-        if is_due && !self.is_contended() { self.spin(probe) } else { Ok(()) }
+        if is_due && !self.is_contended() {
+            self.spin(probe)?;
+        }
+        Ok(())
     }
 
-    /// Comes after samples. `announce` is called before the first wait.
+    /// Call this after samples. `announce` is called before the first wait.
     pub fn review(&mut self, probe: &mut dyn Probe, announce: impl FnOnce()) -> Result<Review> {
         let is_due = self.spun_at.is_none_or(|then| probe.now() - then >= PERIOD);
         let signs = probe.take_signs();
         self.has_long_samples |= signs.longest_us >= LONG_SAMPLE.as_secs_f64() * 1e6;
-        let is_suspect = signs.is_held_up || self.repeats > 0 || self.is_light_load_unknown();
+        let is_suspect = signs.is_delayed || self.repeats > 0 || self.is_light_load_unknown();
         let must_spin = is_due || (is_suspect && !self.is_contended());
         if must_spin {
             self.spin(probe)?;
         }
-        let review = match self.spins_to_go {
-            0 => Review::Keep,
-            _ if self.repeats == MAX_REPEATS => Review::Contended,
-            _ => self.wait(probe, announce)?,
+        let review = if !self.is_contended() {
+            Review::Keep
+        } else if self.repeats == MAX_REPEATS {
+            Review::Contended
+        } else {
+            self.wait(probe, announce)?
         };
         self.repeats = if review == Review::Repeat { self.repeats + 1 } else { 0 };
-        self.has_long_samples &= !must_spin;
+        if must_spin {
+            self.has_long_samples = false;
+        }
         self.sampled_at = Some(probe.now());
         Ok(review)
     }
 
-    /// Whether another program was at work when the last samples were taken.
+    /// Whether another program was using the device when the last samples were taken.
     pub fn is_contended(&self) -> bool {
         self.spins_to_go > 0
     }
 
-    /// How long it has waited since the last call.
+    /// The time spent waiting for other programs since the last call.
     pub fn take_waited(&mut self) -> Duration {
-        self.waited - std::mem::replace(&mut self.reported, self.waited)
+        let unreported = self.waited - self.reported;
+        self.reported = self.waited;
+        unreported
     }
 
     /// A brief spin often misses a light load, so the first long samples get a long spin.
@@ -132,7 +145,9 @@ impl Watch {
         let max_lost = if self.has_long_samples { MAX_LOST_BY_LONG_SAMPLES } else { MAX_LOST };
         let may_spin_briefly = !self.is_contended() && !self.is_light_load_unknown();
         let is_clearly_quiet = may_spin_briefly && probe.spin(SPIN)? <= max_lost;
-        self.has_spun_long |= !is_clearly_quiet && self.has_long_samples;
+        if !is_clearly_quiet && self.has_long_samples {
+            self.has_spun_long = true;
+        }
         let is_quiet = is_clearly_quiet || probe.spin(LONG_SPIN)? <= max_lost;
         self.spins_to_go = if is_quiet { self.spins_to_go.saturating_sub(1) } else { QUIET_SPINS };
         self.spun_at = Some(probe.now());
@@ -144,15 +159,15 @@ impl Watch {
             announce();
         }
         let start = probe.now();
-        let patience = (PATIENCE + start / 10).saturating_sub(self.waited).min(PATIENCE);
-        while self.spins_to_go > 0 && probe.now() - start < patience {
-            let step = probe.now();
+        let max_wait = (PATIENCE + start / 10).saturating_sub(self.waited).min(PATIENCE);
+        while self.is_contended() && probe.now() - start < max_wait {
+            let step_start = probe.now();
             // At uneven steps, two runs that wait for each other don't keep meeting.
             probe.sleep(Duration::from_millis(fastrand::u64(30..90)));
             self.spin(probe)?;
-            self.waited += probe.now() - step;
+            self.waited += probe.now() - step_start;
         }
-        Ok(if self.spins_to_go == 0 { Review::Repeat } else { Review::Contended })
+        Ok(if self.is_contended() { Review::Contended } else { Review::Repeat })
     }
 }
 
@@ -197,7 +212,7 @@ mod tests {
         }
 
         fn take_signs(&mut self) -> Signs {
-            Signs { is_held_up: false, longest_us: self.longest_us }
+            Signs { is_delayed: false, longest_us: self.longest_us }
         }
     }
 

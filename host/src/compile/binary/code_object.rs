@@ -1,4 +1,4 @@
-//! What an AMD code object says of its kernels, in the MessagePack of its `.note` section.
+//! What an AMD code object says about its kernels, in the MessagePack of its `.note` section.
 
 use object::read::elf::{ElfFile64, SectionHeader};
 use object::{Endianness, elf};
@@ -7,8 +7,9 @@ use serde::Deserialize;
 use super::{Description, Parameter};
 use crate::vendor::amd::architecture::bare;
 
-/// What `hipcc --genco` makes: code objects for several architectures.
+/// The start of a bundle, which `hipcc --genco` makes. A bundle holds code objects for several architectures.
 const BUNDLE: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
+const COMPRESSED_BUNDLE: &[u8] = b"CCOB";
 const NT_AMDGPU_METADATA: u32 = 32;
 
 #[derive(Deserialize)]
@@ -41,12 +42,12 @@ struct Argument {
     kind: String,
 }
 
-/// `None` for a compressed bundle, and for a code object that is older than this form of metadata.
+/// Returns `None` for a compressed bundle, and for a code object that is older than this form of metadata.
 pub fn describe(code: &[u8], arch: &str, symbol: &str) -> Option<Description> {
     let code = if code.starts_with(BUNDLE) { unbundle(code, arch)? } else { code };
     let Entry { arguments, registers, spill_bytes, shared_bytes, .. } =
         notes(code)?.flat_map(|metadata| metadata.kernels).find(|entry| entry.name == symbol)?;
-    // The runtime fills in the hidden ones, such as the grid's size.
+    // The runtime fills in the hidden arguments, such as the grid's size.
     let given = arguments.into_iter().filter(|argument| !argument.kind.starts_with("hidden_"));
     let parameters = given.map(|Argument { offset, size, .. }| Parameter { offset, size }).collect();
     Some(Description { parameters, registers, spill_bytes, shared_bytes })
@@ -69,7 +70,9 @@ fn unbundle<'a>(bundle: &'a [u8], arch: &str) -> Option<&'a [u8]> {
     }
     let mut rest = bundle.strip_prefix(BUNDLE)?;
     for _ in 0..number(&mut rest)? {
-        let (offset, length, name_length) = (number(&mut rest)?, number(&mut rest)?, number(&mut rest)?);
+        let offset = number(&mut rest)?;
+        let length = number(&mut rest)?;
+        let name_length = number(&mut rest)?;
         // As in `hipv4-amdgcn-amd-amdhsa--gfx90a:xnack-`.
         let name = str::from_utf8(rest.split_off(..name_length)?).ok()?;
         if bare(name).rsplit('-').next() == Some(arch) {
@@ -79,10 +82,10 @@ fn unbundle<'a>(bundle: &'a [u8], arch: &str) -> Option<&'a [u8]> {
     None
 }
 
-/// Whether HIP can be given it. Its loader takes no length, and would read past the end of anything else.
+/// Whether the code is safe to pass to HIP, whose loader takes no length and would read past the end of anything else.
 pub fn is_loadable(code: &[u8]) -> bool {
-    let is_amds = |file: ElfFile64| file.elf_header().e_machine.get(file.endian()) == elf::EM_AMDGPU;
-    code.starts_with(BUNDLE) || code.starts_with(b"CCOB") || ElfFile64::parse(code).is_ok_and(is_amds)
+    let is_for_amd = |file: ElfFile64| file.elf_header().e_machine.get(file.endian()) == elf::EM_AMDGPU;
+    code.starts_with(BUNDLE) || code.starts_with(COMPRESSED_BUNDLE) || ElfFile64::parse(code).is_ok_and(is_for_amd)
 }
 
 #[cfg(test)]

@@ -1,75 +1,101 @@
-//! What a cubin says of its kernels, in the attributes of their `.nv.info` sections.
+//! What a cubin says about its kernels, in the attributes of their `.nv.info` sections.
 
 use object::{Object, ObjectSection, ObjectSymbol};
 
 use super::{Description, Parameter};
 
-/// The format of an attribute whose value follows it. Any other has its value in place of that length.
+/// The format of an attribute that has a length and then a value. Other formats have their value in place of the length.
 const WITH_LENGTH: u8 = 4;
-/// `EIATTR_KPARAM_INFO` and `EIATTR_KPARAM_INFO_V2`, of which a kernel has one for each parameter.
-const PARAMETER: [u8; 2] = [0x17, 0x45];
+/// `EIATTR_KPARAM_INFO` and `EIATTR_KPARAM_INFO_V2`. A kernel has one of them for each parameter.
+const PARAMETER: u8 = 0x17;
+const PARAMETER_V2: u8 = 0x45;
 /// `EIATTR_CBANK_PARAM_SIZE`, which a kernel without parameters lacks.
 const PARAMETER_BYTES: u8 = 0x19;
-/// `EIATTR_REGCOUNT` and `EIATTR_FRAME_SIZE`: a symbol's index, and then the number.
+/// `EIATTR_REGCOUNT` and `EIATTR_FRAME_SIZE`. Their value is a symbol's index, and then the number.
 const REGISTERS: u8 = 0x2f;
 const FRAME_BYTES: u8 = 0x11;
-/// What the driver keeps of each block's shared memory. A cubin counts it in if it has a section of that name.
-const RESERVED: (&str, u64) = (".nv.shared.reserved.0", 1024);
+/// The driver reserves some of each block's shared memory. A cubin with this section counts those bytes in.
+const RESERVED_SECTION: &str = ".nv.shared.reserved.0";
+const RESERVED_BYTES: u64 = 1024;
 
-/// `None` for PTX and fat binaries, and for a cubin that describes parameters in some other way.
+struct Attribute<'a> {
+    id: u8,
+    /// This is empty unless the format is [`WITH_LENGTH`].
+    value: &'a [u8],
+}
+
+impl Attribute<'_> {
+    /// One of the value's 32-bit words.
+    fn word(&self, index: usize) -> Option<usize> {
+        let (words, _) = self.value.as_chunks();
+        Some(u32::from_le_bytes(*words.get(index)?) as usize)
+    }
+}
+
+/// Returns `None` for PTX and fat binaries, and for a cubin that describes parameters in some other way.
 pub fn parameter_sizes(code: &[u8], symbol: &str) -> Option<Vec<usize>> {
     let file = object::File::parse(code).ok()?;
-    let parameters = parameters(file.section_by_name(&format!(".nv.info.{symbol}"))?.data().ok()?)?;
+    let parameters = parameters(section(&file, &format!(".nv.info.{symbol}"))?)?;
     Some(parameters.iter().map(|parameter| parameter.size).collect())
 }
 
-/// `None` where [`parameter_sizes`] is.
+/// Returns `None` in the same cases as [`parameter_sizes`].
 pub fn describe(code: &[u8], symbol: &str) -> Option<Description> {
     let file = object::File::parse(code).ok()?;
-    let section = |name: &str| file.section_by_name(name)?.data().ok();
-    let (index, of_all) = (file.symbol_by_name(symbol)?.index().0, attributes(section(".nv.info")?)?);
-    let number = |wanted| {
-        let is_own = |(attribute, value): &&(u8, &[u8])| *attribute == wanted && word(value, 0) == Some(index);
-        Some(word(of_all.iter().find(is_own)?.1, 1)? as u64)
-    };
-    let shared = file.section_by_name(&format!(".nv.shared.{symbol}")).map_or(0, |section| section.size());
+    let symbol_index = file.symbol_by_name(symbol)?.index().0;
+    let attributes = attributes(section(&file, ".nv.info")?)?;
+    let shared_bytes = file.section_by_name(&format!(".nv.shared.{symbol}")).map_or(0, |section| section.size());
+    let reserved_bytes = if file.section_by_name(RESERVED_SECTION).is_some() { RESERVED_BYTES } else { 0 };
     Some(Description {
-        parameters: parameters(section(&format!(".nv.info.{symbol}"))?)?,
-        registers: number(REGISTERS)?,
-        spill_bytes: number(FRAME_BYTES)?,
-        shared_bytes: shared.saturating_sub(file.section_by_name(RESERVED.0).map_or(0, |_| RESERVED.1)),
+        parameters: parameters(section(&file, &format!(".nv.info.{symbol}"))?)?,
+        registers: number_of(&attributes, REGISTERS, symbol_index)?,
+        spill_bytes: number_of(&attributes, FRAME_BYTES, symbol_index)?,
+        shared_bytes: shared_bytes.saturating_sub(reserved_bytes),
     })
 }
 
-fn word(value: &[u8], index: usize) -> Option<usize> {
-    Some(u32::from_le_bytes(*value.as_chunks().0.get(index)?) as usize)
+fn section<'a>(file: &object::File<'a>, name: &str) -> Option<&'a [u8]> {
+    file.section_by_name(name)?.data().ok()
 }
 
-/// Each attribute, with the value that follows it.
-fn attributes(mut section: &[u8]) -> Option<Vec<(u8, &[u8])>> {
-    let mut all = Vec::new();
-    while let [format, attribute, low, high, rest @ ..] = section {
+fn number_of(attributes: &[Attribute], id: u8, symbol_index: usize) -> Option<u64> {
+    let attribute =
+        attributes.iter().find(|attribute| attribute.id == id && attribute.word(0) == Some(symbol_index))?;
+    Some(attribute.word(1)? as u64)
+}
+
+fn attributes(mut section: &[u8]) -> Option<Vec<Attribute<'_>>> {
+    let mut attributes = Vec::new();
+    while let [format, id, low, high, rest @ ..] = section {
         let length = if *format == WITH_LENGTH { u16::from_le_bytes([*low, *high]).into() } else { 0 };
-        all.push((*attribute, rest.get(..length)?));
+        attributes.push(Attribute { id: *id, value: rest.get(..length)? });
         section = &rest[length..];
     }
-    Some(all)
+    Some(attributes)
 }
 
 fn parameters(section: &[u8]) -> Option<Vec<Parameter>> {
     let attributes = attributes(section)?;
-    let parameter = |&(attribute, value): &(u8, &[u8])| {
-        let (place, flags) = (word(value, 1)?, word(value, 2)?);
-        let size = if attribute == PARAMETER[0] { flags >> 18 } else { flags & 0xffff };
-        Some(Parameter { offset: place >> 16, size })
-    };
-    let listed = attributes.iter().filter(|(attribute, _)| PARAMETER.contains(attribute));
-    let mut all: Vec<_> = listed.map(parameter).collect::<Option<_>>()?;
-    all.sort_by_key(|parameter| parameter.offset);
+    let mut parameters = Vec::new();
+    for attribute in &attributes {
+        let size = match attribute.id {
+            PARAMETER => attribute.word(2)? >> 18,
+            PARAMETER_V2 => attribute.word(2)? & 0xffff,
+            _ => continue,
+        };
+        parameters.push(Parameter { offset: attribute.word(1)? >> 16, size });
+    }
+    let has_parameters = attributes.iter().any(|attribute| attribute.id == PARAMETER_BYTES);
+    if has_parameters == parameters.is_empty() {
+        return None;
+    }
+    parameters.sort_by_key(|parameter| parameter.offset);
     // The parameters' space is aligned to only 16 bytes, so a leading tensor map has padding before it.
-    let padding = all.first().map_or(0, |first| first.offset);
-    all.iter_mut().for_each(|parameter| parameter.offset -= padding);
-    (attributes.iter().any(|(attribute, _)| *attribute == PARAMETER_BYTES) != all.is_empty()).then_some(all)
+    let padding = parameters.first().map_or(0, |first| first.offset);
+    for parameter in &mut parameters {
+        parameter.offset -= padding;
+    }
+    Some(parameters)
 }
 
 #[cfg(test)]
@@ -77,7 +103,7 @@ mod tests {
     use super::*;
 
     const FIRST: [u8; 16] = [4, 0x17, 12, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xf0, 0x21, 0];
-    /// Its value holds what looks like the start of another.
+    /// This value holds what looks like the start of another attribute.
     const LATER: [u8; 16] = [4, 0x17, 12, 0, 0, 0, 0, 0, 4, 0x17, 8, 0, 0, 0xf0, 0x11, 0];
     const SIZE: [u8; 4] = [3, 0x19, 12, 0];
 

@@ -20,7 +20,7 @@ pub struct Parameter {
     pub size: usize,
 }
 
-/// What a binary says of one of its kernels.
+/// What a binary says about one of its kernels.
 #[derive(Serialize)]
 pub struct Description {
     pub registers: u64,

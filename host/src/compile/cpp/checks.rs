@@ -1,6 +1,6 @@
 //! How a solution is compiled so that the emulator can check it.
 //!
-//! The compiler instruments it as for two of its sanitizers, and `kernels/host/hooks.cpp` replaces their libraries.
+//! The compiler instruments the solution as for two of its sanitizers, and `kernels/host/hooks.cpp` replaces their libraries.
 
 use std::path::Path;
 use std::process::Command;
@@ -34,7 +34,7 @@ const CLANG_ACCESSES: &str = "-Xclang -fsanitize=thread -fno-vectorize -fno-slp-
                               -mllvm -tsan-distinguish-volatile -mllvm -tsan-instrument-read-before-write \
                               -mllvm -tsan-instrument-func-entry-exit=false";
 
-/// Changes with anything that changes the checks in a binary.
+/// A hash that changes with anything that changes the checks in a binary.
 pub fn version() -> Key {
     static VERSION: LazyLock<Key> = LazyLock::new(|| {
         let header = include_str!("../../../../kernels/include/cpu/kernmark_checks.h");
@@ -47,32 +47,31 @@ pub fn version() -> Key {
 
 pub struct Checks<'a> {
     unit: &'a Unit,
-    compiler: String,
-    /// Whether the emulator hears of every access, which takes time. Alignment and barriers are checked either way.
+    compiler_version: String,
+    /// Whether the emulator is told of every access, which takes time. Alignment and barriers are checked either way.
     pub with_accesses: bool,
 }
 
 impl<'a> Checks<'a> {
     pub fn of(unit: &'a Unit) -> Result<Self> {
-        let all = unit.source.with_headers() + &format!("{:?}{:?}", unit.defines, unit.options);
+        let text = unit.source.with_headers() + &format!("{:?}{:?}", unit.defines, unit.options);
         let stock = SourceFile::new("", "", Vec::new()).with_headers();
-        let is_used = |word: &str| all.matches(word).count() > stock.matches(word).count();
-        // With the last two, one thread may wait for another.
+        let is_used = |word: &str| text.matches(word).count() > stock.matches(word).count();
+        // With `volatile` or an atomic, one thread may wait for another.
         let with_accesses = ["__shared__", "volatile", "atomic"].into_iter().any(is_used);
-        Ok(Self { unit, compiler: environment::version()?, with_accesses })
+        Ok(Self { unit, compiler_version: environment::version()?, with_accesses })
     }
 
-    /// Adds the source, the unit's options and the checks to a command. Gives the output of any step before that.
+    /// Adds the source, the unit's options and the checks to a command. Returns the output of Clang's first step.
     pub fn add(&self, command: &mut Command, source: &Path) -> Result<String> {
         let mut output = String::new();
         let hooks = source.with_file_name("hooks.o");
         std::fs::write(&hooks, compile_hooks(&self.unit.target, &hooks)?.code)?;
         if environment::is_clang() {
-            let is_source = |option: &&String| [".c", ".cc", ".cpp"].iter().any(|ending| option.ends_with(ending));
-            let mut first = super::command_for(self.unit, &source.with_file_name(""))?;
-            first.args(self.unit.options.iter().filter(|option| !is_source(option))).args(self.options());
+            let mut first_step = super::command_for(self.unit, &source.with_file_name(""))?;
+            first_step.args(self.unit.options.iter().filter(|option| !is_source_file(option))).args(self.options());
             let code = source.with_extension("ll");
-            output = clang::check_copies(first, source, &code)?;
+            output = clang::check_copies(first_step, source, &code)?;
             command.arg(code);
         } else {
             command.arg(source);
@@ -86,12 +85,16 @@ impl<'a> Checks<'a> {
             (true, false) => &[CLANG],
             (true, true) => &[CLANG, CLANG_ACCESSES],
             (false, false) => &[GCC],
-            // It is the oldest that takes the options of every kernel.
-            (false, true) if self.compiler.contains(") 10.") => &[GCC, GCC_ACCESSES],
+            // GCC 10 is the oldest version that accepts the options of every kernel.
+            (false, true) if self.compiler_version.contains(") 10.") => &[GCC, GCC_ACCESSES],
             (false, true) => &[GCC, GCC_ACCESSES, GCC_11_ACCESSES],
         };
         options.iter().chain(&[ALWAYS]).flat_map(|words| words.split_whitespace())
     }
+}
+
+fn is_source_file(option: &str) -> bool {
+    [".c", ".cc", ".cpp"].iter().any(|ending| option.ends_with(ending))
 }
 
 /// The hooks take as long to compile as a kernel does, so they are an object in the cache.

@@ -5,22 +5,23 @@ use std::fmt::Write;
 use std::path::Path;
 use std::process::Command;
 
-use regex_lite::Regex;
-
+use crate::compile::pattern;
 use crate::error::Result;
 
-/// Writes the `code` that takes the source's place, and gives Clang's output. The command has every option, and no input.
+/// Compiles the source to checked intermediate code in the file `code`, and returns Clang's output.
+/// The command has every option, and no input.
 pub fn check_copies(mut command: Command, source: &Path, code: &Path) -> Result<String> {
     command.args(["-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes", "-o"]).arg(code).arg(source);
     let output = super::run(&mut command)?;
-    std::fs::write(code, with_checks(&String::from_utf8_lossy(&std::fs::read(code)?)))?;
+    let unchecked = std::fs::read(code)?;
+    std::fs::write(code, with_checks(&String::from_utf8_lossy(&unchecked)))?;
     Ok(output)
 }
 
-/// Calls a function of `kernmark_checks.h` before each copy, for each address that the copy takes to be aligned.
+/// Calls a function of `kernmark_checks.h` before each copy, for each address that the copy assumes to be aligned.
 fn with_checks(code: &str) -> String {
-    let operand = Regex::new(r"(ptr|i8\*) align (\d+) (%[\w.]+)").expect("a valid pattern");
-    let location = Regex::new(r", !dbg !\d+").expect("a valid pattern");
+    let operand = pattern(r"(ptr|i8\*) align (\d+) (%[\w.]+)");
+    let location = pattern(r", !dbg !\d+");
     let mut checked = String::new();
     for line in code.lines() {
         if line.starts_with("  call void @llvm.mem") {

@@ -10,9 +10,9 @@ use crate::error::{Result, bail_env};
 use crate::folders;
 use crate::hash::{Fields, Key};
 
-/// GCC and Clang look for headers in these.
+/// GCC and Clang look for headers in the folders that these variables list.
 pub const HEADER_VARIABLES: [&str; 3] = ["CPATH", "CPLUS_INCLUDE_PATH", "C_INCLUDE_PATH"];
-/// These choose their libraries and their helper programs.
+/// These variables choose the compilers' libraries and helper programs.
 const OTHER_VARIABLES: [&str; 4] = ["LIBRARY_PATH", "LD_RUN_PATH", "COMPILER_PATH", "GCC_EXEC_PREFIX"];
 
 /// The program and its options.
@@ -27,6 +27,7 @@ pub fn command() -> Command {
     command
 }
 
+/// The first line of the compiler's `--version`.
 pub fn version() -> Result<String> {
     static VERSION: OnceLock<Result<String>> = OnceLock::new();
     let ask = || match command().arg("--version").output() {
@@ -47,24 +48,34 @@ fn program() -> Option<PathBuf> {
 
 /// Whether a header or a library has come with the system or with the compiler.
 pub fn is_system_file(path: &Path) -> bool {
-    static FOLDERS: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
-        let system = ["/usr/include", "/usr/lib", "/usr/lib64", "/lib", "/lib64"].map(PathBuf::from);
-        // A compiler finds its own files by paths that start at its folder, as in `bin/../lib`.
-        let programs = program().into_iter().flat_map(|file| [file.canonicalize().unwrap_or_default(), file]);
-        let own = programs.map(|file| file.with_file_name("")).filter(|folder| folder.ends_with("bin"));
-        system.into_iter().chain(own.flat_map(|folder| [folder.with_file_name("lib").join("clang"), folder])).collect()
-    });
+    static FOLDERS: LazyLock<Vec<PathBuf>> = LazyLock::new(system_folders);
     FOLDERS.iter().any(|folder| path.starts_with(folder))
 }
 
-/// A hash of all that the environment adds to a compilation. The program may be a script with options in it.
+fn system_folders() -> Vec<PathBuf> {
+    let mut folders = ["/usr/include", "/usr/lib", "/usr/lib64", "/lib", "/lib64"].map(PathBuf::from).to_vec();
+    let Some(program) = program() else { return folders };
+    // A compiler finds its own files by paths that start at its folder, as in `bin/../lib`.
+    for file in [program.canonicalize().unwrap_or_default(), program] {
+        let folder = file.with_file_name("");
+        if folder.ends_with("bin") {
+            folders.push(folder.with_file_name("lib").join("clang"));
+            folders.push(folder);
+        }
+    }
+    folders
+}
+
+/// A hash of everything that the environment adds to a compilation. The program may be a script with options in it.
 pub fn digest() -> Key {
     static DIGEST: LazyLock<Key> = LazyLock::new(|| {
         let program = program().and_then(|file| hash_file(&file));
         let named: Vec<_> = files_in(&CXX[1..]).map(hash_file).collect();
-        let fields = Fields::new().with("CXX", &*CXX).with("program", program).with("named", named);
-        let variables = HEADER_VARIABLES.into_iter().chain(OTHER_VARIABLES);
-        variables.fold(fields, |fields, name| fields.with(name, env::var_os(name))).key()
+        let mut fields = Fields::new().with("CXX", &*CXX).with("program", program).with("named", named);
+        for name in HEADER_VARIABLES.into_iter().chain(OTHER_VARIABLES) {
+            fields = fields.with(name, env::var_os(name));
+        }
+        fields.key()
     });
     *DIGEST
 }

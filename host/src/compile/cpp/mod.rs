@@ -11,27 +11,23 @@ use std::path::Path;
 use std::process::Command;
 
 use kernmark_emulator::{DYNAMIC, GAP_BEFORE, MAX_SHARED, SPACING};
-use regex_lite::Regex;
 
 use self::checks::Checks;
 use self::environment::{command, files_in};
 use self::scratch::Scratch;
-use crate::compile::{Binary, Compiled, FilesRead, Unit, failure};
+use crate::compile::{Binary, Compiled, FilesRead, Unit, failure, pattern};
 use crate::error::{At, Error, Result};
 use crate::hash::Key;
 use crate::process::Ending;
 
-/// Part of every binary's key. It changes with the epilogue, and with the options that `compile` gives.
+/// Part of every binary's key. Raise it when the text after the source changes, or the options that `compile` passes.
 const REVISION: u32 = 1;
 
 pub fn options(native: bool) -> Vec<String> {
     // A kernel means what it says, as on a GPU: it may pun types, loop for ever, or store through null.
     let literal = ["-fno-strict-aliasing", "-fno-finite-loops", "-fno-delete-null-pointer-checks", "-fno-math-errno"];
-    ["-std=c++17", "-march=native", if native { "-O3" } else { "-O2" }]
-        .into_iter()
-        .chain(literal)
-        .map(Into::into)
-        .collect()
+    let optimisation = if native { "-O3" } else { "-O2" };
+    ["-std=c++17", "-march=native", optimisation].into_iter().chain(literal).map(Into::into).collect()
 }
 
 /// What goes into a unit's binary besides the unit and the compiler.
@@ -46,14 +42,15 @@ pub fn compile(unit: &Unit) -> Result<Compiled> {
     let storage = dynamic_shared(unit, checks.as_ref().is_some_and(|checks| checks.with_accesses));
     let scratch = Scratch::new()?;
     let source = scratch.path().join("kernel.cpp");
-    std::fs::write(&source, [prologue, &unit.text(), &exports(unit, &symbols), &storage].concat())
-        .at(source.display())?;
+    let text = [prologue, &unit.text(), &exports(unit, &symbols), &storage].concat();
+    std::fs::write(&source, text).at(source.display())?;
 
     let mut command = command_for(unit, scratch.path())?;
     let mut listing = String::new();
-    match checks {
-        Some(checks) => listing = checks.add(&mut command, &source)?,
-        None => _ = command.arg(&source).args(&unit.options),
+    if let Some(checks) = checks {
+        listing = checks.add(&mut command, &source)?;
+    } else {
+        command.arg(&source).args(&unit.options);
     }
     let library = scratch.path().join("kernel.so");
     listing += &run(command.arg("-o").arg(&library))?;
@@ -66,9 +63,11 @@ fn files_read(unit: &Unit, listing: &str, scratch: &Path) -> FilesRead {
     let mut read = FilesRead::default();
     for line in listing.lines() {
         // An archive's member is `(ARCHIVE)MEMBER` or `ARCHIVE(MEMBER)`.
-        match [line].into_iter().chain(line.split(['(', ')'])).map(Path::new).find(|path| path.is_file()) {
-            Some(file) => _ = read.others.insert(file.into()),
-            None => read.add_rules(line),
+        let mut candidates = [line].into_iter().chain(line.split(['(', ')'])).map(Path::new);
+        if let Some(file) = candidates.find(|path| path.is_file()) {
+            read.others.insert(file.into());
+        } else {
+            read.add_rules(line);
         }
     }
     read.others.extend(files_in(&unit.options).map(Into::into));
@@ -78,7 +77,7 @@ fn files_read(unit: &Unit, listing: &str, scratch: &Path) -> FilesRead {
     read
 }
 
-/// All that comes before the source and the unit's own options.
+/// The compiler's command, up to the source and the unit's own options.
 fn command_for(unit: &Unit, scratch: &Path) -> Result<Command> {
     let mut command = command();
     command.env("TMPDIR", scratch).args(["-MD", "-MF", "-", "-Wl,--trace"]);
@@ -90,7 +89,7 @@ fn command_for(unit: &Unit, scratch: &Path) -> Result<Command> {
     command.args(["-shared", "-fPIC", "-fvisibility=hidden"]);
     command.args(["-Wno-unknown-pragmas", "-Wno-psabi", "-Wl,-z,defs"]);
     if unit.options.iter().any(|option| option == "-fopenmp" || option == "-pthread") {
-        // Its threads may outlive it.
+        // The library's threads may still run when it is unloaded.
         command.arg("-Wl,-z,nodelete");
     }
     for folder in unit.source.include.iter().chain(&unit.target.stock_headers()?) {
@@ -99,7 +98,7 @@ fn command_for(unit: &Unit, scratch: &Path) -> Result<Command> {
     Ok(command)
 }
 
-/// Gives its standard output.
+/// Runs the compiler, and returns its standard output.
 fn run(command: &mut Command) -> Result<String> {
     let output = command.env("LC_ALL", "C").output()?;
     let ending = Ending::from(output.status);
@@ -113,6 +112,7 @@ fn run(command: &mut Command) -> Result<String> {
     }
 }
 
+/// The text that exports each entry under its symbol.
 fn exports(unit: &Unit, symbols: &[String]) -> String {
     let mut text = String::from("\n#line 1 \"the entries of the kernel file\"\n");
     for (symbol, entry) in symbols.iter().zip(&unit.entries) {
@@ -121,16 +121,14 @@ fn exports(unit: &Unit, symbols: &[String]) -> String {
     text
 }
 
-/// Gives all `extern __shared__` arrays one storage, as a GPU does. The linker puts it after all other variables.
+/// The text that gives all `extern __shared__` arrays one storage, as on a GPU. The linker puts it after all other
+/// variables.
 fn dynamic_shared(unit: &Unit, with_gaps: bool) -> String {
     let arrays = dynamic_arrays(&unit.source.with_headers());
     let alignment = if with_gaps { SPACING } else { 1024 };
-    let bytes = match (with_gaps, arrays.is_empty()) {
-        (true, true) => SPACING - GAP_BEFORE,
-        (true, false) => SPACING - GAP_BEFORE + MAX_SHARED as usize,
-        (false, true) => 1,
-        (false, false) => MAX_SHARED as usize,
-    };
+    let gap_bytes = if with_gaps { SPACING - GAP_BEFORE } else { 0 };
+    let array_bytes = if arrays.is_empty() { 0 } else { MAX_SHARED as usize };
+    let bytes = (gap_bytes + array_bytes).max(1);
     let mut lines = format!(".pushsection .tcommon, \"awT\", %nobits\n.balign {alignment}\n");
     for name in arrays.iter().map(String::as_str).chain([DYNAMIC]) {
         let _ = writeln!(lines, ".globl {name}\n.hidden {name}\n.type {name}, %tls_object\n{name}:");
@@ -141,9 +139,8 @@ fn dynamic_shared(unit: &Unit, with_gaps: bool) -> String {
 
 /// The names in each declaration of `extern __shared__` arrays.
 fn dynamic_arrays(text: &str) -> BTreeSet<String> {
-    let declaration = r"(?:extern\s[^;{}]*__shared__|__shared__\s[^;{}]*extern\s)[^;{}]*";
-    let declaration = Regex::new(declaration).expect("a valid pattern");
-    let array = Regex::new(r"(\w+)\s*\[\s*\]").expect("a valid pattern");
+    let declaration = pattern(r"(?:extern\s[^;{}]*__shared__|__shared__\s[^;{}]*extern\s)[^;{}]*");
+    let array = pattern(r"(\w+)\s*\[\s*\]");
     let arrays = declaration.find_iter(text).flat_map(|found| array.captures_iter(found.as_str()));
     arrays.map(|found| found[1].to_owned()).collect()
 }

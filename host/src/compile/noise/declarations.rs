@@ -33,27 +33,31 @@ pub fn split<'a>(mut tokens: &'a [Token<'a>]) -> Vec<Declaration<'a>> {
 
 fn first<'a>(tokens: &'a [Token<'a>]) -> Declaration<'a> {
     let up_to = |last: usize, kind, head| Declaration { tokens: &tokens[..tokens.len().min(last + 1)], kind, head };
-    let find = |wanted: &dyn Fn(isize, &str) -> bool| {
-        with_depth(tokens).position(|(depth, token)| wanted(depth, token.text)).unwrap_or(tokens.len())
-    };
     if tokens[0].is_directive() || tokens[0].text == "}" {
         return up_to(0, Kind::Other, 0);
     }
-    let head = find(&|depth, text| depth == 0 && matches!(text, "{" | ";"));
+    let head = find(tokens, 0, &["{", ";"]);
     let outer = outer_tokens(&tokens[..head]);
-    let has = |words: &[&str]| outer.iter().any(|text| words.contains(text));
+    let has = |word: &str| outer.contains(&word);
     let has_body = tokens.get(head).is_some_and(|token| token.text == "{");
-    if has_body && (has(&["namespace"]) || outer == ["extern", "\"C\""]) {
+    if has_body && (has("namespace") || outer == ["extern", "\"C\""]) {
         return up_to(head, Kind::Other, head);
     }
-    let is_type = has(&["struct", "class", "union", "enum", "using", "typedef"]) && !has(&["__global__", "__device__"]);
-    let is_initialised = has(&["="]) && !has(&["operator"]);
-    if has_body && has(&["("]) && !is_type && !is_initialised {
-        let kind = if has(&["constexpr"]) { Kind::Constant } else { Kind::Function };
-        return up_to(find(&|depth, text| depth == 1 && text == "}"), kind, head);
+    let has_type_keyword = ["struct", "class", "union", "enum", "using", "typedef"].into_iter().any(has);
+    let is_type = has_type_keyword && !has("__global__") && !has("__device__");
+    let is_initialised = has("=") && !has("operator");
+    if has_body && has("(") && !is_type && !is_initialised {
+        let kind = if has("constexpr") { Kind::Constant } else { Kind::Function };
+        return up_to(find(tokens, 1, &["}"]), kind, head);
     }
-    let is_constant = !is_type && (is_initialised || has(&["static_assert"]));
-    up_to(find(&|depth, text| depth == 0 && text == ";"), if is_constant { Kind::Constant } else { Kind::Other }, head)
+    let kind = if !is_type && (is_initialised || has("static_assert")) { Kind::Constant } else { Kind::Other };
+    up_to(find(tokens, 0, &[";"]), kind, head)
+}
+
+/// The index of the first of these texts at this depth of brackets, or else the number of tokens.
+fn find(tokens: &[Token], wanted_depth: isize, texts: &[&str]) -> usize {
+    let found = with_depth(tokens).position(|(depth, token)| depth == wanted_depth && texts.contains(&token.text));
+    found.unwrap_or(tokens.len())
 }
 
 /// The tokens outside all brackets, angle brackets included, and the brackets that open there.
@@ -84,7 +88,7 @@ impl<'a> Declaration<'a> {
         all.filter(Token::is_identifier).map(|token| token.text)
     }
 
-    /// Whether it may be used without being named.
+    /// Whether the declaration may be used without being named.
     fn is_root(&self) -> bool {
         self.kind != Kind::Function || self.tokens[..self.head].iter().any(|token| token.text == "operator")
     }
@@ -96,16 +100,16 @@ pub fn needed(declarations: &[Declaration], entries: &[String]) -> Vec<bool> {
     let mut named: HashSet<_> = entries.iter().flat_map(|entry| tokens(entry)).map(|token| token.text).collect();
     let mut needed = vec![false; declarations.len()];
     loop {
-        let is_new = |&index: &usize| {
-            !needed[index] && (declarations[index].is_root() || names[index].iter().any(|name| named.contains(name)))
-        };
-        let new: Vec<_> = (0..declarations.len()).filter(is_new).collect();
-        if new.is_empty() {
-            return needed;
+        let mut has_grown = false;
+        for (index, declaration) in declarations.iter().enumerate() {
+            if !needed[index] && (declaration.is_root() || names[index].iter().any(|name| named.contains(name))) {
+                needed[index] = true;
+                named.extend(declaration.identifiers());
+                has_grown = true;
+            }
         }
-        for index in new {
-            needed[index] = true;
-            named.extend(declarations[index].identifiers());
+        if !has_grown {
+            return needed;
         }
     }
 }

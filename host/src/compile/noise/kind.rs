@@ -1,4 +1,4 @@
-//! Which noisy runs are so alike that a reference that fails in one is spared the others.
+//! Kinds of noisy runs. If a reference fails in one run, the other runs of that kind are skipped.
 
 use bytemuck::{Pod, Zeroable};
 use kernmark_plugin_api::{DataType, Draw, Inputs, Noise};
@@ -6,14 +6,15 @@ use serde::{Deserialize, Serialize};
 
 const NONE: u8 = u8::MAX;
 
-/// A precision is part of it, so that what one solution declares costs no other its noise.
+/// A kind includes the precision, so that what one solution declares can't cost another solution its noise.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable, Serialize, Deserialize)]
 pub struct Kind {
-    /// A place in `Draw::ALL`, or `NONE` for an ordinary draw.
+    /// An index into `Draw::ALL`, or `NONE` for an ordinary draw.
     draw: u8,
-    /// The codes of types.
+    /// The code of the type of sums.
     sums: u8,
+    /// The code of the lower precision that the solution declares, or `NONE`.
     declared: u8,
     narrows_every_input: u8,
 }
@@ -23,7 +24,7 @@ impl Kind {
         let code = |data_type: DataType| data_type.code() as u8;
         let declared = noise.intermediates.into_option().filter(|_| noise.narrows_every_input);
         Self {
-            draw: Draw::ALL.iter().position(|draw| draw.inputs() == inputs).map_or(NONE, |place| place as u8),
+            draw: Draw::ALL.iter().position(|draw| draw.inputs() == inputs).map_or(NONE, |index| index as u8),
             sums: code(noise.sums.data_type),
             declared: declared.map_or(NONE, |rounding| code(rounding.data_type)),
             narrows_every_input: noise.narrows_every_input.into(),
@@ -34,12 +35,12 @@ impl Kind {
         Draw::ALL.get(usize::from(self.draw)).copied()
     }
 
-    /// Whether it is for a lower precision than the inputs' types allow.
+    /// Whether the runs are for a lower precision than the inputs' types allow.
     pub fn is_reduced(self) -> bool {
         self.narrows_every_input != 0
     }
 
-    /// What fails on ordinary draws is tried on no other.
+    /// Whether a failure in this kind rules out the other kind. What fails on ordinary draws is tried on no other draw.
     pub fn rules_out(self, other: Self) -> bool {
         self == other || self == Self { draw: NONE, ..other }
     }

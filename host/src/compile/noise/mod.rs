@@ -1,4 +1,4 @@
-//! A reference with rounding noise: its source is rewritten to compute with the number type of `kernmark_noise.h`.
+//! Builds a reference with rounding noise. Its source is rewritten to compute with the number type of `kernmark_noise.h`.
 
 mod declarations;
 mod kind;
@@ -17,20 +17,29 @@ use crate::error::Result;
 /// The kernels of `kernmark_noise.h`. They follow the reference's own entries.
 const ENTRIES: [&str; 2] = ["kernmark_noise_configure", "kernmark_noise_tag"];
 
-/// The bits at the end of a double in which `km::noise::Real` keeps its tag.
+/// The low bits of a double in which `km::noise::Real` keeps its tag.
 const TAG_MASK: u64 = 0xffff;
 
-/// What a problem is likely to need of its reference, to be compiled ahead.
-pub fn units(problem: &Problem, plain: Option<&Unit>) -> Vec<Unit> {
-    let noisy = plain.filter(|_| !problem.is_multilinear()).and_then(|unit| instrument(unit, Scope::ALL[0]).ok());
-    plain.cloned().into_iter().chain(noisy).collect()
+/// The units that a problem is likely to need of its reference, so that they can be compiled ahead. A prebuilt reference
+/// has no unit.
+pub fn units(problem: &Problem, reference: Option<&Unit>) -> Vec<Unit> {
+    let Some(plain) = reference else { return Vec::new() };
+    let mut units = vec![plain.clone()];
+    if !problem.is_multilinear()
+        && let Ok(noisy) = instrument(plain, Scope::FloatsToo)
+    {
+        units.push(noisy);
+    }
+    units
 }
 
-/// Gives `load` the same program with noise, in one scope after another until it succeeds. The error is a warning.
+/// Passes `load` the same program with noise: first in the wider scope, and if that fails in the narrower one.
+/// The error is the text of a warning.
 pub fn build<T>(unit: &Unit, mut load: impl FnMut(Unit) -> Result<T>) -> Result<T, String> {
-    let [first, second] = Scope::ALL;
-    let mut attempt = |scope| instrument(unit, scope).and_then(&mut load);
-    attempt(first).or_else(|_| attempt(second)).map_err(|error| {
+    if let Ok(loaded) = instrument(unit, Scope::FloatsToo).and_then(&mut load) {
+        return Ok(loaded);
+    }
+    instrument(unit, Scope::Doubles).and_then(load).map_err(|error| {
         let cause = error.message.lines().next().unwrap_or_default();
         format!("the reference can't be built with rounding noise, so a coarser rule judges: {cause}")
     })
@@ -44,13 +53,13 @@ fn instrument(unit: &Unit, scope: Scope) -> Result<Unit> {
     Ok(Unit {
         source: SourceFile::new(&unit.source.name, &text, unit.source.include.clone()),
         entries: entries.collect(),
-        // They are in the text now, after the header, which they would disturb.
+        // The macros are in the text now. There they follow the noise header, which they would otherwise disturb.
         defines: Default::default(),
         ..unit.clone()
     })
 }
 
-/// A number that the reference can take as a `km::noise::Real`.
+/// Clears the tag, so that the reference can take the number as a `km::noise::Real`.
 pub fn without_tag(number: f64) -> f64 {
     f64::from_bits(number.to_bits() & !TAG_MASK)
 }

@@ -1,6 +1,6 @@
 //! Puts `km::noise::Real` in place of a source's floating-point types and literals.
 //!
-//! It goes by tokens and knows no types, so the compiler may refuse the result. The caller then does without noise.
+//! The rewriter goes by tokens and knows no types, so the compiler may refuse the result. The caller then does without noise.
 
 use std::ops::Range;
 
@@ -10,83 +10,48 @@ use super::tokens::{Token, tokens, with_depth};
 const REAL: &str = "km::noise::Real";
 
 /// The functions that `kernmark_real_math.h` overloads, and that a source may call in `std`.
+#[rustfmt::skip]
 const FUNCTIONS: &[&str] = &[
-    "sqrt",
-    "cbrt",
-    "exp",
-    "exp2",
-    "cosh",
-    "tgamma",
-    "atan",
-    "asin",
-    "expm1",
-    "log1p",
-    "sinh",
-    "tanh",
-    "asinh",
-    "acosh",
-    "atanh",
-    "acos",
-    "erf",
-    "erfc",
-    "lgamma",
-    "log",
-    "log2",
-    "log10",
-    "sin",
-    "cos",
-    "tan",
-    "fabs",
-    "abs",
-    "fmax",
-    "fmin",
-    "copysign",
-    "hypot",
-    "atan2",
-    "rint",
-    "nearbyint",
-    "round",
-    "floor",
-    "ceil",
-    "trunc",
-    "pow",
+    "sqrt", "cbrt", "exp", "exp2", "cosh", "tgamma", "atan", "asin", "expm1", "log1p", "sinh", "tanh", "asinh",
+    "acosh", "atanh", "acos", "erf", "erfc", "lgamma", "log", "log2", "log10", "sin", "cos", "tan", "fabs", "abs",
+    "fmax", "fmin", "copysign", "hypot", "atan2", "rint", "nearbyint", "round", "floor", "ceil", "trunc", "pow",
 ];
 
 /// What becomes noisy.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Scope {
-    /// Also the `float` variables and casts within functions. It is the closer model, and the less likely to compile.
+    /// The doubles, and also the `float` variables and casts within functions. This is the closer model, but it is less
+    /// likely to compile.
     FloatsToo,
     Doubles,
 }
 
-impl Scope {
-    /// In the order in which to try them.
-    pub const ALL: [Self; 2] = [Self::FloatsToo, Self::Doubles];
-}
-
-/// Replacements, in the order of their places.
+/// Replacements of ranges of the source, in the order of those ranges.
 #[derive(Default)]
 struct Edits(Vec<(Range<usize>, String)>);
 
+/// Rewrites a source, and removes the functions that its entries don't need.
 pub fn source(text: &str, entries: &[String], scope: Scope) -> String {
     let tokens = tokens(text);
     let declarations = declarations::split(&tokens);
     let mut edits = Edits::default();
     for (declaration, is_needed) in declarations.iter().zip(declarations::needed(&declarations, entries)) {
-        match declaration.kind {
-            Kind::Constant => {}
-            _ if is_needed => edits.rewrite(declaration, scope),
-            _ => edits.remove(declaration.tokens),
+        if declaration.kind == Kind::Constant {
+            continue;
+        }
+        if is_needed {
+            edits.rewrite(declaration, scope);
+        } else {
+            edits.remove(declaration.tokens);
         }
     }
     edits.apply(text)
 }
 
-/// An entry may name a type, as `twice<double>` does.
+/// Rewrites an entry's name, which may include a type, as `twice<double>` does.
 pub fn entry(text: &str) -> String {
     let mut edits = Edits::default();
-    edits.rewrite_tokens(&tokens(text), &|_| false, false);
+    edits.rewrite_doubles(&tokens(text));
     edits.apply(text)
 }
 
@@ -95,7 +60,7 @@ impl Edits {
     fn remove(&mut self, tokens: &[Token]) {
         for token in tokens {
             if token.is_directive() && !token.text.contains("pragma") {
-                self.rewrite_tokens(&token.definition(), &|_| false, false);
+                self.rewrite_doubles(&token.definition());
             } else {
                 self.0.push((token.range(), String::new()));
             }
@@ -110,17 +75,22 @@ impl Edits {
         self.rewrite_tokens(tokens, &takes_floats, true);
     }
 
-    /// A macro's literals are left alone, since it may be used in a constant.
+    /// Leaves floats and literals alone. This is for macros and entries, which may be used in a constant.
+    fn rewrite_doubles(&mut self, tokens: &[Token]) {
+        self.rewrite_tokens(tokens, &|_| false, false);
+    }
+
+    /// `takes_floats` says whether a `float` at an index may become noisy.
     fn rewrite_tokens(&mut self, tokens: &[Token], takes_floats: &dyn Fn(usize) -> bool, takes_literals: bool) {
         // The depth of each conditional whose colon is still to come.
         let mut conditionals = Vec::new();
         let mut constant_until = 0;
         for (index, (depth, token)) in with_depth(tokens).enumerate() {
-            let before = |distance: usize| index.checked_sub(distance).map_or("", |index| tokens[index].text);
-            let after = |distance: usize| tokens.get(index + distance).map_or("", |token| token.text);
+            let before = |distance| text_before(tokens, index, distance);
+            let after = |distance: usize| text_at(tokens, index + distance);
             let replacement = match token.text {
                 _ if token.is_directive() => {
-                    self.rewrite_tokens(&token.definition(), &|_| false, false);
+                    self.rewrite_doubles(&token.definition());
                     continue;
                 }
                 _ if index < constant_until => continue,
@@ -164,6 +134,16 @@ impl Edits {
     }
 }
 
+/// The text of a token, or nothing if there is no such token.
+fn text_at<'a>(tokens: &[Token<'a>], index: usize) -> &'a str {
+    tokens.get(index).map_or("", |token| token.text)
+}
+
+fn text_before<'a>(tokens: &[Token<'a>], index: usize, distance: usize) -> &'a str {
+    index.checked_sub(distance).map_or("", |index| text_at(tokens, index))
+}
+
+/// Whether a token before `::` names a namespace or a class.
 fn is_qualifier(text: &str) -> bool {
     text == ">" || (text != "return" && crate::compile::is_identifier(text))
 }
@@ -177,7 +157,7 @@ fn statement<'a, 'b>(tokens: &'b [Token<'a>]) -> &'b [Token<'a>] {
 /// Whether the `float` at this index is a cast, or the type of plain variables or of a result. Whatever lies in memory
 /// has to keep its size.
 fn is_scalar_float(tokens: &[Token], index: usize) -> bool {
-    let before = |distance: usize| index.checked_sub(distance).map_or("", |index| tokens[index].text);
+    let before = |distance| text_before(tokens, index, distance);
     let Some(next) = tokens.get(index + 1) else { return false };
     match next.text {
         ")" => before(1) == "(" && !matches!(before(2), "sizeof" | "alignof"),
@@ -188,7 +168,8 @@ fn is_scalar_float(tokens: &[Token], index: usize) -> bool {
         _ if matches!(before(1), "typedef" | "volatile" | "__shared__") => false,
         _ => {
             let declaration = statement(&tokens[index + 1..]);
-            let outer: Vec<_> = with_depth(declaration).filter(|(depth, _)| *depth == 0).map(|it| it.1.text).collect();
+            let outer_tokens = with_depth(declaration).filter(|(depth, _)| *depth == 0);
+            let outer: Vec<_> = outer_tokens.map(|(_, token)| token.text).collect();
             let is_scalar = |declarator: &[&str]| !matches!(declarator, ["*" | "&", ..] | [_, "[", ..]);
             outer.get(1) == Some(&"(") || outer.split(|text| *text == ",").all(is_scalar)
         }

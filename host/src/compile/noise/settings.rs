@@ -3,11 +3,11 @@
 use bytemuck::{Pod, Zeroable};
 use kernmark_plugin_api::{DataType, Noise};
 
-/// Of the gain on an addition's error, so much is taken to be there for another order of the terms. The rest stands for
+/// This much of the gain on an addition's error allows for another order of the terms. The rest of the gain stands for
 /// a coarser type, as when `f64` is magnified, and so applies to the drift of a sum too.
 const GAIN_FOR_ORDER: f64 = 32.0;
 
-/// `kernmark_noise.h` explains the fields.
+/// The parameter of `kernmark_noise_configure`. `kernmark_noise.h` explains the fields.
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub struct Settings {

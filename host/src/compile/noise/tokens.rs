@@ -5,6 +5,8 @@ use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
+use crate::compile::{is_identifier, pattern};
+
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     let kinds = [
         r"//[^\n]*|/\*.*?\*/",
@@ -13,13 +15,13 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
         r"\.?\d(?:[eEpP][+-]|[\w.'])*",
         r"\w+|::|[=!<>]=|\S",
     ];
-    Regex::new(&format!("(?ms){}", kinds.join("|"))).expect("a valid pattern")
+    pattern(&format!("(?ms){}", kinds.join("|")))
 });
 
 #[derive(Clone, Copy)]
 pub struct Token<'a> {
     pub text: &'a str,
-    /// Its offset in the source.
+    /// The token's offset in the source.
     pub start: usize,
 }
 
@@ -33,10 +35,10 @@ impl Token<'_> {
     }
 
     pub fn is_identifier(&self) -> bool {
-        crate::compile::is_identifier(self.text)
+        is_identifier(self.text)
     }
 
-    /// Whether it is a floating-point literal without a suffix.
+    /// Whether the token is a floating-point literal without a suffix.
     pub fn is_double_literal(&self) -> bool {
         let is_number = self.text.trim_start_matches('.').starts_with(|first: char| first.is_ascii_digit());
         let is_hexadecimal = self.text.starts_with("0x") || self.text.starts_with("0X");
@@ -44,7 +46,7 @@ impl Token<'_> {
         is_number && self.text.contains(marks) && self.text.ends_with(|last: char| last.is_ascii_digit() || last == '.')
     }
 
-    /// How it changes the depth of brackets.
+    /// How the token changes the depth of brackets.
     pub fn nesting(&self) -> isize {
         match self.text {
             "(" | "[" | "{" => 1,
@@ -69,5 +71,10 @@ pub fn tokens(source: &str) -> Vec<Token<'_>> {
 
 /// Each token with the number of brackets that are open before it.
 pub fn with_depth<'a, 'b>(tokens: &'b [Token<'a>]) -> impl Iterator<Item = (isize, &'b Token<'a>)> {
-    tokens.iter().scan(0, |depth, token| Some((std::mem::replace(depth, *depth + token.nesting()), token)))
+    let mut depth = 0;
+    tokens.iter().map(move |token| {
+        let before = depth;
+        depth += token.nesting();
+        (before, token)
+    })
 }

@@ -2,8 +2,8 @@
 
 use std::sync::OnceLock;
 
-use super::{Compiler, Rtc};
-use crate::compile::{Compiled, Unit};
+use super::{Compiler, Rtc, compiled};
+use crate::compile::{Compiled, FilesRead, Unit};
 use crate::error::Result;
 use crate::vendor::amd::rocm;
 
@@ -17,5 +17,9 @@ pub fn find() -> Result<Compiler> {
 pub fn compile(unit: &Unit, compiler: &Compiler) -> Result<Compiled> {
     static HIPRTC: OnceLock<Result<Rtc>> = OnceLock::new();
     let hiprtc = HIPRTC.get_or_init(|| Rtc::open(compiler, "hiprtc", "Code")).as_ref().map_err(Clone::clone)?;
-    hiprtc.compile(unit, PROGRAM_NAME)
+    let rules = tempfile::NamedTempFile::new()?;
+    let binary = hiprtc.compile(unit, PROGRAM_NAME, &["-MD", "-MF", &rules.path().to_string_lossy()])?;
+    let mut read = FilesRead::default();
+    read.add_rules(&kernmark_text::read(rules.path())?);
+    Ok(compiled(binary, read))
 }

@@ -12,11 +12,11 @@ use std::sync::Mutex;
 
 use serde::{Deserialize, Serialize};
 
-use crate::compile::{Binary, Compiled, FilesRead, Target, Unit, failure};
+use crate::compile::{Binary, Compiled, FilesRead, Unit, failure};
 use crate::error::{At, Error, Result, bail_env};
 use crate::vendor::libraries::functions;
 
-/// A compiler that is a library. It is opened by its path, since the cache's key describes that very file.
+/// A compiler that is a library. It is opened by its path, since the cache's key describes that exact file.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Compiler {
     pub file: PathBuf,
@@ -34,14 +34,14 @@ impl Compiler {
         self.file.file_name().unwrap_or_default().to_string_lossy().into_owned()
     }
 
-    /// The folders of its headers, which `find` is asked for only once.
+    /// The folders of the compiler's headers. `find` is called only once for each compiler.
     pub fn headers(&self, find: fn(&Path) -> Vec<PathBuf>) -> Vec<PathBuf> {
         static FOUND: Mutex<BTreeMap<PathBuf, Vec<PathBuf>>> = Mutex::new(BTreeMap::new());
         let mut found = FOUND.lock().expect("nothing panics under this lock");
         found.entry(self.file.clone()).or_insert_with(|| find(&self.file)).clone()
     }
 
-    /// The same wherever it is installed.
+    /// The same compiler without its folder, which doesn't depend on where it is installed.
     pub fn without_folder(&self) -> Self {
         Self { file: self.name().into(), bytes: self.bytes }
     }
@@ -50,33 +50,29 @@ impl Compiler {
 /// The status of both compilers for a lack of memory.
 const OUT_OF_MEMORY: c_int = 1;
 
-type Program = *mut c_void;
+type Handle = *mut c_void;
 
 functions!(Functions {
-    CreateProgram(*mut Program, *const c_char, *const c_char, c_int, *const *const c_char, *const *const c_char);
-    DestroyProgram(*mut Program);
-    AddNameExpression(Program, *const c_char);
-    CompileProgram(Program, c_int, *const *const c_char);
-    GetProgramLogSize(Program, *mut usize);
-    GetProgramLog(Program, *mut u8);
-    GetCodeSize(Program, *mut usize);
-    GetCode(Program, *mut u8);
-    GetLoweredName(Program, *const c_char, *mut *const c_char);
+    CreateProgram(*mut Handle, *const c_char, *const c_char, c_int, *const *const c_char, *const *const c_char);
+    DestroyProgram(*mut Handle);
+    AddNameExpression(Handle, *const c_char);
+    CompileProgram(Handle, c_int, *const *const c_char);
+    GetProgramLogSize(Handle, *mut usize);
+    GetProgramLog(Handle, *mut u8);
+    GetCodeSize(Handle, *mut usize);
+    GetCode(Handle, *mut u8);
+    GetLoweredName(Handle, *const c_char, *mut *const c_char);
 });
 
-pub struct Rtc {
+/// A loaded NVRTC or hiprtc.
+struct Rtc {
     prefix: &'static str,
     call: Functions,
 }
 
-fn c_strings(texts: impl IntoIterator<Item = String>) -> Result<Vec<CString>> {
-    let convert = |text| CString::new(text).map_err(|_| Error::input("the source or an option has a NUL byte in it"));
-    texts.into_iter().map(convert).collect()
-}
-
 impl Rtc {
-    /// `code` is the library's word for a binary.
-    pub fn open(compiler: &Compiler, prefix: &'static str, code: &str) -> Result<Self> {
+    /// `code` is the word for a binary in the names of the library's functions.
+    fn open(compiler: &Compiler, prefix: &'static str, code: &str) -> Result<Self> {
         let call = Functions::open(&compiler.file, |name| format!("{prefix}{}", name.replace("Code", code)))?;
         Ok(Self { prefix, call })
     }
@@ -88,70 +84,116 @@ impl Rtc {
         Ok(())
     }
 
-    pub fn compile(&self, unit: &Unit, name: &str) -> Result<Compiled> {
-        let mut read = FilesRead::default();
-        let binary = if let Target::Cuda { compiler, .. } = &unit.target {
-            let (binary, files) = opened_files::during(&compiler.file, || self.compile_with(unit, name, &[]));
-            read.headers.extend(files);
-            binary?
-        } else {
-            let rules = tempfile::NamedTempFile::new()?;
-            let binary = self.compile_with(unit, name, &["-MD", "-MF", &rules.path().to_string_lossy()])?;
-            read.add_rules(&kernmark_text::read(rules.path())?);
-            binary
-        };
-        // hiprtc names temporary files of its own too.
-        read.headers.retain(|file| file.is_file());
-        Ok(Compiled { binary, read })
+    /// `name` is the name of the source's file, as the library sees it.
+    fn compile(&self, unit: &Unit, name: &str, more_options: &[&str]) -> Result<Binary> {
+        let options = c_strings(&options(unit, more_options)?)?;
+        let text = c_string(&unit.text())?;
+        let name = c_string(name)?;
+        let entries = c_strings(&unit.entries)?;
+
+        let program = Program::create(self, &text, &name)?;
+        for entry in &entries {
+            program.add_entry(entry)?;
+        }
+        program.compile(&options)?;
+        let symbols = entries.iter().map(|entry| program.symbol_of(entry)).collect::<Result<_>>()?;
+        let code = program.fetch(self.call.GetCodeSize, self.call.GetCode)?;
+        Ok(Binary { code, symbols })
+    }
+}
+
+/// The unit's own options override its target's, and its own folders come before kernmark's and the toolkit's.
+fn options(unit: &Unit, more: &[&str]) -> Result<Vec<String>> {
+    let folders = [unit.source.include.clone(), unit.target.stock_headers()?, unit.target.toolkit_headers()].concat();
+    let mut options = unit.target.options(false);
+    options.push(format!("-D{}=1", unit.target.marker()));
+    options.extend(more.iter().map(|&option| option.into()));
+    options.extend(folders.iter().map(|folder| format!("-I{}", folder.display())));
+    options.extend_from_slice(&unit.options);
+    Ok(options)
+}
+
+/// Drops the files that no longer exist, since hiprtc also lists temporary files of its own.
+fn compiled(binary: Binary, mut read: FilesRead) -> Compiled {
+    read.headers.retain(|file| file.is_file());
+    Compiled { binary, read }
+}
+
+fn c_string(text: &str) -> Result<CString> {
+    CString::new(text).map_err(|_| Error::input("the source or an option has a NUL byte in it"))
+}
+
+fn c_strings(texts: &[String]) -> Result<Vec<CString>> {
+    texts.iter().map(|text| c_string(text)).collect()
+}
+
+/// The library's object for one compilation. The strings that it is given outlive it.
+struct Program<'a> {
+    rtc: &'a Rtc,
+    handle: Handle,
+}
+
+impl<'a> Program<'a> {
+    fn create(rtc: &'a Rtc, text: &'a CStr, name: &'a CStr) -> Result<Self> {
+        let mut handle = ptr::null_mut();
+        // SAFETY: both strings outlive the program, there are no headers, and the library writes one handle.
+        rtc.check(unsafe {
+            (rtc.call.CreateProgram)(&mut handle, text.as_ptr(), name.as_ptr(), 0, ptr::null(), ptr::null())
+        })?;
+        Ok(Self { rtc, handle })
     }
 
-    /// The unit's own options go over its target's, and its own folders before kernmark's and the toolkit's.
-    fn compile_with(&self, unit: &Unit, name: &str, more_options: &[&str]) -> Result<Binary> {
-        let include =
-            [unit.source.include.clone(), unit.target.stock_headers()?, unit.target.toolkit_headers()].concat();
-        let include = include.iter().map(|folder| format!("-I{}", folder.display()));
-        let options = unit.target.options(false).into_iter().chain([format!("-D{}=1", unit.target.marker())]);
-        let options = options.chain(more_options.iter().map(|&option| option.into()));
-        let options = c_strings(options.chain(include).chain(unit.options.iter().cloned()))?;
-        let options: Vec<_> = options.iter().map(|option| option.as_ptr()).collect();
-        let source = c_strings([unit.text(), name.into()])?;
-        let entries = c_strings(unit.entries.iter().cloned())?;
+    fn add_entry(&self, entry: &'a CStr) -> Result<()> {
+        // SAFETY: the program is live, and the string outlives it.
+        self.rtc.check(unsafe { (self.rtc.call.AddNameExpression)(self.handle, entry.as_ptr()) })
+    }
 
-        // SAFETY: every string outlives the program, each buffer has the size that the library asked for, and the
-        // program is used only between its creation and its destruction.
-        unsafe {
-            let (call, mut program, none) = (&self.call, ptr::null_mut(), ptr::null());
-            self.check((call.CreateProgram)(&mut program, source[0].as_ptr(), source[1].as_ptr(), 0, none, none))?;
-            let fetch = |size_of: unsafe extern "C" fn(_, _) -> _, get: unsafe extern "C" fn(_, _) -> _| {
-                let mut size = 0;
-                self.check(size_of(program, &raw mut size))?;
-                // hiprtc doesn't count a log's final NUL.
-                let mut bytes = vec![0u8; size + 1];
-                self.check(get(program, bytes.as_mut_ptr()))?;
-                bytes.truncate(size);
-                Ok::<_, Error>(bytes)
-            };
-            let lowered = |entry: &CString| {
-                let mut name = ptr::null();
-                self.check((call.GetLoweredName)(program, entry.as_ptr(), &mut name)).at(entry.to_string_lossy())?;
-                Ok(CStr::from_ptr(name).to_string_lossy().into_owned())
-            };
-            let build = || {
-                entries.iter().try_for_each(|entry| self.check((call.AddNameExpression)(program, entry.as_ptr())))?;
-                let status = (call.CompileProgram)(program, options.len() as c_int, options.as_ptr());
-                if status == OUT_OF_MEMORY {
-                    return Err(failure::stopped(format_args!("{} is out of memory", self.prefix)));
-                }
-                if status != 0 {
-                    let log = fetch(call.GetProgramLogSize, call.GetProgramLog)?;
-                    return Err(Error::input(String::from_utf8_lossy(&log).trim_end_matches('\0')));
-                }
-                let symbols = entries.iter().map(lowered).collect::<Result<_>>()?;
-                Ok(Binary { code: fetch(call.GetCodeSize, call.GetCode)?, symbols })
-            };
-            let binary = build();
-            (call.DestroyProgram)(&mut program);
-            binary
+    fn compile(&self, options: &'a [CString]) -> Result<()> {
+        let call = &self.rtc.call;
+        let pointers: Vec<_> = options.iter().map(|option| option.as_ptr()).collect();
+        // SAFETY: the program is live, and the count is that of the strings.
+        match unsafe { (call.CompileProgram)(self.handle, pointers.len() as c_int, pointers.as_ptr()) } {
+            0 => Ok(()),
+            OUT_OF_MEMORY => Err(failure::stopped(format_args!("{} is out of memory", self.rtc.prefix))),
+            _ => {
+                let log = self.fetch(call.GetProgramLogSize, call.GetProgramLog)?;
+                Err(Error::input(String::from_utf8_lossy(&log).trim_end_matches('\0')))
+            }
         }
+    }
+
+    /// The mangled name of an entry, once the program has been compiled.
+    fn symbol_of(&self, entry: &CStr) -> Result<String> {
+        let mut symbol = ptr::null();
+        // SAFETY: the program is live, and on success it points `symbol` at a string of its own.
+        unsafe {
+            let status = (self.rtc.call.GetLoweredName)(self.handle, entry.as_ptr(), &mut symbol);
+            self.rtc.check(status).at(entry.to_string_lossy())?;
+            Ok(CStr::from_ptr(symbol).to_string_lossy().into_owned())
+        }
+    }
+
+    /// Reads the log or the code, through the library's pair of functions for it.
+    fn fetch(
+        &self,
+        get_size: unsafe extern "C" fn(Handle, *mut usize) -> c_int,
+        get: unsafe extern "C" fn(Handle, *mut u8) -> c_int,
+    ) -> Result<Vec<u8>> {
+        let mut size = 0;
+        // SAFETY: the program is live, and the library writes one size.
+        self.rtc.check(unsafe { get_size(self.handle, &mut size) })?;
+        // hiprtc doesn't count a log's final NUL.
+        let mut bytes = vec![0u8; size + 1];
+        // SAFETY: the buffer has the size that the library asked for.
+        self.rtc.check(unsafe { get(self.handle, bytes.as_mut_ptr()) })?;
+        bytes.truncate(size);
+        Ok(bytes)
+    }
+}
+
+impl Drop for Program<'_> {
+    fn drop(&mut self) {
+        // SAFETY: the program is live, and isn't used again.
+        unsafe { (self.rtc.call.DestroyProgram)(&mut self.handle) };
     }
 }

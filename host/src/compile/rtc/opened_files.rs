@@ -1,4 +1,4 @@
-//! The files that NVRTC reads. It writes no list of them, so this binary exports an `fopen` that takes note.
+//! The files that NVRTC reads. NVRTC writes no list of them, so this binary exports an `fopen` that records them.
 
 use std::ffi::{CStr, OsStr, c_char, c_void};
 use std::os::unix::ffi::OsStrExt;
@@ -6,17 +6,26 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::{mem, ptr};
 
-/// The library that is watched, and what it has opened so far.
-static WATCHED: Mutex<Option<(PathBuf, Vec<PathBuf>)>> = Mutex::new(None);
+/// The files that one library has opened so far.
+struct Recording {
+    library: PathBuf,
+    files: Vec<PathBuf>,
+}
 
-/// Runs `work`, and gives the files that `library` has opened for reading meanwhile.
+static RECORDING: Mutex<Option<Recording>> = Mutex::new(None);
+
+/// Runs `work`, and also returns the files that `library` has opened for reading meanwhile.
 pub fn during<T>(library: &Path, work: impl FnOnce() -> T) -> (T, Vec<PathBuf>) {
-    let watched = || WATCHED.lock().expect("nothing panics under this lock");
-    *watched() = Some((library.into(), Vec::new()));
+    let recording = || RECORDING.lock().expect("nothing panics under this lock");
+    *recording() = Some(Recording { library: library.into(), files: Vec::new() });
     let result = work();
-    let mut files = watched().take().unwrap_or_default().1;
-    files.retain(|file| !["/proc", "/sys", "/dev"].iter().any(|folder| file.starts_with(folder)));
+    let mut files = recording().take().map(|recording| recording.files).unwrap_or_default();
+    files.retain(|file| !is_virtual(file));
     (result, files)
+}
+
+fn is_virtual(file: &Path) -> bool {
+    ["/proc", "/sys", "/dev"].iter().any(|folder| file.starts_with(folder))
 }
 
 /// # Safety
@@ -26,8 +35,8 @@ unsafe extern "C" fn fopen(path: *const c_char, mode: *const c_char) -> *mut lib
     // SAFETY: the caller gives two C strings. This is the C library's other name for the same function.
     let file = unsafe { libc::fopen64(path, mode) };
     if !file.is_null()
-        && let Ok(mut watched) = WATCHED.try_lock()
-        && let Some((library, files)) = &mut *watched
+        && let Ok(mut recording) = RECORDING.try_lock()
+        && let Some(Recording { library, files }) = &mut *recording
     {
         let mut frames = [ptr::null_mut(); 2];
         // SAFETY: the strings are those that have just opened the file, and the array has room for two frames.
@@ -43,11 +52,13 @@ unsafe extern "C" fn fopen(path: *const c_char, mode: *const c_char) -> *mut lib
     file
 }
 
+/// Whether an address of code lies in this library.
 fn is_in(library: &Path, address: *const c_void) -> bool {
     // SAFETY: the record consists of pointers, which may be null. On success, its name is that of a loaded library.
     let name = unsafe {
         let mut found: libc::Dl_info = mem::zeroed();
         (libc::dladdr(address, &mut found) != 0).then(|| CStr::from_ptr(found.dli_fname))
     };
-    name.is_some_and(|name| Path::new(OsStr::from_bytes(name.to_bytes())).canonicalize().is_ok_and(|it| it == library))
+    let Some(name) = name else { return false };
+    Path::new(OsStr::from_bytes(name.to_bytes())).canonicalize().is_ok_and(|file| file == library)
 }

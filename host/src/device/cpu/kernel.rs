@@ -19,7 +19,7 @@ use crate::folders;
 
 const ATTACH: &str = "kernmark_attach";
 
-/// `km::cpu::Kernel`.
+/// The layout of `km::cpu::Kernel`.
 #[repr(C)]
 struct Export {
     call: Call,
@@ -35,58 +35,63 @@ struct Function {
     _library: Rc<Library>,
 }
 
-/// What a library with checks has besides.
+/// A library that was compiled with the emulator's checks.
 struct Instrumented {
     attach: Attach,
-    /// Its file, and the address at which it is loaded.
+    /// The contents of the library's file.
     code: Vec<u8>,
+    /// The address at which the library is loaded.
     base: usize,
     calls: Calls,
 }
 
-/// What one of its kernels has besides.
+/// The state of the checks for one kernel of an [`Instrumented`] library.
 struct Checked {
     library: Rc<Instrumented>,
     layout: Layout,
     launches: Cell<u64>,
-    /// Its first read of shared memory that the block hadn't written.
+    /// The kernel's first read of shared memory that the block hadn't written.
     unwritten: RefCell<Option<(Finding, LaunchShape)>>,
 }
 
 /// `is_timing` says whether the timer is taking a sample.
 pub fn load(binary: &Binary, is_timing: &Rc<Cell<bool>>) -> Result<Vec<Box<dyn Kernel>>> {
-    // A new file each time, or the loader would hand back the copy that it has.
+    // Each load needs a new file, or the loader would return the copy that it already has.
     let mut file = tempfile::NamedTempFile::with_prefix_in(kernmark_files::TEMPORARY_PREFIX, folders::cache()?)?;
     file.write_all(&binary.code)?;
     // SAFETY: kernels are trusted code.
     let library = Rc::new(unsafe { Library::new(file.path()) }?);
     // SAFETY: that is its type in `hooks.cpp`, and every `Function` keeps the library loaded.
     let attach = unsafe { library.get::<Attach>(ATTACH) }.ok().map(|symbol| *symbol);
-    let instrumented = attach.map(|attach| Instrumented::new(attach, &binary.code).map(Rc::new)).transpose()?;
-    let function = |symbol: &String| -> Result<Box<dyn Kernel>> {
+    let instrumented = match attach {
+        Some(attach) => Some(Rc::new(Instrumented::new(attach, &binary.code)?)),
+        None => None,
+    };
+    let mut kernels: Vec<Box<dyn Kernel>> = Vec::new();
+    for symbol in &binary.symbols {
         // SAFETY: `KM_EXPORT` defined the symbol as a `km::cpu::Kernel`.
         let export = unsafe { &**library.get::<*const Export>(symbol.as_str()).at(symbol)? };
-        // SAFETY: it has `count` sizes.
+        // SAFETY: the export has `count` sizes.
         let sizes = unsafe { std::slice::from_raw_parts(export.sizes, export.count) }.to_vec();
         let checked = instrumented.clone().map(|library| Checked::new(library, symbol)).transpose()?;
-        Ok(Box::new(Function {
+        kernels.push(Box::new(Function {
             call: export.call,
             sizes,
             checked,
             is_timing: is_timing.clone(),
             _library: library.clone(),
-        }))
-    };
-    binary.symbols.iter().map(function).collect()
+        }));
+    }
+    Ok(kernels)
 }
 
-fn stripped() -> Error {
+fn stripped_error() -> Error {
     Error::input("the library has no symbols, which the emulator needs; don't strip it")
 }
 
 impl Instrumented {
     fn new(attach: Attach, code: &[u8]) -> Result<Self> {
-        let in_file = object::File::parse(code)?.symbol_by_name(ATTACH).ok_or_else(stripped)?.address();
+        let in_file = object::File::parse(code)?.symbol_by_name(ATTACH).ok_or_else(stripped_error)?.address();
         let base = attach as usize - in_file as usize;
         // SAFETY: that is where the library lies, and every `Function` keeps it loaded.
         let calls = unsafe { Calls::find(code, base) };
@@ -96,7 +101,7 @@ impl Instrumented {
 
 impl Checked {
     fn new(library: Rc<Instrumented>, symbol: &str) -> Result<Self> {
-        let layout = Layout::read(&library.code, symbol).ok_or_else(stripped)?;
+        let layout = Layout::read(&library.code, symbol).ok_or_else(stripped_error)?;
         Ok(Self { library, layout, launches: Cell::new(0), unwritten: RefCell::new(None) })
     }
 
@@ -133,7 +138,10 @@ impl Kernel for Function {
         if unwritten.is_none() || report.fault.is_some() {
             *unwritten = report.unwritten.map(|finding| (finding, shape));
         }
-        report.fault.map_or(Ok(()), |fault| Err(Error::input(checked.describe(&fault, shape))))
+        match report.fault {
+            Some(fault) => Err(Error::input(checked.describe(&fault, shape))),
+            None => Ok(()),
+        }
     }
 
     fn suspicion(&self) -> Option<String> {

@@ -18,7 +18,7 @@ use crate::error::Result;
 pub struct Cpu {
     info: DeviceInfo,
     target: Target,
-    /// The system hands out more than it has, so the count is kept here.
+    /// The free bytes are counted here, since the system hands out more memory than it has.
     free: Rc<Cell<u64>>,
     /// Whether the timer is taking a sample, in which the emulator leaves out its slowest checks.
     is_timing: Rc<Cell<bool>>,
@@ -30,9 +30,10 @@ fn field(file: &str, name: &str) -> Option<String> {
     text.lines().find_map(|line| Some(line.strip_prefix(name)?.split_once(':')?.1.trim().to_owned()))
 }
 
-fn kibibytes(name: &str) -> u64 {
-    field("/proc/meminfo", name).and_then(|text| text.trim_end_matches(" kB").parse().ok()).unwrap_or(u64::MAX >> 10)
-        << 10
+/// A field of `/proc/meminfo` in bytes. A missing field sets no limit.
+fn memory_bytes(name: &str) -> u64 {
+    let kibibytes = field("/proc/meminfo", name).and_then(|text| text.trim_end_matches(" kB").parse().ok());
+    kibibytes.unwrap_or(u64::MAX >> 10) << 10
 }
 
 pub fn describe() -> DeviceInfo {
@@ -46,7 +47,7 @@ pub fn describe() -> DeviceInfo {
         name: field("/proc/cpuinfo", "model name").unwrap_or_else(|| "CPU".into()).into(),
         arch: std::env::consts::ARCH.into(),
         compute_units: std::thread::available_parallelism().map_or(1, |threads| threads.get() as u64),
-        memory: kibibytes("MemTotal"),
+        memory: memory_bytes("MemTotal"),
         values,
     }
 }
@@ -54,14 +55,14 @@ pub fn describe() -> DeviceInfo {
 impl Cpu {
     pub fn open() -> Result<Self> {
         let info = describe();
-        // Kernels are built for this very processor, and a home folder may be shared with others.
+        // Kernels are built for this exact processor, and a home folder may be shared with other machines.
         let features = field("/proc/cpuinfo", "flags").or_else(|| field("/proc/cpuinfo", "Features"));
         let features = blake3::hash(features.unwrap_or_default().as_bytes()).to_hex();
         let target = Target::Cpu { compiler: environment::version()?, processor: format!("{} {features}", info.name) };
         Ok(Self {
             info,
             target,
-            free: Rc::new(Cell::new(kibibytes("MemAvailable") / 10 * 9)),
+            free: Rc::new(Cell::new(memory_bytes("MemAvailable") / 10 * 9)),
             is_timing: Rc::default(),
         })
     }

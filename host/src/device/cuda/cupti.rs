@@ -139,7 +139,7 @@ pub struct Cupti {
 
 impl Cupti {
     pub fn start() -> Result<Self> {
-        let file = toolkit::find("cupti", super::current_latest_major()?)?;
+        let file = toolkit::find("cupti", super::discovery::current_latest_major()?)?;
         let cupti = Self { call: Functions::open(&file, str::to_owned)? };
         // SAFETY: the callbacks live as long as the process.
         unsafe {

@@ -1,4 +1,4 @@
-//! Finds and starts the driver, and makes its calls with errors in words.
+//! Finds and starts the driver, and turns the codes of its calls into errors.
 
 use std::ffi::{CStr, c_char, c_uint};
 use std::path::{Path, PathBuf};
@@ -69,7 +69,7 @@ pub fn start() -> &'static Result<(), Failure> {
     })
 }
 
-/// What the loader finds by the name, and then the files that a stub may hide from the loader.
+/// The driver's bare name, for the loader's own search, and then the files that a stub may hide from the loader.
 fn candidates() -> impl Iterator<Item = PathBuf> {
     let multiarch = format!("/usr/lib/{}-linux-gnu", std::env::consts::ARCH);
     let system = [&multiarch, &format!("{multiarch}/nvidia"), "/usr/lib64", "/usr/lib/wsl/lib"].map(PathBuf::from);
@@ -77,7 +77,7 @@ fn candidates() -> impl Iterator<Item = PathBuf> {
     std::iter::once(NAME.into()).chain(files.filter(|file| file.exists()))
 }
 
-/// Gives the code of `cuInit`. A stub is unloaded again, so that the libraries don't take it for the driver.
+/// Loads a driver, and returns the code of `cuInit`. A stub is unloaded again, so that no library takes it for the driver.
 fn initialise(file: &Path) -> Result<u32> {
     let library = libraries::open(file)?;
     // SAFETY: that is its type, and the driver is trusted.
@@ -92,7 +92,7 @@ pub fn check(call: &str, code: CUresult) -> Result<()> {
     check_code(call, code as u32)
 }
 
-/// A later driver has codes that `CUresult` lacks.
+/// Takes the code as a number, since a later driver has codes that `CUresult` lacks.
 pub fn check_code(call: &str, code: u32) -> Result<()> {
     if code == CUresult::CUDA_SUCCESS as u32 {
         return Ok(());
@@ -112,7 +112,7 @@ fn describe(function: &str, code: u32) -> Option<String> {
     }
 }
 
-/// A function that not every supported driver has.
+/// Looks up a function that not every supported driver has.
 ///
 /// # Safety
 /// `F` is the function's type.

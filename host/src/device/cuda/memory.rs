@@ -32,6 +32,7 @@ impl Drop for Plain {
     }
 }
 
+/// Whole pages, with an unmapped page on either side.
 pub struct Fenced {
     span: Span,
     page: u64,
@@ -56,7 +57,8 @@ impl Fenced {
             let handle = output(|handle| cu!(cuMemCreate(handle, length, &properties, 0)))?;
             let mapped = cu!(cuMemMap(fenced.span.address, length, 0, handle, 0));
             // The mapping keeps the memory from here on.
-            cu!(cuMemRelease(handle)).and(mapped)?;
+            cu!(cuMemRelease(handle))?;
+            mapped?;
             cu!(cuMemSetAccess(fenced.span.address, length, &access, 1))?;
             Ok(fenced)
         }

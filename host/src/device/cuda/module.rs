@@ -16,7 +16,7 @@ use crate::vendor::libraries::output;
 
 struct Module {
     handle: CUmodule,
-    /// The stream that only its kernels use, if they have one.
+    /// A stream that only this module's kernels use.
     own_stream: Option<CUstream>,
 }
 
@@ -40,7 +40,7 @@ struct Function {
     _module: Rc<Module>,
 }
 
-/// Without a `stream`, the kernels get a new one.
+/// Loads a binary's kernels. Without a `stream`, they get a new one.
 pub fn load(binary: &Binary, stream: Option<CUstream>, max_shared: u64) -> Result<Vec<Box<dyn Kernel>>> {
     // PTX is text, and has to end in NUL.
     let image = [&binary.code[..], &[0]].concat();
@@ -50,36 +50,47 @@ pub fn load(binary: &Binary, stream: Option<CUstream>, max_shared: u64) -> Resul
     let flags = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
     let stream = match stream {
         Some(stream) => stream,
-        // SAFETY: the context is current, and the driver writes one handle.
-        None => *module.own_stream.insert(unsafe { output(|stream| cu!(cuStreamCreate(stream, flags))) }?),
+        None => {
+            // SAFETY: the context is current, and the driver writes one handle.
+            let stream = unsafe { output(|stream| cu!(cuStreamCreate(stream, flags))) }?;
+            module.own_stream = Some(stream);
+            stream
+        }
     };
     let module = Rc::new(module);
-    let function = |symbol: &String| -> Result<Box<dyn Kernel>> {
+    let mut kernels: Vec<Box<dyn Kernel>> = Vec::new();
+    for symbol in &binary.symbols {
         let name = CString::new(symbol.as_str())?;
         // SAFETY: the module is loaded, and the name outlives the call.
         let handle =
             unsafe { output(|handle| cu!(cuModuleGetFunction(handle, module.handle, name.as_ptr()))) }.at(symbol)?;
-        let parameters = parameters(handle, cubin::parameter_sizes(&binary.code, symbol));
+        let parameters = parameter_sizes(handle, cubin::parameter_sizes(&binary.code, symbol));
         if parameters.is_none() {
             unreadable::warn(symbol, "give a cubin, or install a driver for CUDA 12.4 or later");
         }
-        Ok(Box::new(Function { handle, stream, max_shared, parameters, _module: module.clone() }))
-    };
-    binary.symbols.iter().map(function).collect()
+        kernels.push(Box::new(Function { handle, stream, max_shared, parameters, _module: module.clone() }));
+    }
+    Ok(kernels)
 }
 
-/// Drivers from 12.4 on can tell the sizes, and otherwise those of the cubin count.
-fn parameters(function: CUfunction, in_cubin: Option<Vec<usize>>) -> Option<Vec<usize>> {
-    type Ask = unsafe extern "C" fn(CUfunction, usize, *mut usize, *mut usize) -> u32;
-    // SAFETY: that is its type.
-    let Some(ask) = (unsafe { optional::<Ask>("cuFuncGetParamInfo") }) else { return in_cubin };
-    let size_of = |index| {
-        let (mut offset, mut size) = (0, 0);
-        // SAFETY: the function is loaded; an index past the last parameter is an error code.
-        (unsafe { ask(function, index, &mut offset, &mut size) } == 0).then_some(size)
-    };
-    // Without a count it takes a call that fails, which `compute-sanitizer` reports.
-    Some((0..in_cubin.map_or(usize::MAX, |sizes| sizes.len())).map_while(size_of).collect())
+/// Asks the driver for the sizes of a kernel's parameters. With a driver before 12.4, returns those in the cubin.
+fn parameter_sizes(function: CUfunction, in_cubin: Option<Vec<usize>>) -> Option<Vec<usize>> {
+    type GetParamInfo = unsafe extern "C" fn(CUfunction, usize, *mut usize, *mut usize) -> u32;
+    // SAFETY: that is the function's type.
+    let Some(get_info) = (unsafe { optional::<GetParamInfo>("cuFuncGetParamInfo") }) else { return in_cubin };
+    // Without the cubin's count, the end is found by a call that fails, which `compute-sanitizer` reports.
+    let count = in_cubin.map_or(usize::MAX, |sizes| sizes.len());
+    let mut sizes = Vec::new();
+    for index in 0..count {
+        let mut offset = 0;
+        let mut size = 0;
+        // SAFETY: the function is loaded. An index past the last parameter gives an error code.
+        if unsafe { get_info(function, index, &mut offset, &mut size) } != 0 {
+            break;
+        }
+        sizes.push(size);
+    }
+    Some(sizes)
 }
 
 impl Function {
@@ -115,7 +126,8 @@ impl Kernel for Function {
     unsafe fn enqueue(&self, shape: LaunchShape, parameters: &[&[u8]]) -> Result<()> {
         let LaunchShape { grid: [gx, gy, gz], block: [bx, by, bz], shared } = shape;
         let mut pointers: Vec<*mut c_void> = parameters.iter().map(|bytes| bytes.as_ptr() as _).collect();
-        let (pointers, extra) = (pointers.as_mut_ptr(), std::ptr::null_mut());
+        let pointers = pointers.as_mut_ptr();
+        let extra = std::ptr::null_mut();
         // SAFETY: the caller has checked the parameters, which the driver only reads, and copies before it returns.
         unsafe { cu!(cuLaunchKernel(self.handle, gx, gy, gz, bx, by, bz, shared, self.stream, pointers, extra)) }
     }

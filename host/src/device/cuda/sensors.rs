@@ -28,16 +28,14 @@ impl Sensors {
             (ThrottleReasons::SW_THERMAL_SLOWDOWN | ThrottleReasons::HW_THERMAL_SLOWDOWN, "heat"),
             (ThrottleReasons::HW_SLOWDOWN, "hardware"),
         ];
+        let active = causes.into_iter().filter(|(flags, _)| reasons.intersects(*flags));
+        let throttled = active.map(|(_, cause)| cause.into()).collect();
         Readings {
             clock_mhz: reading(self.device.clock_info(Clock::SM), 1.0),
             nominal_mhz: self.nominal_mhz,
             power_w: reading(self.device.power_usage(), 1e-3),
             temperature_c: reading(self.device.temperature(TemperatureSensor::Gpu), 1.0),
-            throttled: causes
-                .into_iter()
-                .filter(|(flags, _)| reasons.intersects(*flags))
-                .map(|(_, cause)| cause.into())
-                .collect(),
+            throttled,
         }
     }
 }

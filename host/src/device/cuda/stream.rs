@@ -1,4 +1,4 @@
-//! What the timer needs of CUDA.
+//! What the timer needs from CUDA.
 
 use std::sync::atomic::AtomicU64;
 
@@ -7,7 +7,7 @@ use cudarc::driver::sys::{self, CUevent, CUresult, CUstream};
 use super::cupti::Cupti;
 use super::driver::{self, cu, optional};
 use crate::device::timer::{self, Edge, Launches, Profiler, SharedWord};
-use crate::error::{Error, Result};
+use crate::error::{Result, bail_env};
 use crate::vendor::libraries::output;
 
 type Elapsed = unsafe extern "C" fn(*mut f32, CUevent, CUevent) -> CUresult;
@@ -15,20 +15,26 @@ type Elapsed = unsafe extern "C" fn(*mut f32, CUevent, CUevent) -> CUresult;
 /// A stream and a pair of events, which live as long as the context.
 pub struct Stream {
     stream: CUstream,
-    events: [CUevent; 2],
+    start: CUevent,
+    end: CUevent,
     elapsed: Elapsed,
 }
 
 impl Stream {
     pub fn new(stream: CUstream) -> Result<Self> {
-        // SAFETY: the driver writes one handle for each event, and that is the function's type in every version.
-        let (events, elapsed) = unsafe {
-            let create = || output(|event| cu!(cuEventCreate(event, 0)));
-            ([create()?, create()?], optional("cuEventElapsedTime"))
+        let start = create_event()?;
+        let end = create_event()?;
+        // SAFETY: that is the function's type in every version.
+        let Some(elapsed) = (unsafe { optional("cuEventElapsedTime") }) else {
+            bail_env!("the driver has no cuEventElapsedTime");
         };
-        let elapsed = elapsed.ok_or_else(|| Error::environment("the driver has no cuEventElapsedTime"))?;
-        Ok(Self { stream, events, elapsed })
+        Ok(Self { stream, start, end, elapsed })
     }
+}
+
+fn create_event() -> Result<CUevent> {
+    // SAFETY: the driver writes one handle.
+    unsafe { output(|event| cu!(cuEventCreate(event, 0))) }
 }
 
 impl timer::Stream for Stream {
@@ -51,8 +57,12 @@ impl timer::Stream for Stream {
     }
 
     fn record(&self, edge: Edge) -> Result<()> {
-        // SAFETY: the events and the stream are live.
-        unsafe { cu!(cuEventRecord(self.events[edge as usize], self.stream)) }
+        let event = match edge {
+            Edge::Start => self.start,
+            Edge::End => self.end,
+        };
+        // SAFETY: the event and the stream are live.
+        unsafe { cu!(cuEventRecord(event, self.stream)) }
     }
 
     fn synchronize(&self) -> Result<()> {
@@ -61,9 +71,8 @@ impl timer::Stream for Stream {
     }
 
     fn elapsed_us(&self) -> Result<f64> {
-        let [start, end] = self.events;
         // SAFETY: the events are live, and the driver writes one float.
-        let ms = unsafe { output(|ms| driver::check("cuEventElapsedTime", (self.elapsed)(ms, start, end))) }?;
+        let ms = unsafe { output(|ms| driver::check("cuEventElapsedTime", (self.elapsed)(ms, self.start, self.end))) }?;
         Ok(f64::from(ms) * 1e3)
     }
 
@@ -74,7 +83,10 @@ impl timer::Stream for Stream {
             cu!(cuStreamBeginCapture_v2(stream, sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED))?;
             let launched = launches();
             let graph = output(|graph| cu!(cuStreamEndCapture(stream, graph)))?;
-            let executable = launched.and_then(|()| output(|made| cu!(cuGraphInstantiateWithFlags(made, graph, 0))));
+            let executable = match launched {
+                Ok(()) => output(|executable| cu!(cuGraphInstantiateWithFlags(executable, graph, 0))),
+                Err(error) => Err(error),
+            };
             let _ = cu!(cuGraphDestroy(graph));
             let graph = Graph { executable: executable?, stream };
             cu!(cuGraphUpload(graph.executable, stream))?;

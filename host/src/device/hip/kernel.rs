@@ -20,18 +20,19 @@ pub fn load(gpu: &GpuObject, device: &DeviceInfo, binary: &Binary) -> Result<Vec
             "the binary is no AMD code object, nor a bundle of them; give its kernel an `arch`, such as [\"cuda\"]"
         );
     }
-    // SAFETY: that has just been checked. Beyond it, kernels are trusted.
+    // SAFETY: the code's format has just been checked. Beyond that, kernels are trusted.
     let module = unsafe { gpu.load(binary.code[..].into()) }.into_result()?;
     let max_shared = device.values.unsigned("max_shared").unwrap_or(0);
-    let function = |symbol: &String| -> Result<Box<dyn Kernel>> {
+    let mut kernels: Vec<Box<dyn Kernel>> = Vec::new();
+    for symbol in &binary.symbols {
         let parameters = code_object::describe(&binary.code, &device.arch, symbol).map(|kernel| kernel.sizes());
         let function = module.function(symbol.as_str().into()).into_result().at(symbol)?;
         if parameters.is_none() {
             unreadable::warn(symbol, "build it with --no-offload-compress");
         }
-        Ok(Box::new(Function { function, parameters, max_shared }))
-    };
-    binary.symbols.iter().map(function).collect()
+        kernels.push(Box::new(Function { function, parameters, max_shared }));
+    }
+    Ok(kernels)
 }
 
 impl Kernel for Function {

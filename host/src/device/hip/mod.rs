@@ -20,10 +20,10 @@ use crate::error::{Fault, Result, bail_env};
 use crate::vendor::amd::{architecture, rocm};
 use crate::vendor::libraries;
 
-/// The driver's door for computing.
+/// The driver's device file for computing.
 const DRIVER: &str = "/dev/kfd";
 
-/// Whether the machine has ROCm and a GPU for it. One that can't be used counts, so that the user hears why.
+/// Whether the machine has ROCm and a GPU for it. An unusable GPU counts, so that the user is told why.
 pub fn is_installed() -> bool {
     rocm::find("amdhip64").is_ok() && (count().is_ok_and(|count| count > 0) || presence::AMD.has_device_file())
 }
@@ -33,18 +33,18 @@ pub fn count() -> Result<u32> {
 }
 
 pub fn describe(ordinal: u32) -> Result<DeviceInfo> {
-    match count()? {
-        0 => bail_env!(
+    let count = count()?;
+    if count == 0 {
+        bail_env!(
             "there is no hip:{ordinal}, since HIP sees no device; check that the amdgpu driver is loaded and that you \
              may open {DRIVER}, or use --device cpu"
-        ),
-        count if ordinal >= count => {
-            bail_env!("there is no hip:{ordinal}, since HIP sees {count} device(s); `kernmark devices` lists them")
-        }
-        _ => {}
+        );
+    }
+    if ordinal >= count {
+        bail_env!("there is no hip:{ordinal}, since HIP sees {count} device(s); `kernmark devices` lists them");
     }
     let gpu = (runtime::get()?.properties)(ordinal).into_result()?;
-    let (arch, clock_mhz) = (architecture::bare(&gpu.target), gpu.clock_khz as f64 / 1e3);
+    let arch = architecture::bare(&gpu.target);
     if gpu.wall_clock_khz == 0 {
         bail_env!("HIP knows no steady clock on hip:{ordinal} ({arch}), and the timer needs one; install a later ROCm");
     }
@@ -58,6 +58,7 @@ pub fn describe(ordinal: u32) -> Result<DeviceInfo> {
         .with("bus_id", gpu.bus_id)
         .with("driver", format!("HIP {}.{}", gpu.version / 10_000_000, gpu.version / 100_000 % 100))
         .with("compiler", hiprtc::find().map_or("none".into(), |compiler| compiler.name()));
+    let clock_mhz = gpu.clock_khz as f64 / 1e3;
     if clock_mhz > 0.0 {
         values.set("nominal_mhz", clock_mhz);
         values.set("limit_gflops", limit_gflops(gpu.compute_units, clock_mhz));
@@ -77,6 +78,7 @@ pub struct Hip {
     info: DeviceInfo,
     target: Target,
     gpu: Rc<GpuObject>,
+    /// The folder of the sensors in sysfs.
     sensors: Option<PathBuf>,
 }
 
@@ -85,7 +87,8 @@ impl Hip {
         let info = describe(ordinal)?;
         let target = Target::Hip { arch: info.arch.to_string(), compiler: hiprtc::find()? };
         let sensors = info.values.text("bus_id").and_then(sensors::folder);
-        Ok(Self { info, target, gpu: Rc::new((runtime::get()?.open)(ordinal).into_result()?), sensors })
+        let gpu = (runtime::get()?.open)(ordinal).into_result()?;
+        Ok(Self { info, target, gpu: Rc::new(gpu), sensors })
     }
 }
 
@@ -117,17 +120,17 @@ impl Backend for Hip {
     }
 
     unsafe fn write(&self, address: u64, bytes: &[u8]) -> Result<()> {
-        // SAFETY: the caller vouches for the range.
+        // SAFETY: the caller guarantees the range.
         unsafe { self.gpu.write(address, bytes.into()) }.into_result()
     }
 
     unsafe fn read(&self, address: u64, bytes: &mut [u8]) -> Result<()> {
-        // SAFETY: the caller vouches for the range.
+        // SAFETY: the caller guarantees the range.
         unsafe { self.gpu.read(address, bytes.into()) }.into_result()
     }
 
     unsafe fn fill(&self, span: Span, byte: u8) -> Result<()> {
-        // SAFETY: the caller vouches for the range.
+        // SAFETY: the caller guarantees the range.
         unsafe { self.gpu.fill(span, byte) }.into_result()
     }
 

@@ -26,10 +26,10 @@ fn open() -> Result<&'static Runtime> {
         );
     };
     libraries::load(&amdhip)?;
-    table(&file)
+    load_table(&file)
 }
 
-fn table(file: &Path) -> Result<&'static Runtime> {
+fn load_table(file: &Path) -> Result<&'static Runtime> {
     // SAFETY: that is the entry's type in every version, and the table's layout is checked before it is used.
     let entry = *unsafe { libraries::load(file)?.get::<Entry>(ENTRY) }.at(file.display())?;
     match entry().table() {

@@ -10,22 +10,26 @@ pub fn folder(bus_id: &str) -> Option<PathBuf> {
     matches(&Path::new("/sys/bus/pci/devices").join(bus_id.to_lowercase()), "hwmon/hwmon*").pop()
 }
 
-/// There is no nominal clock to go with these: the driver drops the clock as soon as a sample has ended.
+/// The readings have no nominal clock, since the driver lowers the clock as soon as a sample has ended.
 pub fn read(folder: &Path) -> Readings {
-    // GPUs differ in which files they have.
-    let reading = |files: &[&str], units: f64| {
-        let mut present = files.iter().map(|file| folder.join(file)).filter(|file| file.exists()).peekable();
-        present.peek()?;
-        let number = present.find_map(|file| std::fs::read_to_string(file).ok()?.trim().parse::<f64>().ok());
-        Some(number.map_or(f64::NAN, |number| number / units))
-    };
     Readings {
-        clock_mhz: reading(&["freq1_input"], 1e6),
-        power_w: reading(&["power1_input", "power1_average"], 1e6),
+        clock_mhz: read_first(folder, &["freq1_input"]).map(|hertz| hertz / 1e6),
+        power_w: read_first(folder, &["power1_input", "power1_average"]).map(|microwatts| microwatts / 1e6),
         // The hottest spot, or else the edge.
-        temperature_c: reading(&["temp2_input", "temp1_input"], 1e3),
+        temperature_c: read_first(folder, &["temp2_input", "temp1_input"]).map(|millidegrees| millidegrees / 1e3),
         ..Readings::default()
     }
+}
+
+/// Reads the first of these files that holds a number, since GPUs differ in which files they have. Returns `None` if
+/// none of the files exists, and NaN if none can be read.
+fn read_first(folder: &Path, names: &[&str]) -> Option<f64> {
+    let files: Vec<_> = names.iter().map(|name| folder.join(name)).filter(|file| file.exists()).collect();
+    if files.is_empty() {
+        return None;
+    }
+    let number = files.iter().find_map(|file| std::fs::read_to_string(file).ok()?.trim().parse().ok());
+    Some(number.unwrap_or(f64::NAN))
 }
 
 #[cfg(test)]
@@ -34,7 +38,9 @@ mod tests {
 
     fn read_files(files: &[(&str, &str)]) -> Readings {
         let folder = tempfile::tempdir().unwrap();
-        files.iter().for_each(|(file, text)| std::fs::write(folder.path().join(file), text).unwrap());
+        for (file, text) in files {
+            std::fs::write(folder.path().join(file), text).unwrap();
+        }
         read(folder.path())
     }
 
@@ -48,7 +54,8 @@ mod tests {
 
     #[test]
     fn a_missing_sensor_is_left_out_and_a_broken_one_is_named() {
-        let (values, nonsense) = read_files(&[("freq1_input", "unknown")]).sift();
-        assert_eq!((values.is_empty(), nonsense), (true, vec!["clock_mhz"]));
+        let (values, implausible) = read_files(&[("freq1_input", "unknown")]).sift();
+        assert!(values.is_empty());
+        assert_eq!(implausible, ["clock_mhz"]);
     }
 }

@@ -1,4 +1,4 @@
-//! What the timer needs of HIP.
+//! What the timer needs from HIP.
 
 use std::rc::Rc;
 use std::sync::atomic::AtomicU64;
@@ -10,7 +10,7 @@ use crate::error::Result;
 
 pub struct Stream {
     pub gpu: Rc<GpuObject>,
-    /// Of the steady clock, which also stamps the events.
+    /// The rate of the steady clock, which also stamps the events.
     pub ticks_per_us: f64,
 }
 

@@ -198,7 +198,7 @@ impl<S: Stream> Timer for GpuTimer<S> {
             return Ok(Samples::Lost);
         };
         for (wait_us, &sample_us) in waits_us.iter().zip(&samples_us) {
-            self.signs.is_held_up |= wait_us - sample_us > DELAYED_US;
+            self.signs.is_delayed |= wait_us - sample_us > DELAYED_US;
             self.signs.longest_us = self.signs.longest_us.max(sample_us);
         }
         Ok(Samples::Taken(samples_us))
