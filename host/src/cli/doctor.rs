@@ -126,7 +126,7 @@ fn show_spins(times_us: &[f64]) -> Result<bool> {
 }
 
 fn read_sensors(device: &dyn Backend) -> Result<String> {
-    let (values, _) = device.sensors()?.sift();
+    let (values, _) = device.sensors()?.plausible_values();
     if values.is_empty() {
         bail_env!("this device reports no clock, power or temperature");
     }

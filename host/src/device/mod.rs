@@ -4,6 +4,7 @@
 
 mod choice;
 pub mod compile_only;
+pub mod contention;
 pub mod cpu;
 pub mod cuda;
 pub mod hip;
@@ -13,7 +14,6 @@ pub mod sensors;
 pub mod tensor_map;
 pub mod timer;
 pub mod unreadable;
-pub mod watch;
 
 pub use choice::{Choice, all, kind};
 use kernmark_plugin_api::{DeviceInfo, LaunchShape, Span, Values};
@@ -100,12 +100,12 @@ pub trait Kernel {
     }
 
     /// Gets ready for launches of this shape, or says which limit they break.
-    fn admit(&self, _shape: LaunchShape) -> Result<()> {
+    fn prepare(&self, _shape: LaunchShape) -> Result<()> {
         Ok(())
     }
 
     /// Describes something in the kernel's launches that may explain a wrong result, but is no error by itself.
-    fn suspicion(&self) -> Option<String> {
+    fn failure_hint(&self) -> Option<String> {
         None
     }
 

@@ -28,7 +28,7 @@ impl Readings {
     }
 
     /// Returns the plausible readings, and the names of the implausible ones.
-    pub fn sift(&self) -> (Values, Vec<&'static str>) {
+    pub fn plausible_values(&self) -> (Values, Vec<&'static str>) {
         let mut values = Values::new();
         let mut implausible = Vec::new();
         let mut add = |key, reading: Option<f64>, plausible: RangeInclusive<f64>| match reading {

@@ -115,7 +115,7 @@ impl BoundLaunch {
 /// Gets each kernel ready for its launches, or says which of the device's limits a launch breaks.
 pub fn prepare_kernels(kernels: &Kernels, recipe: &Recipe) -> Result<()> {
     for launch in recipe.all_launches() {
-        kernels[launch.entry].admit(launch.shape)?;
+        kernels[launch.entry].prepare(launch.shape)?;
     }
     Ok(())
 }

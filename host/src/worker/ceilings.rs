@@ -7,7 +7,7 @@ use kernmark_plugin_api::{LaunchShape, Span, Values};
 use super::Worker;
 use super::machine::Machine;
 use crate::compile::{Target, Unit};
-use crate::device::watch::Review;
+use crate::device::contention::Review;
 use crate::device::{Kernel, Samples, Timer};
 use crate::error::Result;
 use crate::kernel_file::Code;

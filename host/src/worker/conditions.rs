@@ -8,7 +8,7 @@ use kernmark_plugin_api::{Level, Values};
 
 use super::machine::Machine;
 use crate::device::Timer;
-use crate::device::watch::{PATIENCE, Review, Watch};
+use crate::device::contention::{MAX_WAIT, Monitor, Review};
 use crate::error::{Result, print_diagnostic};
 use crate::plugins::Notes;
 
@@ -18,7 +18,7 @@ const SENSOR_PERIOD: Duration = Duration::from_millis(100);
 pub struct Conditions {
     machine: Rc<Machine>,
     notes: Notes,
-    watch: Watch,
+    monitor: Monitor,
     readings: Values,
     read_at: Option<Instant>,
     given_warnings: HashSet<String>,
@@ -29,7 +29,7 @@ impl Conditions {
         Self {
             machine: machine.clone(),
             notes: notes.clone(),
-            watch: Watch::default(),
+            monitor: Monitor::default(),
             readings: Values::new(),
             read_at: None,
             given_warnings: HashSet::new(),
@@ -40,33 +40,33 @@ impl Conditions {
     pub fn before_samples(&mut self, timer: &mut dyn Timer) -> Result<()> {
         let Some(probe) = timer.probe() else { return Ok(()) };
         let backend = &self.machine.backend;
-        self.watch.warm_up(probe, || matches!(backend.sensors(), Ok(readings) if readings.is_at_full_clock()))
+        self.monitor.warm_up(probe, || matches!(backend.sensors(), Ok(readings) if readings.is_at_full_clock()))
     }
 
     /// Looks for other programs now and then.
     pub fn between_samples(&mut self, timer: &mut dyn Timer) -> Result<()> {
         let Some(probe) = timer.probe() else { return Ok(()) };
-        self.watch.glance(probe)
+        self.monitor.check_between_samples(probe)
     }
 
     /// Says whether the samples can be kept. If another program is using the device, this waits for it to end.
     pub fn after_samples(&mut self, timer: &mut dyn Timer) -> Result<Review> {
         let Some(probe) = timer.probe() else { return Ok(Review::Keep) };
-        self.watch.review(probe, || {
+        self.monitor.review(probe, || {
             // The reporters would show a note only once the wait is over.
-            print_diagnostic("note", format_args!("another program is using the device; waiting up to {PATIENCE:?}"));
+            print_diagnostic("note", format_args!("another program is using the device; waiting up to {MAX_WAIT:?}"));
         })
     }
 
     /// Whether another program was at work when the last samples were taken.
     pub fn is_contended(&self) -> bool {
-        self.watch.is_contended()
+        self.monitor.is_contended()
     }
 
     /// The conditions of the last samples, as values of a row.
     pub fn describe(&mut self) -> Values {
         let mut values = Values::new();
-        let waited = self.watch.take_waited();
+        let waited = self.monitor.take_waited();
         if !waited.is_zero() {
             values.set("waited_s", waited.as_secs_f64());
         }
@@ -92,7 +92,7 @@ impl Conditions {
                 return Values::new();
             }
         };
-        let (values, implausible) = readings.sift();
+        let (values, implausible) = readings.plausible_values();
         if !implausible.is_empty() {
             self.warn_about_sensors(&format!("no believable {}", implausible.join(" or ")));
         }

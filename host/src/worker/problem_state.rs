@@ -86,7 +86,7 @@ impl ProblemState {
     /// Something that one of a solution's kernels has done, and that may explain the solution's failure.
     pub fn failure_hint(&self, solution: &Solution) -> Option<String> {
         let kernels = self.loaded.get(solution.name.as_str())?;
-        kernels.iter().find_map(|kernel| kernel.suspicion())
+        kernels.iter().find_map(|kernel| kernel.failure_hint())
     }
 
     /// Makes the next batch write its inputs again, since a solution may have changed them.

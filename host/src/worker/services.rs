@@ -74,7 +74,7 @@ impl DeviceService {
             bail_env!("it isn't among the program's entries");
         };
         if shape.shared > 0 {
-            kernel.admit(shape)?;
+            kernel.prepare(shape)?;
         }
         kernel.launch(shape, parameters)
     }

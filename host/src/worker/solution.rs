@@ -10,7 +10,7 @@ use kernmark_plugin_api::{Batch, Counts, Event, Inputs, Level, Placement};
 use super::Worker;
 use super::problem_state::ProblemState;
 use super::protocol::{Candidate, SolutionReport};
-use crate::device::watch::Review;
+use crate::device::contention::Review;
 use crate::device::{Samples, Timer};
 use crate::error::{Error, Result};
 

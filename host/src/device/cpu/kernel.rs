@@ -121,7 +121,7 @@ impl Kernel for Function {
         Some(&self.sizes)
     }
 
-    fn admit(&self, shape: LaunchShape) -> Result<()> {
+    fn prepare(&self, shape: LaunchShape) -> Result<()> {
         let static_bytes = self.checked.as_ref().map_or(0, |checked| checked.layout.static_bytes());
         if static_bytes > MAX_STATIC_SHARED {
             bail_env!("{}", static_shared::reason(static_bytes, MAX_STATIC_SHARED));
@@ -144,7 +144,7 @@ impl Kernel for Function {
         }
     }
 
-    fn suspicion(&self) -> Option<String> {
+    fn failure_hint(&self) -> Option<String> {
         let checked = self.checked.as_ref()?;
         checked.unwritten.borrow().as_ref().map(|(finding, shape)| checked.describe(finding, *shape))
     }

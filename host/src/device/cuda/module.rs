@@ -112,7 +112,7 @@ impl Kernel for Function {
             .with("shared_bytes", self.attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES))
     }
 
-    fn admit(&self, shape: LaunchShape) -> Result<()> {
+    fn prepare(&self, shape: LaunchShape) -> Result<()> {
         let max_threads = self.attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
         check_block(shape, max_threads, self.attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES), self.max_shared)?;
         let limit = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;

@@ -48,7 +48,7 @@ impl Kernel for Function {
             .with("shared_bytes", used.shared_bytes)
     }
 
-    fn admit(&self, shape: LaunchShape) -> Result<()> {
+    fn prepare(&self, shape: LaunchShape) -> Result<()> {
         if shape.grid.into_iter().zip(shape.block).any(|(blocks, threads)| blocks.checked_mul(threads).is_none()) {
             bail_env!(
                 "a grid of {:?} blocks of {:?}; HIP allows under 2^32 threads along an axis",

@@ -54,7 +54,7 @@ mod tests {
 
     #[test]
     fn a_missing_sensor_is_left_out_and_a_broken_one_is_named() {
-        let (values, implausible) = read_files(&[("freq1_input", "unknown")]).sift();
+        let (values, implausible) = read_files(&[("freq1_input", "unknown")]).plausible_values();
         assert!(values.is_empty());
         assert_eq!(implausible, ["clock_mhz"]);
     }

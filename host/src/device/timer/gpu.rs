@@ -9,7 +9,7 @@ use kernmark_plugin_api::{Span, Values};
 use super::kernels::{Evictor, Gate, Spinner, launch_one_thread};
 use super::{Cache, Edge, Launches, Method, Profiler, Samples, Stream, Timer, TimerOptions};
 use crate::compile::Binary;
-use crate::device::watch::{Probe, Signs};
+use crate::device::contention::{Probe, SampleSummary};
 use crate::device::{Backend, Kernel};
 use crate::error::{Result, bail_env, bail_input};
 use crate::statistics::median;
@@ -30,7 +30,7 @@ pub struct GpuTimer<S> {
     clock: Clock,
     /// For each sample since the last collection, how long the host waited after it had opened the gate.
     waits_us: Vec<f64>,
-    signs: Signs,
+    summary: SampleSummary,
     is_ungated: bool,
     created_at: Duration,
     warning: Option<String>,
@@ -81,7 +81,7 @@ impl<S: Stream> GpuTimer<S> {
             spinner: Spinner::new(device, &stream, spin)?,
             clock,
             waits_us: Vec::new(),
-            signs: Signs::default(),
+            summary: SampleSummary::default(),
             is_ungated: false,
             created_at: stream.now(),
             stream,
@@ -198,8 +198,8 @@ impl<S: Stream> Timer for GpuTimer<S> {
             return Ok(Samples::Lost);
         };
         for (wait_us, &sample_us) in waits_us.iter().zip(&samples_us) {
-            self.signs.is_delayed |= wait_us - sample_us > DELAYED_US;
-            self.signs.longest_us = self.signs.longest_us.max(sample_us);
+            self.summary.is_delayed |= wait_us - sample_us > DELAYED_US;
+            self.summary.longest_us = self.summary.longest_us.max(sample_us);
         }
         Ok(Samples::Taken(samples_us))
     }
@@ -230,7 +230,7 @@ impl<S: Stream> Probe for GpuTimer<S> {
         self.spinner.spin(&self.stream, time)
     }
 
-    fn take_signs(&mut self) -> Signs {
-        mem::take(&mut self.signs)
+    fn take_summary(&mut self) -> SampleSummary {
+        mem::take(&mut self.summary)
     }
 }

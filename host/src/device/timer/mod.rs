@@ -41,7 +41,7 @@ use kernmark_plugin_api::{DeviceInfo, Span, Values};
 use serde::{Deserialize, Serialize};
 pub use stream::{Edge, Graph, Profiler, SharedWord, Stream};
 
-use super::watch::Probe;
+use super::contention::Probe;
 use crate::error::Result;
 
 /// Queues the work of one sample on the device's stream.

@@ -273,7 +273,7 @@ fn another_program_delays_samples_and_takes_time_from_spins() {
     for (is_delayed, lost) in [(false, 0.0), (true, 0.5)] {
         fixture.sample(&mut timer, 7.0);
         timer.collect().unwrap();
-        assert_eq!(timer.take_signs().is_delayed, is_delayed);
+        assert_eq!(timer.take_summary().is_delayed, is_delayed);
         assert_eq!(timer.spin(Duration::from_millis(10)).unwrap(), lost);
     }
 }

@@ -24,11 +24,11 @@ const PERIOD: Duration = Duration::from_millis(250);
 /// Another program has gone once this many spins in a row have missed it.
 const QUIET_SPINS: u32 = 3;
 /// The longest wait. All waits together last no longer than this and a tenth of the run.
-pub const PATIENCE: Duration = Duration::from_secs(30);
+pub const MAX_WAIT: Duration = Duration::from_secs(30);
 /// The most times that one measurement is repeated.
 const MAX_REPEATS: u32 = 3;
 
-/// What the [`Watch`] needs from a timer.
+/// What the [`Monitor`] needs from a timer.
 pub trait Probe {
     /// The time since the timer was made.
     fn now(&self) -> Duration;
@@ -38,12 +38,12 @@ pub trait Probe {
     /// Keeps the device busy for this time, and returns the fraction of it that other programs took.
     fn spin(&mut self, time: Duration) -> Result<f64>;
 
-    fn take_signs(&mut self) -> Signs;
+    fn take_summary(&mut self) -> SampleSummary;
 }
 
 /// What the samples since the last call have shown.
 #[derive(Default)]
-pub struct Signs {
+pub struct SampleSummary {
     /// Whether a sample had to wait for the device.
     pub is_delayed: bool,
     pub longest_us: f64,
@@ -60,7 +60,7 @@ pub enum Review {
 }
 
 #[derive(Default)]
-pub struct Watch {
+pub struct Monitor {
     sampled_at: Option<Duration>,
     spun_at: Option<Duration>,
     /// How many more spins have to miss another program before it counts as gone.
@@ -74,7 +74,7 @@ pub struct Watch {
     repeats: u32,
 }
 
-impl Watch {
+impl Monitor {
     /// Call this before samples. It costs nothing unless the device has been idle.
     pub fn warm_up(&mut self, probe: &mut dyn Probe, is_at_full_clock: impl Fn() -> bool) -> Result<()> {
         let start = probe.now();
@@ -91,7 +91,7 @@ impl Watch {
     }
 
     /// Call this between samples, since a long measurement can outlast another program.
-    pub fn glance(&mut self, probe: &mut dyn Probe) -> Result<()> {
+    pub fn check_between_samples(&mut self, probe: &mut dyn Probe) -> Result<()> {
         let is_due = self.sampled_at.max(self.spun_at).is_some_and(|then| probe.now() - then >= PERIOD);
         if is_due && !self.is_contended() {
             self.spin(probe)?;
@@ -102,9 +102,9 @@ impl Watch {
     /// Call this after samples. `announce` is called before the first wait.
     pub fn review(&mut self, probe: &mut dyn Probe, announce: impl FnOnce()) -> Result<Review> {
         let is_due = self.spun_at.is_none_or(|then| probe.now() - then >= PERIOD);
-        let signs = probe.take_signs();
-        self.has_long_samples |= signs.longest_us >= LONG_SAMPLE.as_secs_f64() * 1e6;
-        let is_suspect = signs.is_delayed || self.repeats > 0 || self.is_light_load_unknown();
+        let summary = probe.take_summary();
+        self.has_long_samples |= summary.longest_us >= LONG_SAMPLE.as_secs_f64() * 1e6;
+        let is_suspect = summary.is_delayed || self.repeats > 0 || self.is_light_load_unknown();
         let must_spin = is_due || (is_suspect && !self.is_contended());
         if must_spin {
             self.spin(probe)?;
@@ -159,7 +159,7 @@ impl Watch {
             announce();
         }
         let start = probe.now();
-        let max_wait = (PATIENCE + start / 10).saturating_sub(self.waited).min(PATIENCE);
+        let max_wait = (MAX_WAIT + start / 10).saturating_sub(self.waited).min(MAX_WAIT);
         while self.is_contended() && probe.now() - start < max_wait {
             let step_start = probe.now();
             // At uneven steps, two runs that wait for each other don't keep meeting.
@@ -189,10 +189,10 @@ mod tests {
             Self { now: Duration::ZERO, spun: Duration::ZERO, is_busy, load: 0.5, longest_us: 100.0 }
         }
 
-        fn measure(&mut self, watch: &mut Watch, time: Duration) -> Review {
-            watch.warm_up(self, || false).unwrap();
+        fn measure(&mut self, monitor: &mut Monitor, time: Duration) -> Review {
+            monitor.warm_up(self, || false).unwrap();
             self.now += time;
-            watch.review(self, || ()).unwrap()
+            monitor.review(self, || ()).unwrap()
         }
     }
 
@@ -211,28 +211,28 @@ mod tests {
             Ok(if (self.is_busy)(self.now.as_secs_f64()) { self.load } else { 0.0 })
         }
 
-        fn take_signs(&mut self) -> Signs {
-            Signs { is_delayed: false, longest_us: self.longest_us }
+        fn take_summary(&mut self) -> SampleSummary {
+            SampleSummary { is_delayed: false, longest_us: self.longest_us }
         }
     }
 
     #[test]
     fn a_warm_up_is_paid_for_at_first_and_after_idleness() {
         let mut device = Device::new(|_| false);
-        let mut watch = Watch::default();
+        let mut monitor = Monitor::default();
         for _ in 0..10_000 {
-            assert_eq!(device.measure(&mut watch, Duration::from_millis(1)), Review::Keep);
+            assert_eq!(device.measure(&mut monitor, Duration::from_millis(1)), Review::Keep);
         }
         assert_eq!(device.spun, WARM_UP + 40 * SPIN);
         device.sleep(IDLE);
-        device.measure(&mut watch, Duration::from_millis(1));
+        device.measure(&mut monitor, Duration::from_millis(1));
         assert_eq!(device.spun, 2 * WARM_UP + 41 * SPIN);
     }
 
     #[test]
     fn a_warm_up_ends_at_the_full_clock() {
         let mut device = Device::new(|_| false);
-        Watch::default().warm_up(&mut device, || true).unwrap();
+        Monitor::default().warm_up(&mut device, || true).unwrap();
         assert_eq!(device.spun, 2 * SPIN);
     }
 
@@ -240,27 +240,27 @@ mod tests {
     fn a_light_load_disturbs_only_long_samples() {
         for (longest_us, expected) in [(100.0, Review::Keep), (5000.0, Review::Contended)] {
             let mut device = Device { load: 0.02, longest_us, ..Device::new(|_| true) };
-            assert_eq!(device.measure(&mut Watch::default(), PERIOD), expected);
+            assert_eq!(device.measure(&mut Monitor::default(), PERIOD), expected);
         }
     }
 
     #[test]
     fn a_program_that_stays_is_waited_for_once() {
         let mut device = Device::new(|_| true);
-        let mut watch = Watch::default();
+        let mut monitor = Monitor::default();
         for _ in 0..1000 {
-            assert_eq!(device.measure(&mut watch, Duration::from_millis(100)), Review::Contended);
+            assert_eq!(device.measure(&mut monitor, Duration::from_millis(100)), Review::Contended);
         }
-        assert!(PATIENCE < watch.waited && watch.waited < 2 * PATIENCE, "{:?}", watch.waited);
+        assert!(MAX_WAIT < monitor.waited && monitor.waited < 2 * MAX_WAIT, "{:?}", monitor.waited);
     }
 
     #[test]
     fn a_program_that_comes_back_in_every_measurement_ends_the_repeats() {
         let mut device = Device::new(|seconds| seconds % 10.0 < 5.0);
-        let mut watch = Watch::default();
+        let mut monitor = Monitor::default();
         let reviews = [(); 4].map(|()| {
             let until_busy = 11.0 - device.now.as_secs_f64() % 10.0;
-            device.measure(&mut watch, Duration::from_secs_f64(until_busy))
+            device.measure(&mut monitor, Duration::from_secs_f64(until_busy))
         });
         assert_eq!(reviews, [Review::Repeat, Review::Repeat, Review::Repeat, Review::Contended]);
     }
