@@ -162,7 +162,8 @@ impl Child {
         self.ending.is_none() && is_running(&self.process)
     }
 
-    /// Receives the child's next message. The child's death ends the wait, even if its own children keep the socket open.
+    /// Receives the child's next message.
+    /// The child's death ends the wait, even if its own children keep the socket open.
     pub fn receive<T: DeserializeOwned>(&mut self, mut keep_waiting: impl FnMut() -> bool) -> io::Result<T> {
         let mut has_died = false;
         let received = self.channel.receive(|| {
@@ -209,7 +210,8 @@ impl From<ExitStatus> for Ending {
 }
 
 impl Ending {
-    /// Whether a user, a scheduler or a lack of memory has killed the process. A shell reports its child's signal plus 128.
+    /// Whether a user, a scheduler or a lack of memory has killed the process.
+    /// A shell reports its child's signal plus 128.
     pub fn is_from_outside(self) -> bool {
         let signal = self.0.and_then(|status| status.signal().or(status.code().map(|code| code - 128)));
         matches!(signal, Some(libc::SIGKILL | libc::SIGTERM | libc::SIGHUP | libc::SIGINT | libc::SIGXCPU))

@@ -12,7 +12,8 @@ pub fn order(rows: &mut [Row]) {
     rows.sort_by(Row::ranking_order);
 }
 
-/// Gives the indices of the rows that may win, from fast to slow. An unchecked row may win only if no timed row has passed.
+/// Gives the indices of the rows that may win, from fast to slow.
+/// An unchecked row may win only if no timed row has passed.
 pub fn contenders(rows: &[Row]) -> Vec<usize> {
     let mut timed: Vec<_> = (0..rows.len()).filter(|&index| rows[index].time_us.is_some()).collect();
     if timed.iter().any(|&index| rows[index].status == Status::Passed) {

@@ -31,7 +31,8 @@ pub fn worst_outlier(samples: &[f64]) -> Option<f64> {
     Some(longest / typical(samples)).filter(|&ratio| ratio > OUTLIER)
 }
 
-/// Gives the two samples that enclose the true median with 95% confidence, for any distribution. This needs six samples.
+/// Gives the two samples that enclose the true median with 95% confidence, for any distribution.
+/// This needs six samples.
 pub fn median_interval(samples: &[f64]) -> Option<(f64, f64)> {
     let sorted = sorted(samples);
     let count = samples.len();

@@ -17,7 +17,8 @@ use crate::vendor::{amd, nvidia};
 
 pub const PROGRAM: (&str, &[&str]) = ("spin.cu", &["spin"]);
 
-/// The other spins are compared with the first. A kernel takes a little longer than its spin, but differences are exact.
+/// The other spins are compared with the first.
+/// A kernel takes a little longer than its spin, but differences are exact.
 const SPINS_US: [u64; 3] = [10, 100, 1000];
 const SAMPLES: usize = 21;
 

@@ -261,7 +261,8 @@ fn sbatch() -> Command {
     for name in IGNORED_VARIABLES {
         command.env_remove(name);
     }
-    // A task needs the whole environment, or it would find another configuration and other libraries than its coordinator.
+    // A task needs the whole environment, or it would find another configuration and other libraries than its
+    // coordinator.
     let exported = std::env::var("SBATCH_EXPORT").unwrap_or_default();
     if !exported.split(',').any(|name| name.eq_ignore_ascii_case("ALL")) {
         command.env_remove("SBATCH_EXPORT");
@@ -269,7 +270,8 @@ fn sbatch() -> Command {
     command
 }
 
-/// Makes a command for one cluster's jobs, without the user's variables such as `SQUEUE_STATES`, which would hide tasks.
+/// Makes a command for one cluster's jobs, without the user's variables such as `SQUEUE_STATES`, which would hide
+/// tasks.
 fn unfiltered_command(program: &str, cluster: Option<&str>) -> Command {
     let mut command = Command::new(program);
     let prefix = program.to_uppercase() + "_";

@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 
 use crate::error::Result;
 use crate::folders;
-use crate::folders::cached::{BINARIES, is_key, read_sealed};
+use crate::folders::cached::{BINARIES, is_key, read_checksummed};
 use crate::hash::{Key, hex};
 
 const DEFAULT_LIMIT_MIB: u64 = 1024;
@@ -26,7 +26,7 @@ fn folder() -> Option<PathBuf> {
 
 pub fn get<T: DeserializeOwned>(key: &Key) -> Option<T> {
     let path = folder()?.join(hex(key));
-    let value = rmp_serde::from_slice(&read_sealed(&path)?).ok()?;
+    let value = rmp_serde::from_slice(&read_checksummed(&path)?).ok()?;
     // `prune` goes by the time of last use.
     let _ = File::open(path).and_then(|file| file.set_modified(SystemTime::now()));
     Some(value)
@@ -78,7 +78,7 @@ pub fn prune() -> Option<()> {
     let mut total_bytes = 0;
     for file in files.iter().rev() {
         total_bytes += file.bytes;
-        if total_bytes > limit_bytes && read_sealed(&file.path).is_some() {
+        if total_bytes > limit_bytes && read_checksummed(&file.path).is_some() {
             let _ = fs::remove_file(&file.path);
         }
     }

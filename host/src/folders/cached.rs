@@ -93,7 +93,7 @@ impl Item {
     fn lock_for_removal(&self) -> Result<Option<File>, &'static str> {
         match self.kind {
             Kind::Temporary if self.age() < DAY => Err("may be in use"),
-            Kind::Binary if read_sealed(&self.path).is_none() => Err("not kernmark's"),
+            Kind::Binary if read_checksummed(&self.path).is_none() => Err("not kernmark's"),
             Kind::StockKernels => {
                 let folder = File::open(&self.path).map_err(|_| "unreadable")?;
                 if let Err(TryLockError::WouldBlock) = folder.try_lock() {
@@ -125,7 +125,7 @@ fn list(folder: &Path, kind: impl Fn(&str) -> Option<Kind>) -> Vec<Item> {
 
 /// Reads a file that starts with a checksum, and returns the rest if the checksum matches. It doesn't match in a file
 /// that a crash of the machine has truncated or zeroed, or in a user's file that is named by some other hash.
-pub fn read_sealed(path: &Path) -> Option<Vec<u8>> {
+pub fn read_checksummed(path: &Path) -> Option<Vec<u8>> {
     let bytes = fs::read(path).ok()?;
     let (hash, body) = bytes.split_first_chunk()?;
     (blake3::hash(body) == *hash).then(|| body.into())

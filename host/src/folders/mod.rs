@@ -64,7 +64,8 @@ pub fn runs_path() -> Option<PathBuf> {
 pub fn runs() -> Result<PathBuf> {
     let folder = runs_path().ok_or_else(|| Error::input("there is no home folder; give --out"))?;
     create_private_folder(&folder).at(format_args!("{} (or give --out)", folder.display()))?;
-    // Release 0.1.0 left the folder open to all. A symbolic link leads to a folder whose permissions the user has chosen.
+    // Release 0.1.0 left the folder open to all.
+    // A symbolic link leads to a folder whose permissions the user has chosen.
     if !folder.is_symlink() {
         let _ = fs::set_permissions(&folder, Permissions::from_mode(0o700));
     }

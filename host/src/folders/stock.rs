@@ -46,7 +46,8 @@ fn unpack(cache: &Path) -> io::Result<Unpacked> {
             }
         }
         let lock = File::open(&folder)?;
-        // Either of these marks the folder as in use. Some file systems have no locks, and only the owner can set the time.
+        // Either of these marks the folder as in use.
+        // Some file systems have no locks, and only the owner can set the time.
         let _ = lock.lock_shared();
         let _ = lock.set_modified(SystemTime::now());
         // The folder is gone if the lock had to wait for a process that was removing it.
@@ -71,7 +72,8 @@ pub(super) fn own_name() -> String {
     name(&hasher)
 }
 
-/// Whether a folder holds exactly what some version of kernmark unpacked. The folder's name has the hash of those files.
+/// Whether a folder holds exactly what some version of kernmark unpacked.
+/// The folder's name has the hash of those files.
 pub(super) fn is_as_unpacked(folder: &Path) -> bool {
     fn add(root: &Path, folder: &Path, hasher: &mut Hasher) -> Option<()> {
         let mut entries: Vec<_> =

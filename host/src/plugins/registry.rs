@@ -47,8 +47,8 @@ pub struct Registry {
 }
 
 impl Registry {
-    /// `linked` pairs a name with the `KERNMARK_ENTRY` of a plugin's crate. `default_chain` names the plugins that a run
-    /// has unless its configuration or its options remove them.
+    /// `linked` pairs a name with the `KERNMARK_ENTRY` of a plugin's crate. `default_chain` names the plugins that a
+    /// run has unless its configuration or its options remove them.
     pub const fn new(
         linked: &'static [(&'static str, &'static Entry)],
         default_chain: &'static [&'static str],

@@ -53,7 +53,8 @@ impl Reporters {
         Ok(reporters)
     }
 
-    /// Calls each reporter until one returns true. A reporter that returns an error is dropped, and the error is printed.
+    /// Calls each reporter until one returns true.
+    /// A reporter that returns an error is dropped, and the error is printed.
     fn any(&mut self, order: Order, mut call: impl FnMut(&mut ReporterObject) -> Result<bool>) -> bool {
         let count = self.chain.len();
         let mut failed = Vec::new();

@@ -121,7 +121,8 @@ fn copy_if_stream(name: &str) -> io::Result<Option<NamedTempFile>> {
     Ok(Some(copy))
 }
 
-/// Reads the distinct problems of the inputs, in the order of their first appearance. The calls of repeats are added up.
+/// Reads the distinct problems of the inputs, in the order of their first appearance.
+/// The calls of repeats are added up.
 pub fn read_distinct(inputs: &[String], chain: &Chain) -> Result<Vec<Problem>> {
     read_distinct_with(inputs, chain, &Remarks::default())
 }

@@ -200,7 +200,8 @@ fn deviations(count: usize) -> f64 {
     (2.0 * (count as f64 / ERROR_RATE).ln()).sqrt()
 }
 
-/// Widens a normal deviate for a standard deviation that is only an estimate, by Wallace's bound (1959) for Student's t.
+/// Widens a normal deviate for a standard deviation that is only an estimate, by Wallace's bound (1959) for Student's
+/// t.
 fn student(deviations: f64, degrees: f64) -> f64 {
     (degrees * (deviations * deviations / degrees).exp_m1()).sqrt()
 }

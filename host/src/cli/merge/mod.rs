@@ -14,7 +14,8 @@ use crate::plugins::database::Database;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// The runs' folders or the databases to merge, all from one kind of device. Where they disagree, the last one counts
+    /// The runs' folders or the databases to merge, all from one kind of device.
+    /// Where they disagree, the last one counts
     #[arg(value_name = "RUN|DB", required = true)]
     sources: Vec<PathBuf>,
     /// The folder for the merged run, or the database to add to. Either is created if need be

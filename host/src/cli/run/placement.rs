@@ -9,7 +9,8 @@ use crate::journal::ShardId;
 
 #[derive(clap::Args)]
 pub struct PlacementArgs {
-    /// The device: auto, cpu, cuda:N or hip:N. With `all` or a comma-separated list, the problems are spread over several devices of one kind
+    /// The device: auto, cpu, cuda:N or hip:N.
+    /// With `all` or a comma-separated list, the problems are spread over several devices of one kind
     #[arg(long, default_value = "auto", help_heading = None)]
     device: Devices,
     /// Run only the I-th of N parts of about equal cost; `kernmark merge` joins the parts
