@@ -93,16 +93,6 @@ pub fn suggest<'a>(unknown: &str, known: impl IntoIterator<Item = &'a str>) -> S
     }
 }
 
-/// Formats a size in the binary unit that suits it, such as `1.5 MiB`.
-pub fn bytes(count: u64) -> String {
-    const UNITS: [&str; 7] = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
-    let power = count.checked_ilog2().unwrap_or(0) / 10;
-    if power == 0 {
-        return format!("{count} B");
-    }
-    format!("{:.1} {}", count as f64 / 1024u64.pow(power) as f64, UNITS[power as usize])
-}
-
 /// Parses TOML, with the file and line in the error.
 pub fn parse_toml<T: serde::de::DeserializeOwned>(path: &std::path::Path, text: &str) -> Result<T> {
     toml::from_str(text).map_err(|error: toml::de::Error| {

@@ -1,11 +1,12 @@
 //! `kernmark devices`.
 
 use kernmark_plugin_api::DeviceInfo;
+use kernmark_report::units::bytes;
 use serde_json::json;
 
 use super::{json_object, print_line, print_table};
 use crate::device::{cpu, cuda, hip};
-use crate::error::{Result, bytes, print_diagnostic};
+use crate::error::{Result, print_diagnostic};
 
 #[derive(clap::Args)]
 pub struct Options {

@@ -1,7 +1,9 @@
 //! Recognises a kernel with too much static shared memory. Such a variant is skipped on every device.
 
+use kernmark_report::units::bytes;
+
 use super::pattern;
-use crate::error::{Error, bytes};
+use crate::error::Error;
 
 pub fn reason(needed: u64, limit: u64) -> String {
     format!("needs {} of static shared memory; the limit is {}", bytes(needed), bytes(limit))

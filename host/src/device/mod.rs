@@ -17,12 +17,13 @@ pub mod unreadable;
 
 pub use choice::{Choice, all, kind};
 use kernmark_plugin_api::{DeviceInfo, LaunchShape, Span, Values};
+use kernmark_report::units::bytes;
 pub use timer::{Cache, Method, Samples, Timer, TimerOptions, ticks_per_us};
 
 use self::sensors::Readings;
 use self::tensor_map::{Encoded, TensorMap};
 use crate::compile::{Binary, Builder, Target};
-use crate::error::{Error, Fault, Result, bail_env, bytes};
+use crate::error::{Error, Fault, Result, bail_env};
 
 /// A device. All work is ordered on one stream.
 pub trait Backend {

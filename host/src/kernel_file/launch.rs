@@ -2,11 +2,12 @@
 
 use kernmark_expr::{Expr, Scope};
 use kernmark_plugin_api::{DataType, LaunchShape, Tensor, Value};
+use kernmark_report::units::bytes;
 
 use super::planner::{Planner, Unfit, skip};
 use super::table::{Arg, LaunchTable, Table};
 use super::{ArgumentValue, Launch, tensor_map};
-use crate::error::{At, Error, Result, bytes};
+use crate::error::{At, Error, Result};
 
 /// These are CUDA's limits. The CPU keeps them too, so that a kernel that passes there can be launched on a GPU.
 const MAX_GRID: [u64; 3] = [i32::MAX as u64, 65_535, 65_535];

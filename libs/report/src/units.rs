@@ -57,6 +57,16 @@ pub fn count(number: u64) -> String {
     if number < 1000 { number.to_string() } else { format!("{},{:03}", count(number / 1000), number % 1000) }
 }
 
+/// Formats a size in the binary unit that suits it, such as `1.5 MiB`.
+pub fn bytes(count: u64) -> String {
+    const UNITS: [&str; 7] = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
+    let power = count.checked_ilog2().unwrap_or(0) / 10;
+    if power == 0 {
+        return format!("{count} B");
+    }
+    format!("{:.1} {}", count as f64 / 1024u64.pow(power) as f64, UNITS[power as usize])
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -4,10 +4,10 @@ use std::path::Path;
 use std::time::SystemTime;
 
 use kernmark_files::files_under;
-use kernmark_report::units::counted;
+use kernmark_report::units::{bytes, counted};
 
 use super::runs::{Removal, StoredRun};
-use crate::error::{At, Error, Exit, bytes, print_diagnostic};
+use crate::error::{At, Error, Exit, print_diagnostic};
 use crate::folders;
 use crate::folders::cached::{self, Item, Kind};
 

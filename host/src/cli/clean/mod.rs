@@ -5,11 +5,12 @@ mod runs;
 
 use std::time::Duration;
 
+use kernmark_report::units::bytes;
 use listing::{Cleaner, Line};
 use runs::StoredRun;
 
 use super::{print_line, print_table, values};
-use crate::error::{Exit, Result, bytes};
+use crate::error::{Exit, Result};
 use crate::folders::cached;
 
 #[derive(clap::Args)]
