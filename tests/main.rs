@@ -20,6 +20,7 @@ mod hip;
 mod hopper;
 mod independence;
 mod kernel_files;
+mod layout;
 mod listings;
 mod loading;
 mod logs;

@@ -1,5 +1,5 @@
 //! Picks a problem's winner: the close contenders race, and the fastest one gets the slow checks.
-//! See docs/reference/timing.md.
+//! See docs/reference/race.md.
 //!
 //! `stages.rs` has the stages of a race, and `sampling.rs` their statistics.
 
