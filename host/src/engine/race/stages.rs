@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use indexmap::IndexSet;
+use kernmark_plugin_api::Row;
 
 use super::resampling::{self, Dropped};
 use super::sampling::{self, RaceResult, RaceRules};
@@ -48,7 +49,7 @@ impl Race<'_, '_> {
         self.restart_if_overlooked(&dropped, leader_us)?;
 
         let tied = result.tied.iter().map(|&position| contenders[position]).collect();
-        self.mark_winner(&measured, tied, || rules.is_slower(&fresh[1], &fresh[0]));
+        mark_winner(&mut self.run.rows, &measured, tied, || rules.is_slower(&fresh[1], &fresh[0]));
         Ok(())
     }
 
@@ -136,25 +137,6 @@ impl Race<'_, '_> {
         if has_overlooked { Err(Abort::Restart) } else { Ok(()) }
     }
 
-    /// `measured` is the leader, followed by the baseline if that is another solution.
-    fn mark_winner(&mut self, measured: &[usize], mut tied: BTreeSet<usize>, is_baseline_slower: impl Fn() -> bool) {
-        let rows = &mut self.run.rows;
-        let mut winner = measured[0];
-        tied.retain(|&index| rows[index].time_us.is_some());
-        // If the library's default is tied with the fastest solution, the default wins.
-        if let [leader, baseline] = *measured
-            && tied.remove(&baseline)
-            && !is_baseline_slower()
-        {
-            tied.insert(leader);
-            winner = baseline;
-        }
-        rows[winner].winner = true;
-        for index in tied {
-            rows[index].tied = true;
-        }
-    }
-
     /// Has the worker take a sample for each entry of `order`. The entries are positions in `group`, a list of rows.
     fn sample(&mut self, group: &[usize], order: &[usize]) -> Result<Vec<f64>, Abort> {
         self.engine.check_cancellation()?;
@@ -189,5 +171,47 @@ impl Race<'_, '_> {
             times_us.push(median(of_round).max(MIN_TIME_US));
         }
         Ok(times_us)
+    }
+}
+
+/// `measured` is the leader, followed by the baseline if that is another solution. Both have their fresh times.
+fn mark_winner(rows: &mut [Row], measured: &[usize], mut tied: BTreeSet<usize>, is_baseline_slower: impl Fn() -> bool) {
+    let mut winner = measured[0];
+    tied.retain(|&index| rows[index].time_us.is_some());
+    if let [leader, baseline] = *measured {
+        let was_tied = tied.remove(&baseline);
+        // On a noisy device, the fresh samples can contradict the race.
+        let is_no_slower = rows[baseline].time_us.is_some() && rows[baseline].time_us <= rows[leader].time_us;
+        // A gain that can't be told from noise is no reason to leave the library's default.
+        if is_no_slower || (was_tied && !is_baseline_slower()) {
+            tied.insert(leader);
+            winner = baseline;
+        }
+    }
+    rows[winner].winner = true;
+    for index in tied {
+        rows[index].tied = true;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use kernmark_plugin_api::{Solution, Status};
+
+    use super::*;
+
+    /// Gives `winner` and `tied` of the leader and of a baseline that has dropped out of the race.
+    fn marks(leader_us: f64, baseline_us: Option<f64>) -> [[bool; 2]; 2] {
+        let row = |time_us: Option<f64>| Row { time_us: time_us.into(), ..Row::new(Solution::default(), Status::Passed, "") };
+        let mut rows = [row(Some(leader_us)), row(baseline_us)];
+        mark_winner(&mut rows, &[0, 1], BTreeSet::new(), || false);
+        rows.map(|row| [row.winner, row.tied])
+    }
+
+    #[test]
+    fn a_leader_whose_fresh_time_is_longer_than_the_baselines_does_not_win() {
+        assert_eq!(marks(1026.0, Some(769.6)), [[false, true], [true, false]]);
+        assert_eq!(marks(700.0, Some(769.6)), [[true, false], [false, false]]);
+        assert_eq!(marks(1026.0, None), [[true, false], [false, false]]);
     }
 }
