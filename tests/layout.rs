@@ -129,7 +129,12 @@ fn the_host_uses_plugins_only_through_its_list_of_stock_plugins() {
         for found in crate_name.captures_iter(&text) {
             let package = found[1].replace('_', "-");
             if plugins.contains(&package) {
-                assert!(file == Path::new("main.rs") && &found[2] == "KERNMARK_ENTRY", "{}: {}", file.display(), &found[0]);
+                assert!(
+                    file == Path::new("main.rs") && &found[2] == "KERNMARK_ENTRY",
+                    "{}: {}",
+                    file.display(),
+                    &found[0]
+                );
                 listed.insert(package);
             }
         }

@@ -202,7 +202,8 @@ mod tests {
 
     /// Gives `winner` and `tied` of the leader and of a baseline that has dropped out of the race.
     fn marks(leader_us: f64, baseline_us: Option<f64>) -> [[bool; 2]; 2] {
-        let row = |time_us: Option<f64>| Row { time_us: time_us.into(), ..Row::new(Solution::default(), Status::Passed, "") };
+        let row =
+            |time_us: Option<f64>| Row { time_us: time_us.into(), ..Row::new(Solution::default(), Status::Passed, "") };
         let mut rows = [row(Some(leader_us)), row(baseline_us)];
         mark_winner(&mut rows, &[0, 1], BTreeSet::new(), || false);
         rows.map(|row| [row.winner, row.tied])
