@@ -15,6 +15,10 @@ use tempfile::TempDir;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_kernmark");
 
+/// The default compiler, told to leave C++17's special functions (`std::beta` and so on) out of `<math.h>`. No kernel
+/// uses them, and reading them takes half of the time that a small kernel needs to compile.
+const QUICK_COMPILER: &str = "c++ -D_GLIBCXX_BITS_SPECFUN_H";
+
 /// A path in the repository.
 pub fn repository(path: &str) -> String {
     format!("{}/../{path}", env!("CARGO_MANIFEST_DIR"))
@@ -88,6 +92,9 @@ impl Sandbox {
         }
         command.env("KERNMARK_SITE", self.path("site.toml")).env_remove("KERNMARK_PLUGIN_PATH");
         command.env("KERNMARK_CACHE", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"));
+        if std::env::var_os("CXX").is_none() {
+            command.env("CXX", QUICK_COMPILER);
+        }
         command
     }
 
