@@ -96,6 +96,29 @@ fn ctrl_c_finishes_the_reports() {
 }
 
 #[test]
+fn a_signal_during_a_narrowed_resumption_loses_no_earlier_result() {
+    let sandbox = Sandbox::new();
+    let kernel = |name| {
+        format!(
+            "[[kernel]]\nname = '{name}'\nsource = '{name}.cu'\nentry = 'k'\nargs = ['y']\ngrid = [1]\nblock = [1]\n"
+        )
+    };
+    let problem = "[problem]\nop = 'x'\ntensors.y = { type = 'f32', shape = [1], access = 'write' }\n";
+    sandbox.write("k.toml", format!("{problem}{}{}", kernel("first"), kernel("second")));
+    sandbox.write("first.cu", "__global__ void k(float* y) { *y = 1; }");
+    let signal_once = r#"if (mkdir("signalled", 0700) == 0) kill(getppid(), SIGTERM);"#;
+    let headers = "#include <signal.h>\n#include <sys/stat.h>\n#include <unistd.h>";
+    sandbox.write("second.cu", format!("{headers}\n__global__ void k(float* y) {{ *y = 1; {signal_once} }}"));
+
+    let run = "run k.toml --device cpu --syncs 3 -p jsonl --out out";
+    sandbox.kernmark(&format!("{run} --only first")).exits(0);
+    let signalled = sandbox.kernmark(&format!("{run} --only second --resume"));
+    assert!(sandbox.path("signalled").exists() && !signalled.stderr.contains("outdated"), "{}", signalled.stderr);
+    sandbox.kernmark(&format!("{run} --only second --resume")).exits(0);
+    assert_eq!(sandbox.json_lines("out/results.jsonl").len(), 2);
+}
+
+#[test]
 fn a_full_disk_is_named_and_leaves_the_journal_readable() {
     let sandbox = sweep();
     // Fills the cache, so that the journal is the one file to meet the limit.

@@ -38,6 +38,9 @@ use process::Role;
 pub use worker::protocol::MeasureOptions;
 
 /// Makes runs, one after another or on several threads.
+///
+/// The variables that choose compilers and libraries, such as `CXX`, are read once, and must not change between runs.
+/// The host installs no signal handler. So a limit on the size of files ends the program, unless it handles `SIGXFSZ`.
 #[derive(Clone, Copy)]
 pub struct Host {
     registry: &'static Registry,
@@ -46,6 +49,9 @@ pub struct Host {
 impl Host {
     /// Call this first in `main`. The host starts its workers and compilers as copies of the running program, and in
     /// such a copy this function does the child's work and exits.
+    ///
+    /// Link the program with `-Wl,--export-dynamic-symbol=fopen`, as `build.rs` does. Otherwise some linkers hide the
+    /// function through which the host learns NVRTC's headers, and then CUDA binaries aren't cached.
     pub fn init(registry: &'static Registry) -> Self {
         let served = match Role::of_this_process() {
             None => return Self { registry },
@@ -58,7 +64,8 @@ impl Host {
 
     /// Builds, checks, times and ranks the solutions of each problem, as `kernmark run` does on one device.
     ///
-    /// A kernel that fails is a result, not an error. A cancelled run ends with [`Exit::Interrupted`], and can be resumed.
+    /// A kernel that fails is a result, not an error. A cancelled run ends with [`Exit::Interrupted`], and can be
+    /// resumed.
     pub fn run(self, options: RunOptions, cancellation: &Cancellation) -> Result<Outcome> {
         folders::cached::remove_unused();
         let mut workload = Workload::read(self.registry, options)?;

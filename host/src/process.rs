@@ -140,16 +140,16 @@ pub struct Child {
 }
 
 impl Child {
-    pub fn spawn(subcommand: &str, adjust: impl FnOnce(&mut Command) -> &mut Command) -> Result<Self> {
+    pub fn spawn(first_argument: &str, adjust: impl FnOnce(&mut Command) -> &mut Command) -> Result<Self> {
         let (ours, theirs) = UnixStream::pair()?;
         ours.set_read_timeout(Some(POLL))?;
         // This path stays valid even if the binary is replaced during a long run.
         let mut command = Command::new("/proc/self/exe");
         // In its own process group, the child doesn't get the terminal's Ctrl-C.
-        command.arg0("kernmark").arg(subcommand).stdin(Stdio::from(OwnedFd::from(theirs))).process_group(0);
+        command.arg0("kernmark").arg(first_argument).stdin(Stdio::from(OwnedFd::from(theirs))).process_group(0);
         // SAFETY: between fork and exec, the closure makes one system call, and allocates nothing.
         unsafe { command.pre_exec(|| Ok(rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?)) };
-        let process = adjust(&mut command).spawn().at(format_args!("starting `kernmark {subcommand}`"))?;
+        let process = adjust(&mut command).spawn().at(format_args!("starting `kernmark {first_argument}`"))?;
         Ok(Self { process, ending: None, channel: Channel(BufReader::new(ours)) })
     }
 

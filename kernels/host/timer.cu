@@ -3,13 +3,13 @@
 #include "clock.h"
 
 // Holds the stream until the host has queued a whole sample, so that the host's pace is no part of it.
-// It gives up by itself, in case the host is waiting for the stream, and then leaves its ticket in `given_up`.
-extern "C" __global__ void kernmark_gate(const volatile km::u64* opened, volatile km::u64* given_up, km::u64 ticket,
-                                         km::u64 patience) {
+// It times out by itself, in case the host is waiting for the stream, and then leaves its ticket in `timed_out`.
+extern "C" __global__ void kernmark_gate(const volatile km::u64* opened, volatile km::u64* timed_out, km::u64 ticket,
+                                         km::u64 timeout_ticks) {
   const km::u64 start = ticks();
   while (*opened < ticket) {
-    if (ticks() - start >= patience) {
-      *given_up = ticket;
+    if (ticks() - start >= timeout_ticks) {
+      *timed_out = ticket;
       return;
     }
   }

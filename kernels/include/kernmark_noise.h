@@ -1,6 +1,6 @@
-// What `double` becomes in a reference that is built with rounding noise. docs/validation.md describes the model, and
-// host/src/noise rewrites the source. An error depends only on the run's seed and on the values, so that equal
-// computations give equal results, as they do with real rounding.
+// What `double` becomes in a reference that is built with rounding noise. docs/reference/bounds.md describes the
+// model, and host/src/compile/noise rewrites the source. An error depends only on the run's seed and on the values, so that
+// equal computations give equal results, as they do with real rounding.
 #pragma once
 
 #include "kernmark.h"

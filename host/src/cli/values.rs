@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use kernmark_plugin_api::Value;
 
+use crate::compile::is_identifier;
 use crate::engine::{Budget, MAX_VARIANTS};
 use crate::folders::cached::DAY;
-use crate::kernel_file::{is_identifier, tunable_value};
+use crate::kernel_file::tunable_value;
 
 /// Parses a time above 0 that has a unit, such as `30s`, `5m` or `1h`.
 fn time_with_unit(text: &str) -> Option<Duration> {

@@ -63,6 +63,9 @@ pub fn run(workload: Workload, cluster: ClusterOptions, cancellation: &Cancellat
     let journal = Journal::open(&out, options.resume)?;
     let folder = folder_of_shards(&out)?;
     let shards = open_shards(&partition, problems, &folder, &journal.earlier)?;
+    if cancellation.is_cancelled() {
+        return Ok(Exit::Interrupted);
+    }
     let earlier_seed = journal.earlier.passes.first().map(|pass| pass.run.seed);
     let seed = options.choose_seed(earlier_seed.or_else(|| shards.iter().find_map(ShardState::seed)));
     let merger = Merger::new(journal, &chain, &out)?;

@@ -1,4 +1,5 @@
-//! Binaries and their manifests on disk, one file for each key. Files appear by renaming, so several runs may share them.
+//! Binaries and their manifests on disk, one file for each key. Files appear by renaming, so several runs may share
+//! them.
 //!
 //! The cache only saves time: whatever goes wrong in it is a miss.
 

@@ -72,17 +72,17 @@ impl SearchPath {
     }
 
     /// Names a header relative to each folder that holds it, so that a copy of the project finds the same binaries.
-    fn entries(&self, path: &Path, role: Role) -> Vec<Entry> {
+    fn entries(&self, path: &Path, role: Role) -> Vec<ListedFile> {
         // kernmark's cache may lie within the user's folder.
         let first = if self.is_installed(path) { self.user_count } else { 0 };
         let mut entries = Vec::new();
         for (index, folder) in self.folders.iter().enumerate().skip(first) {
             if let Ok(relative) = path.strip_prefix(folder) {
-                entries.push(Entry { folder: Some(index), path: relative.into(), role });
+                entries.push(ListedFile { folder: Some(index), path: relative.into(), role });
             }
         }
         if entries.is_empty() {
-            entries.push(Entry::at(path, role));
+            entries.push(ListedFile::at(path, role));
         }
         entries
     }
@@ -96,14 +96,14 @@ enum Role {
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-struct Entry {
+struct ListedFile {
     /// An index into the search path.
     folder: Option<usize>,
     path: PathBuf,
     role: Role,
 }
 
-impl Entry {
+impl ListedFile {
     fn at(path: &Path, role: Role) -> Self {
         Self { folder: None, path: path.into(), role }
     }
@@ -111,7 +111,7 @@ impl Entry {
 
 /// The names of a unit's files.
 #[derive(PartialEq, Serialize, Deserialize)]
-pub struct Manifest(BTreeSet<Entry>);
+pub struct Manifest(BTreeSet<ListedFile>);
 
 impl Manifest {
     /// Returns `None` if the compiler hasn't said what it read, or if a file has changed since the compiler `started`.
@@ -127,7 +127,7 @@ impl Manifest {
         }
         let mut entries = BTreeSet::new();
         entries.extend(read.headers.iter().flat_map(|path| search.entries(path, Role::Read)));
-        entries.extend(read.others.iter().map(|path| Entry::at(path, Role::Read)));
+        entries.extend(read.others.iter().map(|path| ListedFile::at(path, Role::Read)));
         entries.extend(probes(unit, search, &read.headers));
         Some(Self(entries))
     }
@@ -159,7 +159,7 @@ impl Manifest {
 
 /// The places where the compiler may have looked for a header in vain, which no compiler reports. A header that
 /// appears in such a place would hide the header that was found, or would change a `__has_include`.
-fn probes(unit: &Unit, search: &SearchPath, headers: &BTreeSet<PathBuf>) -> Vec<Entry> {
+fn probes(unit: &Unit, search: &SearchPath, headers: &BTreeSet<PathBuf>) -> Vec<ListedFile> {
     let mut names: BTreeSet<_> = header_names(&unit.text()).map(PathBuf::from).collect();
     let mut paths = BTreeSet::new();
     for header in headers {
@@ -182,7 +182,7 @@ fn probes(unit: &Unit, search: &SearchPath, headers: &BTreeSet<PathBuf>) -> Vec<
     let unread = paths.difference(headers).flat_map(|path| search.entries(path, Role::Probed));
     // A copy of the project would still read the same file through an absolute name.
     let absolute = names.iter().filter(|name| name.is_absolute() && headers.contains(*name));
-    unread.chain(absolute.map(|path| Entry::at(path, Role::Read))).collect()
+    unread.chain(absolute.map(|path| ListedFile::at(path, Role::Read))).collect()
 }
 
 #[cfg(test)]

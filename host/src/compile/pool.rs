@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::thread;
 
-use super::{Builder, Dependencies, SourceFile, Target, Unit, failure};
+use super::{Builder, Dependencies, SourceFile, Target, Unit};
 use crate::cancellation::Cancellation;
 use crate::error::{Error, Fault, Result};
 use crate::hash::Key;
@@ -68,11 +68,14 @@ struct Job {
 
 struct Threads {
     handles: Vec<thread::JoinHandle<()>>,
+    jobs: crossbeam_channel::Receiver<Job>,
     cancellation: Cancellation,
 }
 
 impl Drop for Threads {
     fn drop(&mut self) {
+        // Nobody waits for the jobs that are left.
+        while self.jobs.try_recv().is_ok() {}
         self.cancellation.cancel();
         for handle in self.handles.drain(..) {
             let _ = handle.join();
@@ -84,14 +87,10 @@ impl Drop for Threads {
 fn build_jobs(jobs: crossbeam_channel::Receiver<Job>, build: Build, history: &History, cancellation: &Cancellation) {
     let builder = Builder::new(cancellation.clone());
     for Job { unit, done } in jobs {
-        let built = if cancellation.is_cancelled() {
-            Err(failure::stopped("the run was cancelled"))
-        } else {
-            let build_and_record = || Ok(history.record(&unit.source, build(&builder, &unit)?));
-            match catch_unwind(AssertUnwindSafe(build_and_record)) {
-                Ok(built) => built,
-                Err(_) => Err(Error::environment("kernmark has panicked while compiling; please report it")),
-            }
+        let build_and_record = || Ok(history.record(&unit.source, build(&builder, &unit)?));
+        let built = match catch_unwind(AssertUnwindSafe(build_and_record)) {
+            Ok(built) => built,
+            Err(_) => Err(Error::environment("kernmark has panicked while compiling; please report it")),
         };
         done.get_or_init(|| built);
     }
@@ -107,9 +106,9 @@ impl Pool {
     fn start_with(cancellation: &Cancellation, build: Build) -> Self {
         let (queue, jobs) = crossbeam_channel::unbounded();
         let history = Arc::<History>::default();
-        let mut threads = Threads { handles: Vec::new(), cancellation: cancellation.child() };
+        let mut threads = Threads { handles: Vec::new(), jobs, cancellation: cancellation.child() };
         for _ in 0..thread::available_parallelism().map_or(1, usize::from) {
-            let jobs = jobs.clone();
+            let jobs = threads.jobs.clone();
             let history = history.clone();
             let cancellation = threads.cancellation.clone();
             threads.handles.push(thread::spawn(move || build_jobs(jobs, build, &history, &cancellation)));

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use kernmark_files::Folder;
 
+use crate::cancellation::Cancellation;
 use crate::compile::{Builder, Target, Unit};
 use crate::error::{At, Error, Fault, Result, print_diagnostic};
 use crate::hash::{digest, hex};
@@ -22,14 +23,15 @@ pub fn file_name(text: &str) -> String {
 
 pub struct Artifacts {
     root: PathBuf,
+    builder: Builder,
     /// The current problem's folder stays open, or its list of files would be read again for each variant.
     open: Option<Folder>,
 }
 
 impl Artifacts {
-    pub fn create(root: &Path) -> Result<Self> {
+    pub fn create(root: &Path, cancellation: &Cancellation) -> Result<Self> {
         std::fs::create_dir_all(root).map_err(Error::input).at(format_args!("--keep {}", root.display()))?;
-        Ok(Self { root: root.into(), open: None })
+        Ok(Self { root: root.into(), builder: Builder::new(cancellation.clone()), open: None })
     }
 
     pub fn write(&mut self, problem: &str, solution: &str, unit: &Unit, is_built: bool) -> Result<()> {
@@ -46,7 +48,7 @@ impl Artifacts {
                 Target::Hip { .. } => "hsaco",
                 Target::Cpu { .. } | Target::Scripted => "so",
             };
-            let binary = Builder::default().build(unit)?;
+            let binary = self.builder.build(unit)?;
             write_file(folder, &format!("{stem}.{extension}"), &binary.code, &original)?;
         }
         Ok(())

@@ -1,4 +1,5 @@
-//! The device's ceilings: its peak bandwidth and arithmetic. They are measured once for each kind of device, and cached.
+//! The device's ceilings: its peak bandwidth and arithmetic. They are measured once for each kind of device, and
+//! cached.
 
 use kernmark_plugin_api::{Level, Values};
 use serde_json::json;

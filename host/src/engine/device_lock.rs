@@ -1,7 +1,8 @@
 //! Runs that share a device take turns, a problem at a time, so that neither disturbs the other's timings.
 //!
-//! The lock is a name among Linux's abstract sockets. Unlike a file, it has no folder, owner or mode that could keep two
-//! runs from meeting, it vanishes with its holder, and the system tells who that is even while the holder is suspended.
+//! The lock is a name among Linux's abstract sockets. Unlike a file, it has no folder, owner or mode that could keep
+//! two runs from meeting, it vanishes with its holder, and the system tells who that is even while the holder is
+//! suspended.
 
 use std::io::{self, ErrorKind, Read};
 use std::os::fd::AsRawFd;

@@ -186,7 +186,8 @@ fn of_recipe(recipe: &Recipe) -> Fields {
         .with("code", recipe.unit().map_or_else(|| recipe.code.key(), |unit| unit.fields().key()))
 }
 
-/// A compiler that fails doesn't say what it has read. So a stored build error counts only while its message is the same.
+/// A compiler that fails doesn't say what it has read. So a stored build error counts only while its message is the
+/// same.
 fn of_build(built: &Result<Built>) -> Key {
     match built {
         Ok(built) => built.dependencies,
@@ -221,8 +222,8 @@ pub fn is_same_code(recipe: &Recipe, values: &Values) -> Option<bool> {
     Some(values.text(provenance::CODE_HASH)? == code_hash(recipe, None) && files.lines().all(is_unchanged))
 }
 
-/// Computes the `recipe` that release 0.1.0 wrote into its journals. It holds the text of `kernmark.h` and of the headers that
-/// this includes: a change to those needs a copy of the old ones here.
+/// Computes the `recipe` that release 0.1.0 wrote into its journals. It holds the text of `kernmark.h` and of the
+/// headers that this includes: a change to those needs a copy of the old ones here.
 pub fn recipe_digest_of_0_1(recipe: &Recipe) -> String {
     let code = match &recipe.code {
         Code::Source(unit) => {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use kernmark_plugin_api::Values;
 
 use crate::device::Choice;
-use crate::error::{At, Result};
+use crate::error::{At, Result, bail_input};
 use crate::folders;
 use crate::journal::JournalIndex;
 use crate::kernel_file::{Only, Pins};
@@ -94,6 +94,21 @@ pub struct CommandLine {
 }
 
 impl RunOptions {
+    /// Refuses values that no run could work with. The command line has refused them already, in its own words.
+    pub(super) fn check(&self) -> Result<()> {
+        let MeasureOptions { syncs, enqueues, once, .. } = self.measure;
+        if enqueues == 0 || syncs == Some(0) {
+            bail_input!("`enqueues` and `syncs` have to be at least 1");
+        }
+        if !(self.race.error_rate > 0.0 && self.race.error_rate < 1.0) {
+            bail_input!("`error_rate` has to be between 0 and 1");
+        }
+        if self.resume && (self.out.is_none() || once) {
+            bail_input!("`resume` needs `out`, and doesn't go with `once`");
+        }
+        Ok(())
+    }
+
     /// Gives `out`, or makes a new folder in the user's state folder.
     pub(crate) fn folder(&self) -> Result<PathBuf> {
         if let Some(out) = &self.out {
@@ -127,7 +142,8 @@ impl RunOptions {
 }
 
 impl Selection {
-    /// Lists the journal's problems that this selection leaves out. They aren't measured again, but stay in the reports.
+    /// Lists the journal's problems that this selection leaves out. They aren't measured again, but stay in the
+    /// reports.
     pub(crate) fn problems_to_keep(&self, earlier: &JournalIndex, pass: u64) -> Vec<String> {
         match earlier.passes.get(pass as usize) {
             Some(pass) if !self.problems.is_empty() => {
@@ -161,4 +177,25 @@ impl CommandLine {
 
 fn quote(words: &[String]) -> String {
     shlex::Quoter::new().allow_nul(true).join(words.iter().map(String::as_str)).expect("only a NUL can't be quoted")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn options_that_a_program_gives_are_checked() {
+        let mistakes: [fn(&mut RunOptions); 4] = [
+            |options| options.measure.enqueues = 0,
+            |options| options.measure.syncs = Some(0),
+            |options| options.race.error_rate = f64::NAN,
+            |options| options.resume = true,
+        ];
+        for mistake in mistakes {
+            let mut options = RunOptions::default();
+            assert!(options.check().is_ok());
+            mistake(&mut options);
+            assert!(options.check().is_err());
+        }
+    }
 }

@@ -11,18 +11,15 @@ use crate::journal::{self, Header, Moment, Record};
 use crate::plugins::Kind;
 use crate::worker::client::CallResult;
 
-/// Describes a pass for the plugins. The timer's values and the number of problems are added later.
+/// Describes a pass for the plugins. The timer, the shard and the number of problems are added later.
 pub fn describe(context: &RunContext, index: u64) -> Run {
-    let mut values = Values::new()
+    let values = Values::new()
         .with("version", env!("CARGO_PKG_VERSION"))
         .with("started", format!("{:.0}", jiff::Timestamp::now()))
         .with("out", &*context.settings.out_dir)
         .with("enqueues", u64::from(context.options.measure.enqueues))
         .with("once", context.options.measure.once)
         .with(provenance::CONDITIONS, conditions::name(context));
-    if let Some(shard) = &context.shard {
-        values.set("shard", format!("{} of {}", shard.id.number, shard.id.count));
-    }
     Run {
         index,
         problem_count: 0,

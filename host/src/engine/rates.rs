@@ -24,7 +24,8 @@ pub struct RateCalculator<'a> {
 }
 
 impl RateCalculator<'_> {
-    /// Gives a row its samples, time and rates. The time comes from `corrected`: the samples without the device's drift.
+    /// Gives a row its samples, time and rates. The time comes from `corrected`: the samples without the device's
+    /// drift.
     pub fn set_time(&self, row: &mut Row, samples: &[f64], corrected: &[f64]) {
         let time_us = typical(corrected).max(MIN_TIME_US);
         remove_time(row);

@@ -14,6 +14,7 @@ use crate::error::Result;
 use crate::journal::{ProblemRecords, RankingRecord, Record, ResultRecord, replay};
 use crate::plugins::Note;
 use crate::ranking;
+use crate::worker::client::CallResult;
 
 impl RunContext {
     /// Whether a stored row with these values is a fact about its solution, and needn't be measured again.
@@ -75,7 +76,7 @@ impl Engine {
     }
 
     /// Adds the journal's results of the solutions that this run hasn't tried, unless those results are outdated.
-    pub(super) fn keep_earlier_results(&mut self, run: &mut ProblemRun, solutions: Solutions) -> Result<()> {
+    pub(super) fn keep_earlier_results(&mut self, run: &mut ProblemRun, solutions: Solutions) -> CallResult<()> {
         let Solutions { mut fingerprinter, unselected, earlier, .. } = solutions;
         if earlier.is_empty() {
             return Ok(());
@@ -100,6 +101,9 @@ impl Engine {
                 id.pin_binary(&mut planned);
                 let provenance = id.values(&planned);
                 self.reuse_result(run, result, planned, &provenance)?;
+            } else {
+                // If the compiler was cancelled, the result only seems to be outdated.
+                self.check_cancellation()?;
             }
         }
         Ok(())
@@ -168,7 +172,8 @@ impl Engine {
         Ok(true)
     }
 
-    /// A solution that has failed in an earlier race or in the winner's checks stays failed. Returns those rows' indices.
+    /// A solution that has failed in an earlier race or in the winner's checks stays failed. Returns those rows'
+    /// indices.
     pub(super) fn restore_failures(&self, run: &mut ProblemRun) -> BTreeSet<usize> {
         let mut restored = BTreeSet::new();
         for (index, fingerprint) in run.fingerprints.iter().enumerate() {

@@ -63,10 +63,14 @@ impl Engine {
     /// Opens the journal, and starts the worker and the compilers. Returns the problems that have to be run.
     fn start(workload: Workload, cancellation: &Cancellation) -> CallResult<(Self, Vec<Problem>)> {
         let Workload { options, chain, mut problems, .. } = workload;
-        let artifacts = options.keep.as_deref().map(Artifacts::create).transpose()?;
+        let artifacts = options.keep.as_deref().map(|folder| Artifacts::create(folder, cancellation)).transpose()?;
         let database = options.skip_known.then(|| Database::of_chain(&chain).at("--skip-known")).transpose()?;
         let out = options.folder()?;
         let journal = Journal::open(&out, options.resume)?;
+        // Reading a long journal takes a while, and a finished run should stay finished if it is cancelled by then.
+        if cancellation.is_cancelled() {
+            return Err(CallError::Cancelled);
+        }
         let seed = options.choose_seed(journal.earlier.passes.first().map(|pass| pass.run.seed));
 
         let settings = Settings {
@@ -130,6 +134,9 @@ impl Engine {
         }
         let timer = self.worker.await_timer()?;
         self.run.values.merge(&timer);
+        if let Some(shard) = &self.context.shard {
+            self.run.values.set("shard", format!("{} of {}", shard.id.number, shard.id.count));
+        }
 
         let all_problems = problems.len();
         if let Some(database) = database {

@@ -18,7 +18,8 @@ use crate::worker::protocol::ProblemRequest;
 type StoredResults = HashMap<String, Vec<Values>>;
 
 impl Engine {
-    /// Removes the problems that the database has. A problem that the journal has begun stays, so that reports are whole.
+    /// Removes the problems that the database has. A problem that the journal has begun stays, so that reports are
+    /// whole.
     pub(super) fn skip_known(&mut self, mut database: Database, problems: &mut Vec<Problem>) -> CallResult<()> {
         let (path, measured) = database.measured_problems(&self.context.device)?;
         let stored = results_by_problem(&database);

@@ -37,6 +37,7 @@ pub struct Workload {
 impl Workload {
     /// Reads the inputs and the kernel files. Every mistake that can be found without a device is refused here.
     pub fn read(registry: &'static Registry, mut options: RunOptions) -> Result<Self> {
+        options.check()?;
         let protected_inputs = protect_inputs(&options.selection.inputs, options.out.as_deref());
         let chain = Chain::new(registry, &options.chain)?;
         let libraries = chain.plugins(Kind::Library, None)?;

@@ -24,12 +24,13 @@ struct Unpacked {
 
 /// Gives the folder of the stock kernels. The first call unpacks them if need be.
 pub fn stock() -> Result<&'static Path> {
-    static UNPACKED: OnceLock<Result<Unpacked>> = OnceLock::new();
-    let unpack = || {
-        let cache = super::cache()?;
-        unpack(&cache).at(format_args!("the cache {} (set KERNMARK_CACHE to move it)", cache.display()))
-    };
-    UNPACKED.get_or_init(unpack).as_ref().map(|unpacked| unpacked.folder.as_path()).map_err(Clone::clone)
+    static UNPACKED: OnceLock<Unpacked> = OnceLock::new();
+    if let Some(unpacked) = UNPACKED.get() {
+        return Ok(&unpacked.folder);
+    }
+    let cache = super::cache()?;
+    let unpacked = unpack(&cache).at(format_args!("the cache {} (set KERNMARK_CACHE to move it)", cache.display()))?;
+    Ok(&UNPACKED.get_or_init(|| unpacked).folder)
 }
 
 fn unpack(cache: &Path) -> io::Result<Unpacked> {

@@ -22,5 +22,3 @@ pub use planner::{Planner, Unfit};
 pub use recipe::{ArgumentValue, Code, Launch, Recipe};
 pub use space::{Only, Pins, Space, Variant, tunable_value};
 pub use table::MAX_ALIGNMENT;
-
-pub use crate::compile::is_identifier;

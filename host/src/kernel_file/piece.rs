@@ -19,7 +19,8 @@ pub struct Piece {
     pub problem: Problem,
     /// The extra outputs that the checks name.
     pub extras: Vec<Tensor>,
-    /// Where each tensor starts within the whole tensor, in elements. The problem's tensors come first, then the extras.
+    /// Where each tensor starts within the whole tensor, in elements. The problem's tensors come first, then the
+    /// extras.
     pub offsets: Vec<u64>,
 }
 

@@ -52,7 +52,8 @@ pub enum ArgumentValue {
 }
 
 impl Launch {
-    /// Lays out the launch's arguments. `operand` gives an operand's kind and address, and `encode` encodes a tensor map.
+    /// Lays out the launch's arguments. `operand` gives an operand's kind and address, and `encode` encodes a tensor
+    /// map.
     pub fn arguments(
         &self,
         problem_block: &ArgumentBlock,

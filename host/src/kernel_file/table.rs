@@ -9,7 +9,8 @@ use kernmark_plugin_api::{DataType, Precision, Value};
 use serde::Deserialize;
 
 use super::options::Options;
-use super::{is_identifier, tensor_map};
+use super::tensor_map;
+use crate::compile::is_identifier;
 use crate::error::{Error, Result, bail_input};
 
 pub const MAX_ALIGNMENT: u64 = 4096;

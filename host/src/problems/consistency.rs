@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use kernmark_plugin_api::{Access, Argument, Check, Contents, DataType, MAX_RANK, Problem, RSome, Tensor, is_reserved};
 
+use crate::compile::is_identifier;
 use crate::error::{At, Result, bail_input};
-use crate::kernel_file::is_identifier;
 
 /// Names that mean something else in a kernel file.
 const RESERVED: [&str; 3] = ["arguments", "workspace", "device"];

@@ -1,4 +1,5 @@
-//! The worker: a process that holds the device, the validators and the libraries, and carries out the engine's commands.
+//! The worker: a process that holds the device, the validators and the libraries, and carries out the engine's
+//! commands.
 //!
 //! The engine sends a command through `client/`, `serve.rs` receives it, and [`Worker::execute`] dispatches it. To
 //! follow a launch from there, read `solution.rs` for a solution's steps, and then `batch.rs`, which times the launch.

@@ -30,7 +30,7 @@ pub struct ProblemState {
     workspace: Option<Buffer>,
     /// Each solution's kernels, by the solution's name.
     loaded: HashMap<String, Kernels>,
-    /// The solutions for which the timer's gate has given up twice in a row.
+    /// The solutions for which the timer's gate has timed out twice in a row.
     pub ungated: HashSet<String>,
 }
 

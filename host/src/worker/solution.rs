@@ -114,7 +114,7 @@ impl Worker {
             let candidate = &candidates[index];
             let report = &mut reports[index];
             let name = candidate.solution.name.as_str();
-            // The timer's gate gives up if the host is late, or if the solution waits for the stream. The host is in
+            // The timer's gate times out if the host is late, or if the solution waits for the stream. The host is in
             // time on a second attempt, but such a solution never is.
             let mut may_retry = !state.ungated.contains(name);
             loop {

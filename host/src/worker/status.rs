@@ -1,4 +1,5 @@
-//! What a worker is doing. This lies in memory that it shares with the engine, since a dead or hung worker can't be asked.
+//! What a worker is doing. This lies in memory that it shares with the engine, since a dead or hung worker can't be
+//! asked.
 
 use std::fs::File;
 use std::os::unix::fs::FileExt;

@@ -75,7 +75,8 @@ pub struct Tensors {
 
 struct Slot {
     buffer: Buffer,
-    /// A copy of the data that the problem brings for this tensor. Its elements are restored from here, but not its gaps.
+    /// A copy of the data that the problem brings for this tensor. Its elements are restored from here, but not its
+    /// gaps.
     data: Option<Allocation>,
     /// What a read-only input is known to hold, so that the same contents aren't written again.
     known_contents: Cell<Option<Fill>>,

@@ -27,7 +27,7 @@ KM_INLINE void raise_to(u64* total, u64 value) {
 // Doubles that aren't negative are ordered like their bits.
 KM_INLINE void raise_to(double* total, double value) { raise_to((u64*)total, km::bit_cast<u64>(value)); }
 
-struct Sightings {
+struct Occurrences {
   u64 count;
   u64 first_inverted;  // so that it starts at 0 and only grows
   u64 last;
@@ -38,7 +38,7 @@ struct Sightings {
     if (place > last) last = place;
   }
 
-  KM_INLINE void merge_into(Sightings* total) const {
+  KM_INLINE void merge_into(Occurrences* total) const {
     add_to(&total->count, count);
     raise_to(&total->first_inverted, first_inverted);
     raise_to(&total->last, last);

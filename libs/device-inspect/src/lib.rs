@@ -16,17 +16,17 @@ pub use inspector::{Inspector, Tallies, with_header};
 pub use poison::{huge, stale};
 pub use walk::{Walk, Words};
 
-/// How often a kernel found something, and the first and last position. Mirrors `Sightings` in `inspect.h`.
+/// How often a kernel found something, and the first and last position. Mirrors `Occurrences` in `inspect.h`.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
-pub struct Sightings {
+pub struct Occurrences {
     pub count: u64,
     /// Stored inverted, so that a zeroed record is empty and the kernels only need an atomic maximum.
     first_inverted: u64,
     pub last: u64,
 }
 
-impl Sightings {
+impl Occurrences {
     pub fn new(count: u64, first: u64, last: u64) -> Self {
         Self { count, first_inverted: !first, last }
     }

@@ -3,7 +3,8 @@
 use std::fs::{self, Metadata};
 use std::path::{Path, PathBuf};
 
-/// Lists everything but folders, at any depth, sorted by path. Links are not followed, and unreadable entries are skipped.
+/// Lists everything but folders, at any depth, sorted by path. Links are not followed, and unreadable entries are
+/// skipped.
 pub fn files_under(path: &Path) -> Vec<(PathBuf, Metadata)> {
     let Ok(metadata) = fs::symlink_metadata(path) else { return Vec::new() };
     if !metadata.is_dir() {

@@ -31,11 +31,11 @@ pub struct Row {
     pub solution: String,
     pub status: Status,
     pub reason: Option<String>,
-    pub kernels: Vec<Entry>,
+    pub kernels: Vec<EntryPoint>,
 }
 
 #[derive(Serialize)]
-pub struct Entry {
+pub struct EntryPoint {
     entry: String,
     #[serde(flatten)]
     description: Option<Description>,
@@ -60,7 +60,7 @@ impl Row {
         };
         for (entry, symbol) in entries.iter().zip(&binary.symbols) {
             let description = target.describe(&binary.code, symbol);
-            self.kernels.push(Entry { entry: entry.clone(), description, args: None });
+            self.kernels.push(EntryPoint { entry: entry.clone(), description, args: None });
         }
         self
     }
@@ -112,7 +112,7 @@ impl Row {
     }
 
     fn lines(&self) -> impl Iterator<Item = [String; 6]> {
-        self.kernels.iter().map(|Entry { entry, description, .. }| {
+        self.kernels.iter().map(|EntryPoint { entry, description, .. }| {
             let [registers, spills, shared] = match description {
                 Some(usage) => [usage.registers, usage.spill_bytes, usage.shared_bytes].map(|count| count.to_string()),
                 None => ["?"; 3].map(String::from),

@@ -38,18 +38,21 @@ struct Variant {
 impl BuildSession {
     pub fn start(options: &Options) -> Result<Self> {
         let (device, target) = options.arch.device(options.compute_units)?;
-        let artifacts = options.keep.as_deref().map(Artifacts::create).transpose()?;
-        let session = Self {
+        let cancellation = Cancellation::new();
+        let mut session = Self {
             device,
             target,
             rows: Vec::new(),
             prints_json: options.json,
-            pool: Pool::start(&Cancellation::new()),
-            artifacts,
+            pool: Pool::start(&cancellation),
+            artifacts: None,
             builder: Builder::default(),
             seen: HashSet::new(),
         };
         session.check_architecture()?;
+        if let Some(folder) = &options.keep {
+            session.artifacts = Some(Artifacts::create(folder, &cancellation)?);
+        }
         Ok(session)
     }
 

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use kernmark_plugin_api::Status;
 
 use super::noise::{Noise, Timing};
-use super::summary::{Entry, RunSummary, Solutions};
+use super::summary::{RowSummary, RunSummary, Solutions};
 
 /// The verdicts are in order, from the most to the least in need of attention.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -77,7 +77,7 @@ pub fn pair<'a>(runs: [&'a RunSummary; 2], has_solutions: bool) -> Vec<Line<'a>>
 }
 
 impl<'a> Line<'a> {
-    pub fn entries(&self) -> [Option<&'a Entry>; 2] {
+    pub fn entries(&self) -> [Option<&'a RowSummary>; 2] {
         self.sides.map(|side| match self.solution {
             Some(name) => side?.entries.get(name),
             None => side?.winner(),

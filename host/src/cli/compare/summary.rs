@@ -12,7 +12,7 @@ use crate::journal::JournalIndex;
 use crate::journal::replay::final_rows;
 
 /// What a comparison needs of one row.
-pub struct Entry {
+pub struct RowSummary {
     pub name: String,
     pub status: Status,
     pub reason: String,
@@ -23,7 +23,7 @@ pub struct Entry {
 /// A problem's solutions by their names, without those that were skipped.
 #[derive(Default)]
 pub struct Solutions {
-    pub entries: IndexMap<String, Entry>,
+    pub entries: IndexMap<String, RowSummary>,
     winner: Option<String>,
 }
 
@@ -45,7 +45,7 @@ struct Methods {
     validator_options: BTreeSet<String>,
 }
 
-impl Entry {
+impl RowSummary {
     fn of(row: &Row) -> Self {
         Self {
             name: row.solution.name.to_string(),
@@ -59,14 +59,14 @@ impl Entry {
 
 impl Solutions {
     fn of(rows: &[Row]) -> Self {
-        let entries = rows.iter().filter(|row| row.status != Status::Skipped).map(Entry::of);
+        let entries = rows.iter().filter(|row| row.status != Status::Skipped).map(RowSummary::of);
         Self {
             entries: entries.map(|entry| (entry.name.clone(), entry)).collect(),
             winner: rows.iter().find(|row| row.winner).map(|row| row.solution.name.to_string()),
         }
     }
 
-    pub fn winner(&self) -> Option<&Entry> {
+    pub fn winner(&self) -> Option<&RowSummary> {
         self.entries.get(self.winner.as_ref()?)
     }
 }

@@ -15,11 +15,11 @@ const NT_AMDGPU_METADATA: u32 = 32;
 #[derive(Deserialize)]
 struct Metadata {
     #[serde(rename = "amdhsa.kernels")]
-    kernels: Vec<Entry>,
+    kernels: Vec<KernelMetadata>,
 }
 
 #[derive(Deserialize)]
-struct Entry {
+struct KernelMetadata {
     #[serde(rename = ".name")]
     name: String,
     #[serde(rename = ".args", default)]
@@ -45,7 +45,7 @@ struct Argument {
 /// Returns `None` for a compressed bundle, and for a code object that is older than this form of metadata.
 pub fn describe(code: &[u8], arch: &str, symbol: &str) -> Option<Description> {
     let code = if code.starts_with(BUNDLE) { unbundle(code, arch)? } else { code };
-    let Entry { arguments, registers, spill_bytes, shared_bytes, .. } =
+    let KernelMetadata { arguments, registers, spill_bytes, shared_bytes, .. } =
         notes(code)?.flat_map(|metadata| metadata.kernels).find(|entry| entry.name == symbol)?;
     // The runtime fills in the hidden arguments, such as the grid's size.
     let given = arguments.into_iter().filter(|argument| !argument.kind.starts_with("hidden_"));

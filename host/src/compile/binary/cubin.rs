@@ -4,7 +4,8 @@ use object::{Object, ObjectSection, ObjectSymbol};
 
 use super::{Description, Parameter};
 
-/// The format of an attribute that has a length and then a value. Other formats have their value in place of the length.
+/// The format of an attribute that has a length and then a value. Other formats have their value in place of the
+/// length.
 const WITH_LENGTH: u8 = 4;
 /// `EIATTR_KPARAM_INFO` and `EIATTR_KPARAM_INFO_V2`. A kernel has one of them for each parameter.
 const PARAMETER: u8 = 0x17;

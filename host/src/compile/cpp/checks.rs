@@ -1,6 +1,7 @@
 //! How a solution is compiled so that the emulator can check it.
 //!
-//! The compiler instruments the solution as for two of its sanitizers, and `kernels/host/hooks.cpp` replaces their libraries.
+//! The compiler instruments the solution as for two of its sanitizers, and `kernels/host/hooks.cpp` replaces their
+//! libraries.
 
 use std::path::Path;
 use std::process::Command;

@@ -1,4 +1,5 @@
-//! Builds a reference with rounding noise. Its source is rewritten to compute with the number type of `kernmark_noise.h`.
+//! Builds a reference with rounding noise. Its source is rewritten to compute with the number type of
+//! `kernmark_noise.h`.
 
 mod declarations;
 mod kind;
@@ -20,8 +21,8 @@ const ENTRIES: [&str; 2] = ["kernmark_noise_configure", "kernmark_noise_tag"];
 /// The low bits of a double in which `km::noise::Real` keeps its tag.
 const TAG_MASK: u64 = 0xffff;
 
-/// The units that a problem is likely to need of its reference, so that they can be compiled ahead. A prebuilt reference
-/// has no unit.
+/// The units that a problem is likely to need of its reference, so that they can be compiled ahead. A prebuilt
+/// reference has no unit.
 pub fn units(problem: &Problem, reference: Option<&Unit>) -> Vec<Unit> {
     let Some(plain) = reference else { return Vec::new() };
     let mut units = vec![plain.clone()];

@@ -1,6 +1,7 @@
 //! Puts `km::noise::Real` in place of a source's floating-point types and literals.
 //!
-//! The rewriter goes by tokens and knows no types, so the compiler may refuse the result. The caller then does without noise.
+//! The rewriter goes by tokens and knows no types, so the compiler may refuse the result. The caller then does without
+//! noise.
 
 use std::ops::Range;
 

@@ -77,7 +77,8 @@ fn candidates() -> impl Iterator<Item = PathBuf> {
     std::iter::once(NAME.into()).chain(files.filter(|file| file.exists()))
 }
 
-/// Loads a driver, and returns the code of `cuInit`. A stub is unloaded again, so that no library takes it for the driver.
+/// Loads a driver, and returns the code of `cuInit`. A stub is unloaded again, so that no library takes it for the
+/// driver.
 fn initialise(file: &Path) -> Result<u32> {
     let library = libraries::open(file)?;
     // SAFETY: that is its type, and the driver is trusted.

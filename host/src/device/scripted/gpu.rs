@@ -177,7 +177,8 @@ impl Gpu {
         Ok(())
     }
 
-    /// With the profiler, the mark ends a sample. Without it, the mark is only an empty kernel. Returns the host's wait.
+    /// With the profiler, the mark ends a sample. Without it, the mark is only an empty kernel. Returns the host's
+    /// wait.
     fn run_mark(&mut self) -> f64 {
         if self.records_us.is_none() {
             self.add_work(self.empty_kernel_us);

@@ -1,7 +1,7 @@
 //! A device that runs nothing and reads its times from a script, for testing and measuring the loop itself.
 //!
-//! A launch takes as many microseconds as its last parameter says, if that is an `f64`. Memory reads as zeros. The timer
-//! is the real [`GpuTimer`], so every test on this device runs a GPU's sequence of calls.
+//! A launch takes as many microseconds as its last parameter says, if that is an `f64`. Memory reads as zeros. The
+//! timer is the real [`GpuTimer`], so every test on this device runs a GPU's sequence of calls.
 
 mod gpu;
 mod script;
@@ -113,7 +113,8 @@ impl Backend for Scripted {
         }
         let next_address = self.next_address.get();
         let timer = GpuTimer::new(self, self.fake_stream(), options, &kernels::build(self.target(), builder)?)?;
-        // Addresses seed `run_noise`, so the evictor's buffer must not shift them. No memory is real, so it can overlap.
+        // Addresses seed `run_noise`, so the evictor's buffer must not shift them. No memory is real, so it can
+        // overlap.
         self.next_address.set(next_address);
         Ok(Box::new(timer))
     }

@@ -14,8 +14,8 @@
 //! **To time a new kind of GPU,** implement [`Stream`], and return a [`GpuTimer`] from the back end's
 //! [`Backend::timer`](super::Backend::timer). `hip/stream.rs` is a short example.
 //!
-//! **To add a timer that isn't based on a stream,** implement [`Timer`] in a new file here, as `cpu.rs` does, and return
-//! it from `Backend::timer`.
+//! **To add a timer that isn't based on a stream,** implement [`Timer`] in a new file here, as `cpu.rs` does, and
+//! return it from `Backend::timer`.
 //!
 //! **To add a timing method** (a value of `--timer`):
 //! 1. Add a variant to [`Method`], and its name to `--timer` in `cli/args.rs`.

@@ -20,7 +20,8 @@ pub struct Dropped<'a> {
 
 /// Gives the indices of the chosen solutions. `dropped` is sorted from fast to slow.
 ///
-/// 1. A few solutions of the smallest families are chosen, since those are a user's own kernels and not a sweep's variants.
+/// 1. A few solutions of the smallest families are chosen, since those are a user's own kernels and not a sweep's
+///    variants.
 /// 2. Cheap solutions are chosen, up to a quarter of the race's time.
 /// 3. On a device with outliers, a solution is chosen if its first samples may all have been outliers of a contender.
 pub fn choose(dropped: &[Dropped], leader_us: f64, has_outliers: bool, rules: RaceRules) -> Vec<usize> {

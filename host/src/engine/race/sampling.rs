@@ -51,7 +51,8 @@ impl RaceRules {
         MARGIN.max(1.5 * self.resolution_us / median(samples))
     }
 
-    /// Makes one test. The samples have to be from the same rounds, and must have had no part in choosing either solution.
+    /// Makes one test. The samples have to be from the same rounds, and must have had no part in choosing either
+    /// solution.
     pub fn is_slower(self, samples: &[f64], than: &[f64]) -> bool {
         exceeds(samples, than, self.margin(than), self.error_rate)
     }
@@ -185,7 +186,8 @@ impl<'a, E, F: FnMut(&[usize]) -> Result<Vec<f64>, E>> Rounds<'a, F> {
         Ok(())
     }
 
-    /// Sorts the active solutions from fast to slow. The device drifts between rounds, so only ratios within a round count.
+    /// Sorts the active solutions from fast to slow. The device drifts between rounds, so only ratios within a round
+    /// count.
     fn by_speed(&self) -> Vec<usize> {
         let mut round_medians = Vec::new();
         for round in 0..self.samples[self.active[0]].len() {

@@ -13,7 +13,8 @@ use crate::engine::rates::MIN_TIME_US;
 use crate::ranking;
 use crate::statistics::{median, worst_outlier};
 
-/// A solution whose first samples are over this many times the best one's is dropped. A cold device is 1.3 times slower.
+/// A solution whose first samples are over this many times the best one's is dropped. A cold device is 1.3 times
+/// slower.
 const CUTOFF: f64 = 1.5;
 /// A CPU is shared with other programs, which can slow several samples in a row.
 const CUTOFF_ON_CPU: f64 = 4.0;

@@ -1,4 +1,5 @@
-//! Finds a solution whose launches ignore their inputs, because it has its answer from set-up or from an earlier launch.
+//! Finds a solution whose launches ignore their inputs, because it has its answer from set-up or from an earlier
+//! launch.
 //!
 //! Ordinary batches on other draws find such a solution too, unless its set-up sees each draw or no input is random.
 //! The launches here are hidden from the validators, since the inputs change after set-up, which no batch's inputs do.

@@ -1,4 +1,5 @@
-//! The expected outputs. They are computed on the device once for each set of inputs, or piece by piece if memory is short.
+//! The expected outputs. They are computed on the device once for each set of inputs, or piece by piece if memory is
+//! short.
 
 mod noise;
 mod noisy_program;

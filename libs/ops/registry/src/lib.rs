@@ -155,7 +155,7 @@ fn words(name: &str) -> Vec<String> {
 
 impl<'a> Fields<'a> {
     /// The number of calls, which every operation has as a field.
-    fn calls(&self) -> Result<u64> {
+    pub fn calls(&self) -> Result<u64> {
         Ok(self.whole("calls")?.unwrap_or(1))
     }
 

@@ -55,10 +55,6 @@ pub fn product(fields: &Fields) -> Result<Product> {
     })
 }
 
-pub fn calls(fields: &Fields) -> Result<u64> {
-    fields.calls()
-}
-
 pub(crate) fn spmv(fields: &Fields) -> Result<Problem> {
     let product = product(fields)?;
     let calls = fields.calls()?;

@@ -1,4 +1,5 @@
-//! Reporter and database: the passing solutions of each problem, in MIOpen's find-db format. See docs/reference/find-db.md.
+//! Reporter and database: the passing solutions of each problem, in MIOpen's find-db format. See
+//! docs/reference/find-db.md.
 
 mod changes;
 mod database;

@@ -37,7 +37,8 @@ pub fn has_system_name(path: &Path) -> bool {
     device.starts_with("gfx") && (is_find_db || kind == "db.txt")
 }
 
-/// Whether a database is MIOpen's. A system database's name isn't enough, since kernmark uses that name for AMD GPUs too.
+/// Whether a database is MIOpen's. A system database's name isn't enough, since kernmark uses that name for AMD GPUs
+/// too.
 pub fn owns(path: &Path, contents: &[u8]) -> bool {
     let is_users = USER_ENDINGS.iter().any(|ending| name(path).ends_with(ending));
     is_users || (has_system_name(path) && (is_in_system_folder(path) || has_its_solvers(contents)))

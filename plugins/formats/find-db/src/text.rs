@@ -6,7 +6,8 @@ use kernmark_text::Omissions;
 
 use crate::item::{self, Item, split};
 
-/// The lines that aren't blank, with their numbers. They stay bytes, so that invalid text can be written back unchanged.
+/// The lines that aren't blank, with their numbers. They stay bytes, so that invalid text can be written back
+/// unchanged.
 pub fn lines(contents: &[u8]) -> impl Iterator<Item = (u64, &[u8])> {
     let mut number = 1;
     let mut start = 0;

@@ -101,8 +101,8 @@ impl Notes {
         precision
     }
 
-    /// The engine's algorithm by MIOpen's name, and its amplification if it has any. The notes can't tell other algorithms
-    /// apart.
+    /// The engine's algorithm by MIOpen's name, and its amplification if it has any. The notes can't tell other
+    /// algorithms apart.
     pub fn values(&self, conv: &Conv) -> Values {
         let kind = if self.is_winograd() {
             "Winograd"

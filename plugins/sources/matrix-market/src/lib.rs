@@ -47,7 +47,7 @@ impl Plugin for MatrixMarket {
                 given.set(field, value);
             }
         }
-        Ok(Self { product: sparse::product(&given)?, calls: sparse::calls(&given)?, log: setup.log()? })
+        Ok(Self { product: sparse::product(&given)?, calls: given.calls()?, log: setup.log()? })
     }
 }
 

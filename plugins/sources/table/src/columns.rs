@@ -46,7 +46,8 @@ impl<'a> Columns<'a> {
         Ok(columns)
     }
 
-    /// Refuses a header that also fits another operation, unless this operation has all the fields that the other needs.
+    /// Refuses a header that also fits another operation, unless this operation has all the fields that the other
+    /// needs.
     fn check_operation(&self, names: &[&str]) -> Result<()> {
         let Table { operation, separator, .. } = self.table;
         let header: Vec<_> = names.iter().map(|&name| name.to_owned()).collect();

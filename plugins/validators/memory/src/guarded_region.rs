@@ -1,7 +1,7 @@
 //! An operand with its guard bands, as the kernels of `memory.cu` see it, and what they find there.
 
 use bytemuck::{Pod, Zeroable, bytes_of};
-use kernmark_inspect::{Inspector, Sightings, Walk, Words, counted, element_name};
+use kernmark_inspect::{Inspector, Occurrences, Walk, Words, counted, element_name};
 use kernmark_plugin_api::{Device, Operand, Result, Role};
 
 use crate::patterns;
@@ -9,14 +9,14 @@ use crate::patterns;
 /// The largest guard band on each side. A small workspace may lie in a large allocation.
 const MAX_BAND_BYTES: u64 = 1 << 20;
 
-/// What the `survey` kernel does with an operand's elements. Mirrors `Look` in `memory.cu`.
+/// What the `survey` kernel does with an operand's elements. Mirrors the enum in `memory.cu`.
 enum ElementCheck {
     Nothing,
     Digest,
     Nans,
 }
 
-/// Mirrors `Plot` in `memory.cu`, which explains the fields.
+/// Mirrors the struct in `memory.cu`, which explains the fields.
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub struct GuardedRegion {
@@ -33,14 +33,14 @@ pub struct GuardedRegion {
     element_check: u64,
 }
 
-/// What the `survey` kernel found in one region. Mirrors `Findings` in `memory.cu`.
+/// What the `survey` kernel found in one region. Mirrors `Survey` in `memory.cu`.
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
-pub struct Findings {
-    before: Sightings,
-    after: Sightings,
-    gaps: Sightings,
-    unwritten: Sightings,
+pub struct Survey {
+    before: Occurrences,
+    after: Occurrences,
+    gaps: Occurrences,
+    unwritten: Occurrences,
     pub nans: u64,
     pub digest: u64,
 }
@@ -96,7 +96,7 @@ impl GuardedRegion {
 }
 
 /// Examines every region, with one read from the device for them all.
-pub fn survey(inspector: &mut Inspector, regions: &[GuardedRegion]) -> Result<Vec<Findings>> {
+pub fn survey(inspector: &mut Inspector, regions: &[GuardedRegion]) -> Result<Vec<Survey>> {
     let findings = inspector.tallies(regions.len())?;
     for (index, region) in regions.iter().enumerate() {
         let items = region.items(region.element_check != ElementCheck::Nothing as u64);
@@ -105,7 +105,7 @@ pub fn survey(inspector: &mut Inspector, regions: &[GuardedRegion]) -> Result<Ve
     inspector.read(findings)
 }
 
-impl Findings {
+impl Survey {
     /// One message for each fault.
     pub fn faults(&self, operand: &Operand) -> Vec<String> {
         let name = &operand.name;

@@ -1,9 +1,9 @@
 // Poisons an operand and the memory around it, and looks at what a launch left there.
 
-enum class Look : u64 { nothing, digest, nans };
+enum class ElementCheck : u64 { nothing, digest, nans };
 
 // An operand with its surroundings. Patterns repeat one element over 8 bytes.
-struct Plot {
+struct GuardedRegion {
   Words words;
   u64 element_bytes;
   u64 before, extent, after;  // in words
@@ -11,7 +11,7 @@ struct Plot {
   u64 poison;                 // the pattern in elements that are yet to be written
   u64 signs, carries;         // masks for a floating-point type
   u64 is_fnuz;
-  Look look;
+  ElementCheck check;
 
   KM_INLINE bool holds_elements(u64 offset) const {
 #pragma unroll 1
@@ -51,29 +51,29 @@ struct Plot {
   }
 };
 
-struct Findings {
-  Sightings before, after;    // by distance from the tensor, in elements
-  Sightings gaps, unwritten;  // by offset
+struct Survey {
+  Occurrences before, after;    // by distance from the tensor, in elements
+  Occurrences gaps, unwritten;  // by offset
   u64 nans;
   u64 digest;
 };
 
-__global__ void guard(Plot plot) {
-  plot.for_each_spare([&](i64 offset) { plot.words.fill(offset, plot.guard); });
+__global__ void guard(GuardedRegion region) {
+  region.for_each_spare([&](i64 offset) { region.words.fill(offset, region.guard); });
 }
 
 __global__ void poison(Words words, u64 pattern) {
   km::for_each_index(words.walk.count, [&](u64 index) { words.fill(words.walk.offset(index), pattern); });
 }
 
-__global__ void survey(Plot plot, Findings* total) {
-  Findings found = {};
-  const i64 end = plot.extent * plot.words.bytes / plot.element_bytes;
-  plot.for_each_spare([&](i64 offset) {
-    const Word word = plot.words.load(offset);
-    if (word.low == plot.guard && word.high == plot.guard) return;
-    plot.for_each_element(offset, word, [&](i64 place, u64 bits) {
-      if (bits == plot.element(plot.guard)) return;
+__global__ void survey(GuardedRegion region, Survey* total) {
+  Survey found = {};
+  const i64 end = region.extent * region.words.bytes / region.element_bytes;
+  region.for_each_spare([&](i64 offset) {
+    const Word word = region.words.load(offset);
+    if (word.low == region.guard && word.high == region.guard) return;
+    region.for_each_element(offset, word, [&](i64 place, u64 bits) {
+      if (bits == region.element(region.guard)) return;
       if (place < 0) found.before.see(-place);
       else if (place >= end) found.after.see(place - end + 1);
       else found.gaps.see(place);
@@ -83,16 +83,16 @@ __global__ void survey(Plot plot, Findings* total) {
   found.after.merge_into(&total->after);
   found.gaps.merge_into(&total->gaps);
 
-  if (plot.look == Look::digest) plot.words.add_digest_to(&total->digest);
-  if (plot.look != Look::nans) return;
-  km::for_each_index(plot.words.walk.count, [&](u64 index) {
-    const u64 offset = plot.words.walk.offset(index);
-    const Word word = plot.words.load(offset);
-    if (!plot.has_nan(word.low) && !plot.has_nan(word.high)) return;
-    plot.for_each_element(offset, word, [&](i64 place, u64 bits) {
-      if (!plot.has_nan(bits)) return;
+  if (region.check == ElementCheck::digest) region.words.add_digest_to(&total->digest);
+  if (region.check != ElementCheck::nans) return;
+  km::for_each_index(region.words.walk.count, [&](u64 index) {
+    const u64 offset = region.words.walk.offset(index);
+    const Word word = region.words.load(offset);
+    if (!region.has_nan(word.low) && !region.has_nan(word.high)) return;
+    region.for_each_element(offset, word, [&](i64 place, u64 bits) {
+      if (!region.has_nan(bits)) return;
       // An 8-bit float has no NaN to spare for poison alone.
-      if (plot.element_bytes > 1 && bits == plot.element(plot.poison)) found.unwritten.see(place);
+      if (region.element_bytes > 1 && bits == region.element(region.poison)) found.unwritten.see(place);
       else ++found.nans;
     });
   });

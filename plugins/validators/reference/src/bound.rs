@@ -21,8 +21,9 @@ pub const SPARSE: Inputs = Inputs::Sparse(SPARSE_TERMS);
 /// A Poisson count with that mean exceeds this about once in 10¹⁹ sums.
 pub const SHORT_SUM: u64 = 64;
 
-/// The error allowed for an element e with scale S: `absolute + relative·|e| + ulps·spacing(e) + of_scale·S + of_rms·R
-/// + of_spread·D`. R is the root mean square of the output, and D is how far noise moves the element.
+/// The error allowed for an element e with scale S is
+/// `absolute + relative·|e| + ulps·spacing(e) + of_scale·S + of_rms·R + of_spread·D`.
+/// R is the root mean square of the output, and D is how far noise moves the element.
 ///
 /// The reference, rounded to the output's type, always passes. So a bound of all zeros demands an exact result.
 #[repr(C)]

@@ -76,7 +76,7 @@ struct Survey {
 };
 
 struct Tally {
-  Sightings wrong;      // by index in the walk
+  Occurrences wrong;      // by index in the walk
   u64 nans;             // wrong elements that are NaN
   u64 at_zero;          // wrong elements where 0 is expected
   u64 got_nonzero;      // flags: some element isn't 0,

@@ -4,7 +4,7 @@ use std::mem::offset_of;
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable, bytes_of};
-use kernmark_inspect::{Inspector, Sightings};
+use kernmark_inspect::{Inspector, Occurrences};
 use kernmark_plugin_api::{Device, Error, Expected, Operand, Result, Value};
 
 use crate::bias::Bias;
@@ -42,7 +42,7 @@ struct Comparison {
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 pub struct Tally {
-    pub wrong: Sightings,
+    pub wrong: Occurrences,
     pub nans: u64,
     pub at_zero: u64,
     pub got_nonzero: u64,
@@ -174,7 +174,7 @@ impl Comparison {
         Ok(found)
     }
 
-    fn wrong_within(&self, inspector: &mut Inspector, whole: &Tally, indices: Range<u64>) -> Result<Sightings> {
+    fn wrong_within(&self, inspector: &mut Inspector, whole: &Tally, indices: Range<u64>) -> Result<Occurrences> {
         let tallies = inspector.tallies::<Tally>(1)?;
         inspector.device().write(tallies.address(0), &[whole.measured()])?;
         let window = Self { start: indices.start, count: indices.end - indices.start, ..*self };
