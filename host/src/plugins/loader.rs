@@ -59,8 +59,12 @@ fn full_message(error: &dyn std::error::Error) -> String {
 
 /// Finds the entry's name by reading the file. So a renamed library works, and a library that is no plugin never runs.
 fn entry_symbol(path: &Path) -> Result<String> {
-    let cache = object::ReadCache::new(File::open(path)?);
-    let Ok(file) = object::File::parse(&cache) else { bail_env!("not a plugin: it is not a shared library") };
+    let file = File::open(path)?;
+    // SAFETY: a library must not be rewritten in place while it is in use, since the dynamic loader maps it too.
+    let bytes = unsafe { memmap2::Mmap::map(&file) };
+    let Ok(file) = object::File::parse(bytes.as_deref().unwrap_or_default()) else {
+        bail_env!("not a plugin: it is not a shared library")
+    };
     let exported =
         file.dynamic_symbols().filter(|symbol| symbol.is_definition()).filter_map(|symbol| symbol.name().ok());
     let crates: Vec<_> = exported.filter_map(|name| name.strip_prefix(ENTRY_PREFIX)).collect();

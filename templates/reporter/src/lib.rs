@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::Write;
 
-use kernmark_plugin_api::{About, Error, Event, OptionKind, Plugin, Ranking, Reporter, Result, Setup, export};
+use kernmark_plugin_api::{About, Error, Event, OptionKind, Plugin, Reporter, Result, Row, Setup, export};
 
 export!(reporter: Winners);
 
@@ -29,16 +29,12 @@ impl Plugin for Winners {
 impl Reporter for Winners {
     fn event(&mut self, event: Event) -> Result<()> {
         let Event::Ranking(ranking) = event else { return Ok(()) };
-        let gain = speed_up(ranking).map_or(String::new(), |gain| format!(", {gain:.2}x the baseline"));
+        let time = |row: Option<&Row>| row?.time_us.into_option();
+        let gain = time(ranking.baseline()).zip(time(ranking.winner())).map(|(baseline, winner)| baseline / winner);
+        let gain = gain.map_or(String::new(), |gain| format!(", {gain:.2}x the baseline"));
         let winner = ranking.winner().map_or("nothing", |row| &row.solution.name);
         Ok(writeln!(self.0, "{} is won by {winner}{gain}", ranking.problem.key)?)
     }
-}
-
-fn speed_up(ranking: Ranking) -> Option<f64> {
-    let baseline = ranking.baseline()?.time_us.into_option()?;
-    let winner = ranking.winner()?.time_us.into_option()?;
-    Some(baseline / winner)
 }
 
 #[cfg(test)]
