@@ -74,7 +74,7 @@ Examples:
   kernmark best results
   # Look up one problem in a database
   kernmark best tuned.fdb.txt gemm:m=4096,n=4096,k=4096,type=bf16
-  # Write each winner's source and launch parameters into a folder
+  # After a run on a GPU, write each winner's source and launch parameters into a folder
   kernmark best results --export winners";
 
 pub const MERGE: &str = "\

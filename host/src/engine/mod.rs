@@ -1,4 +1,4 @@
-//! The benchmark loop. Each step is in the file that its comment names. The engine never touches a GPU: it asks a
+//! The benchmark loop. The comment beside a step names the file that has it. The engine never touches a GPU: it asks a
 //! worker, whose side of these steps starts in `worker/mod.rs`.
 
 pub mod artifacts;
@@ -34,41 +34,45 @@ use crate::journal::Moment;
 use crate::worker::client::CallResult;
 
 impl Engine {
-    /// Goes over all problems once, and again for as long as a reporter asks for it.
+    /// Goes over all problems once, and again for as long as a reporter asks for it. `setup.rs` calls this.
     fn run_passes(&mut self, problems: &[Problem]) -> CallResult<()> {
         loop {
             self.begin_pass(problems.len())?; // pass.rs
             let result = self.run_problems(problems);
-            self.end_pass(result)?;
+            self.end_pass(result)?; // pass.rs
             if !self.reporters.need_more_benchmark_runs() {
                 return Ok(());
             }
         }
     }
 
+    /// Runs each problem. The reporters get a problem's beginning and its end even if it has an error.
     fn run_problems(&mut self, problems: &[Problem]) -> CallResult<()> {
         self.prepare_pass()?; // pass.rs
+        let context = self.context.clone();
         for problem in problems {
             let _lock = self.lock_device()?; // device_lock.rs
-            let context = self.context.clone();
             let mut run = ProblemRun::new(&context, problem, self.run.index);
             let solutions = self.list_solutions(&mut run); // problem.rs
-            self.begin_problem(&run, solutions.as_ref().ok())?;
+            self.begin_problem(&run, solutions.as_ref().ok())?; // problem.rs
             let result = solutions.and_then(|solutions| self.run_solutions(&mut run, solutions));
-            self.end_problem(run, result)?;
+            self.end_problem(run, result)?; // problem.rs
         }
         Ok(())
     }
 
+    /// Tries each solution, and tells the search how it did. Then ranks them, unless the journal has their ranking.
     fn run_solutions(&mut self, run: &mut ProblemRun, mut solutions: Solutions) -> CallResult<()> {
-        self.flush_notes(Moment::BeforeSolutions)?;
+        self.report_messages(Moment::BeforeSolutions)?; // setup.rs
+        // queue.rs has `compile_next`.
         while let Some(solution) = self.compile_next(&mut solutions)? {
             let row = self.check_and_time(run, solution)?; // solution.rs
             solutions.queue.learn(row); // queue.rs, search/
         }
         self.keep_earlier_results(run, solutions)?; // resume.rs
-        if !self.restore_ranking(run)? {
-            let changed_rows = self.pick_winner(run)?; // race/
+        let is_ranked = self.restore_ranking(run)?; // resume.rs
+        if !is_ranked {
+            let changed_rows = self.race_and_check_winner(run)?; // race/
             self.record_ranking(run, changed_rows)?; // problem.rs
         }
         Ok(())

@@ -42,9 +42,9 @@ impl Engine {
     /// Tells the worker, and repeats the journal's problems that this run doesn't measure again.
     pub(super) fn prepare_pass(&mut self) -> CallResult<()> {
         let begun = self.worker.begin_run(&self.run);
-        let flushed = self.flush_notes(Moment::BeforeProblems);
+        let reported = self.report_messages(Moment::BeforeProblems);
         begun?;
-        flushed?;
+        reported?;
         Ok(self.keep_earlier_problems(&self.problems_to_keep())?)
     }
 

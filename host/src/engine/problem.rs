@@ -15,6 +15,7 @@ use super::rates::RateCalculator;
 use crate::compile::noise;
 use crate::error::{Fault, Result, bail_env};
 use crate::journal::{Moment, RankingRecord, Record};
+use crate::plugins::Kind;
 use crate::ranking;
 use crate::worker::client::{CallError, CallResult};
 use crate::worker::protocol::{Candidate, Executable, Offer};
@@ -74,6 +75,19 @@ impl<'a> ProblemRun<'a> {
 
     pub fn candidate(&self, row: usize) -> Candidate {
         self.candidates[row].clone().expect("only a row with a time is run again")
+    }
+
+    /// Notes on the winner's row the validators' options that aren't defaults, such as `reference:rtol=0.6`.
+    fn add_validator_options(&mut self) -> Result<()> {
+        let validators = self.context.chain.plugins(Kind::Validator, Some(self.problem))?;
+        let mut options: Vec<_> = validators.iter().flat_map(|validator| validator.options_set_by(|_| true)).collect();
+        options.sort();
+        if !options.is_empty()
+            && let Some(winner) = self.rows.iter_mut().find(|row| row.winner)
+        {
+            winner.values.set("validator_options", options.join(" "));
+        }
+        Ok(())
     }
 }
 
@@ -139,6 +153,7 @@ impl Engine {
 
     /// Writes the ranking to the journal, with the rows that have changed since their results were written.
     pub(super) fn record_ranking(&mut self, run: &mut ProblemRun, changed_rows: BTreeSet<usize>) -> Result<()> {
+        run.add_validator_options()?;
         let notes = std::mem::take(&mut self.worker.notes);
         for note in &notes {
             self.reporters.note(note);
@@ -168,12 +183,12 @@ impl Engine {
             self.notes.push(ranking::settle_unfinished(&mut run.rows));
         }
         let ended = self.worker.end_problem();
-        let flushed = self.flush_notes(Moment::BeforeRanking);
+        let reported = self.report_messages(Moment::BeforeRanking);
         ranking::order(&mut run.rows);
         self.exit.raise(ranking::exit(&run.rows));
         self.reporters.end_problem(run.problem, &run.rows, is_finished);
         result?;
         ended?;
-        Ok(flushed?)
+        Ok(reported?)
     }
 }

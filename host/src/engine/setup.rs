@@ -179,8 +179,8 @@ impl Engine {
         if result.is_ok() && !self.context.is_coordinated {
             self.notes.extend(self.journal.removal_warning());
         }
-        let flushed = self.flush_notes(Moment::BeforeFinalize);
-        result = result.and_then(|()| Ok(flushed.and_then(|()| self.journal.end(self.exit))?));
+        let reported = self.report_messages(Moment::BeforeFinalize);
+        result = result.and_then(|()| Ok(reported.and_then(|()| self.journal.end(self.exit))?));
         if let Err(CallError::Cancelled) = result {
             let out = &self.context.settings.out_dir;
             let advice = format!("interrupted; to go on, give the same command --out {out} --resume");
@@ -203,7 +203,7 @@ impl Engine {
     }
 
     /// Gives the engine's and the worker's messages to the reporters and the journal.
-    pub(super) fn flush_notes(&mut self, moment: Moment) -> Result<()> {
+    pub(super) fn report_messages(&mut self, moment: Moment) -> Result<()> {
         let notes: Vec<_> = self.notes.drain(..).chain(self.worker.notes.drain(..)).collect();
         for note in &notes {
             self.reporters.note(note);

@@ -99,7 +99,7 @@ impl Engine {
             if self.cancellation.is_cancelled() || !self.reporters.need_more_runs_in_solution() {
                 break;
             }
-            report = self.worker.time(vec![candidate.clone()], vec![0])?.remove(0);
+            report = self.worker.time_once(candidate.clone())?;
         }
         if self.worker.is_alive() {
             let report = self.worker.end_solution(result.row.clone())?;

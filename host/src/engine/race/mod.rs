@@ -14,7 +14,6 @@ pub use sampling::RaceRules;
 use super::Engine;
 use super::problem::ProblemRun;
 use crate::error::Result;
-use crate::plugins::Kind;
 use crate::ranking;
 use crate::worker::client::{CallError, CallResult};
 
@@ -43,7 +42,7 @@ impl From<CallError> for Abort {
 
 impl Engine {
     /// Marks the winner and the solutions that are tied with it. Returns the indices of the rows that have changed.
-    pub(super) fn pick_winner(&mut self, run: &mut ProblemRun) -> CallResult<BTreeSet<usize>> {
+    pub(super) fn race_and_check_winner(&mut self, run: &mut ProblemRun) -> CallResult<BTreeSet<usize>> {
         self.warn_of_removed_results(run)?;
         let mut changed_rows = self.restore_failures(run);
         let mut race = Race { engine: self, run, raced: BTreeSet::new(), resampled: BTreeSet::new() };
@@ -56,7 +55,6 @@ impl Engine {
         if !race.has_fixed_samples() {
             ranking::mark_dropped(&mut race.run.rows, &race.raced);
         }
-        race.add_validator_options()?;
         changed_rows.extend(race.raced);
         changed_rows.extend(race.resampled);
         Ok(changed_rows)
@@ -113,18 +111,5 @@ impl Race<'_, '_> {
         let report = self.engine.worker.check_winner(self.run.candidate(index))?;
         self.engine.update_row(&self.run.problem.key, &mut self.run.rows[index], &report);
         Ok(report.can_win())
-    }
-
-    /// Notes on the winner's row the validators' options that aren't defaults, such as `reference:rtol=0.6`.
-    fn add_validator_options(&mut self) -> Result<()> {
-        let validators = self.run.context.chain.plugins(Kind::Validator, Some(self.run.problem))?;
-        let mut options: Vec<_> = validators.iter().flat_map(|validator| validator.options_set_by(|_| true)).collect();
-        options.sort();
-        if !options.is_empty()
-            && let Some(winner) = self.run.rows.iter_mut().find(|row| row.winner)
-        {
-            winner.values.set("validator_options", options.join(" "));
-        }
-        Ok(())
     }
 }

@@ -120,6 +120,11 @@ impl WorkerClient {
         }
     }
 
+    /// Takes one more sample of one solution.
+    pub fn time_once(&mut self, candidate: Candidate) -> CallResult<SolutionReport> {
+        Ok(self.time(vec![candidate], vec![0])?.remove(0))
+    }
+
     /// Gives a solution the checks that are too slow to give to every solution.
     pub fn check_winner(&mut self, candidate: Candidate) -> CallResult<SolutionReport> {
         self.report_on(&Command::CheckWinner(candidate))

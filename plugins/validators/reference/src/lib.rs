@@ -2,7 +2,8 @@
 //!
 //! This file decides which batches to request, and gives the verdict. `checker` checks one launch: `rule` chooses each
 //! output's bound, from `bound` (derived) or `spread` (noisy runs of the reference), and `compare` and `bias` apply it.
-//! `failure` explains a wrong result, and `degeneracy` detects a check that could not have failed.
+//! The kernel in `compare.cu` is what compares each element with its bound. `failure` explains a wrong result, and
+//! `degeneracy` detects a check that could not have failed.
 
 mod bias;
 mod bound;
