@@ -154,3 +154,8 @@ fn the_libraries_depend_on_no_plugin_and_nothing_below_the_host_depends_on_it() 
         assert!(!dependencies(&manifest(path)).contains("kernmark"), "{}", path.display());
     }
 }
+
+#[test]
+fn cargo_run_means_kernmark_although_an_example_is_a_binary_too() {
+    assert_eq!(manifest(repository("host/Cargo.toml"))["package"]["default-run"].as_str(), Some("kernmark"));
+}
