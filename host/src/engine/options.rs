@@ -96,15 +96,15 @@ pub struct CommandLine {
 impl RunOptions {
     /// Refuses values that no run could work with. The command line has refused them already, in its own words.
     pub(super) fn check(&self) -> Result<()> {
-        let MeasureOptions { syncs, enqueues, once, .. } = self.measure;
+        let MeasureOptions { syncs, enqueues, .. } = self.measure;
         if enqueues == 0 || syncs == Some(0) {
             bail_input!("`enqueues` and `syncs` have to be at least 1");
         }
         if !(self.race.error_rate > 0.0 && self.race.error_rate < 1.0) {
             bail_input!("`error_rate` has to be between 0 and 1");
         }
-        if self.resume && (self.out.is_none() || once) {
-            bail_input!("`resume` needs `out`, and doesn't go with `once`");
+        if self.resume && self.out.is_none() {
+            bail_input!("`resume` needs `out`");
         }
         Ok(())
     }
