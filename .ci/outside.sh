@@ -10,7 +10,8 @@ export KERNMARK_SITE=$scratch/site.toml XDG_CONFIG_HOME=$scratch XDG_DATA_HOME=$
 export KERNMARK_CACHE=$repository/target/tmp/cache TMPDIR=$scratch
 unset KERNMARK_PLUGIN_PATH CARGO_TARGET_DIR
 # Each project keeps its own `target`, but the dependencies that the workspace has compiled are used again.
-export CARGO_BUILD_BUILD_DIR=$repository/target CARGO_PROFILE_DEV_DEBUG=false
+export CARGO_BUILD_BUILD_DIR=$repository/target
+export CARGO_PROFILE_DEV_DEBUG=false CARGO_PROFILE_DEV_DEBUG_ASSERTIONS=false CARGO_PROFILE_DEV_OVERFLOW_CHECKS=true
 
 plugin_kinds=(reporter validator source library database)
 
