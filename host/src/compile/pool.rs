@@ -57,8 +57,10 @@ pub struct Pool {
     history: Arc<History>,
     /// The sources of which a unit has been waited for.
     awaited: HashSet<Key>,
-    /// This comes after `queue`, since the threads end only when the queue has been dropped.
-    _threads: Threads,
+    /// The other end of `queue`.
+    jobs: crossbeam_channel::Receiver<Job>,
+    /// Stops this pool's compilers, and not the run.
+    cancellation: Cancellation,
 }
 
 struct Job {
@@ -66,20 +68,11 @@ struct Job {
     done: Done,
 }
 
-struct Threads {
-    handles: Vec<thread::JoinHandle<()>>,
-    jobs: crossbeam_channel::Receiver<Job>,
-    cancellation: Cancellation,
-}
-
-impl Drop for Threads {
+impl Drop for Pool {
+    /// This doesn't wait for the threads, since a compiler's process takes a while to exit.
     fn drop(&mut self) {
-        // Nobody waits for the jobs that are left.
         while self.jobs.try_recv().is_ok() {}
         self.cancellation.cancel();
-        for handle in self.handles.drain(..) {
-            let _ = handle.join();
-        }
     }
 }
 
@@ -106,14 +99,14 @@ impl Pool {
     fn start_with(cancellation: &Cancellation, build: Build) -> Self {
         let (queue, jobs) = crossbeam_channel::unbounded();
         let history = Arc::<History>::default();
-        let mut threads = Threads { handles: Vec::new(), jobs, cancellation: cancellation.child() };
+        let cancellation = cancellation.child();
         for _ in 0..thread::available_parallelism().map_or(1, usize::from) {
-            let jobs = threads.jobs.clone();
+            let jobs = jobs.clone();
             let history = history.clone();
-            let cancellation = threads.cancellation.clone();
-            threads.handles.push(thread::spawn(move || build_jobs(jobs, build, &history, &cancellation)));
+            let cancellation = cancellation.clone();
+            thread::spawn(move || build_jobs(jobs, build, &history, &cancellation));
         }
-        Self { queue, submitted: HashMap::new(), history, awaited: HashSet::new(), _threads: threads }
+        Self { queue, submitted: HashMap::new(), history, awaited: HashSet::new(), jobs, cancellation }
     }
 
     /// Starts to build a unit, unless it has been submitted before.
