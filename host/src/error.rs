@@ -95,8 +95,10 @@ pub fn suggest<'a>(unknown: &str, known: impl IntoIterator<Item = &'a str>) -> S
 
 /// Parses TOML, with the file and line in the error.
 pub fn parse_toml<T: serde::de::DeserializeOwned>(path: &std::path::Path, text: &str) -> Result<T> {
-    toml::from_str(text).map_err(|error: toml::de::Error| {
-        let line = kernmark_text::line_of(text, error.span().map_or(0, |span| span.start));
-        Error::input(format_args!("{}:{line}: {}", path.display(), error.message()))
-    })
+    toml::from_str(text).map_err(|error| toml_error(path, text, &error))
+}
+
+pub fn toml_error(path: &std::path::Path, text: &str, error: &toml::de::Error) -> Error {
+    let line = kernmark_text::line_of(text, error.span().map_or(0, |span| span.start));
+    Error::input(format_args!("{}:{line}: {}", path.display(), error.message()))
 }

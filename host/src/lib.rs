@@ -19,6 +19,7 @@ mod problems;
 mod process;
 mod ranking;
 mod statistics;
+mod system;
 mod vendor;
 mod worker;
 

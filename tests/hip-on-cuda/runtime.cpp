@@ -148,6 +148,7 @@ int hipModuleLoadData(CUmodule* module, const void* image) {
 }
 
 int hipModuleUnload(CUmodule module) { return cuModuleUnload(module); }
+int hipModuleGetGlobal(CUdeviceptr* address, size_t* bytes, CUmodule module, const char* name) { return cuModuleGetGlobal(address, bytes, module, name); }
 int hipModuleGetFunction(CUfunction* kernel, CUmodule module, const char* name) { return cuModuleGetFunction(kernel, module, name); }
 int hipFuncGetAttribute(int* value, CUfunction_attribute which, CUfunction kernel) { return cuFuncGetAttribute(value, which, kernel); }
 

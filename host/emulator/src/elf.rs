@@ -13,14 +13,14 @@ enum Target {
     Address(u64),
 }
 
-/// The thread-local variables that the code or data at an address refers to, directly or through other code and data.
+/// The thread-local variables that the code or data at the roots refers to, directly or through other code and data.
 /// The library must have been linked with `--emit-relocs`.
-pub fn thread_locals_of(file: &File, root: u64) -> HashSet<SymbolIndex> {
+pub fn thread_locals_of(file: &File, roots: &[u64]) -> HashSet<SymbolIndex> {
     let references = references(file);
     let objects = objects(file, &references);
     let mut variables = HashSet::new();
     let mut reached = HashSet::new();
-    let mut pending = vec![root];
+    let mut pending = roots.to_vec();
     while let Some(address) = pending.pop() {
         let Some(object) = object_at(&objects, address) else { continue };
         if !reached.insert(object.start) {

@@ -15,7 +15,7 @@ use crate::thread::{self, Call, Stop, Thread};
 
 /// The most multi-threaded blocks at a time. Each thread's stack takes two of the 65,530 mappings that a process may
 /// have.
-const MAX_BUSY_BLOCKS: usize = 16;
+pub const MAX_BUSY_BLOCKS: usize = 16;
 
 pub struct Launch<'a> {
     pub call: Call,
@@ -23,6 +23,8 @@ pub struct Launch<'a> {
     pub parameters: &'a [&'a [u8]],
     /// Set if the kernel was compiled with the checks.
     pub checks: Option<Checks<'a>>,
+    /// Whether all blocks run at the same time, so that they can wait for each other. There may be [`MAX_BUSY_BLOCKS`].
+    pub is_cooperative: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -54,12 +56,20 @@ impl Launch<'_> {
                 report.lock().expect("nothing panics under this lock").merge(found);
             }
         };
-        rayon::in_place_scope(|scope| {
-            for _ in 1..cores {
-                scope.spawn(|_| work());
-            }
-            work();
-        });
+        if self.is_cooperative {
+            std::thread::scope(|scope| {
+                for _ in 0..volume(self.shape.grid) {
+                    scope.spawn(work);
+                }
+            });
+        } else {
+            rayon::in_place_scope(|scope| {
+                for _ in 1..cores {
+                    scope.spawn(|_| work());
+                }
+                work();
+            });
+        }
         report.into_inner().expect("nothing panics under this lock")
     }
 }

@@ -29,12 +29,12 @@ pub struct Layout {
 }
 
 impl Layout {
-    /// Reads the layout of the kernel that a library with checks exports under this symbol.
-    pub fn read(library: &[u8], kernel: &str) -> Option<Self> {
+    /// Reads the layout of a kernel in a library with checks. The kernel is what the addresses in the file lead to.
+    pub fn read(library: &[u8], kernel: &[u64]) -> Option<Self> {
         let file = object::File::parse(library).ok()?;
         let range = |symbol: &object::Symbol| symbol.address() as usize..(symbol.address() + symbol.size()) as usize;
         let dynamic = range(&file.symbol_by_name(DYNAMIC)?);
-        let used = elf::thread_locals_of(&file, file.symbol_by_name(kernel)?.address());
+        let used = elf::thread_locals_of(&file, kernel);
         let mut layout = Self { arrays: Vec::new(), dynamic, others: Vec::new() };
         for symbol in file.symbols().filter(|symbol| symbol.kind() == SymbolKind::Tls && symbol.size() > 0) {
             let range = range(&symbol);

@@ -17,7 +17,7 @@ mod thread;
 
 pub use calls::Calls;
 pub use finding::{Finding, Report, Site};
-pub use grid::{Checks, Launch};
+pub use grid::{Checks, Launch, MAX_BUSY_BLOCKS};
 pub use hooks::Attach;
 pub use layout::{DYNAMIC, GAP_BEFORE, Layout, SPACING};
 pub use thread::Call;

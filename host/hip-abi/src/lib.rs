@@ -102,6 +102,8 @@ pub trait Module {
 #[sabi_trait]
 pub trait Function {
     fn resources(&self) -> Resources;
+    /// The address of a variable in the function's code object.
+    fn variable(&self, symbol: RStr<'_>) -> Outcome<u64>;
     /// The parameters have to be the kernel's, in number and size.
     unsafe fn launch(&self, shape: LaunchShape, parameters: RSlice<'_, RSlice<'_, u8>>) -> Outcome<()>;
 }

@@ -84,6 +84,18 @@ impl Function for Kernel {
         self.resources
     }
 
+    fn variable(&self, symbol: RStr<'_>) -> Outcome<u64> {
+        let find = || {
+            let name = CString::new(symbol.as_str())?;
+            // SAFETY: the module is loaded, the name outlives the call, and HIP writes an address and a size.
+            let address: *mut c_void = output(|address| unsafe {
+                hip!(hipModuleGetGlobal(address, &mut 0, self.image.module, name.as_ptr()))
+            })?;
+            Ok(address as u64)
+        };
+        find().into()
+    }
+
     unsafe fn launch(&self, shape: LaunchShape, parameters: RSlice<'_, RSlice<'_, u8>>) -> Outcome<()> {
         let LaunchShape { grid: [gx, gy, gz], block: [bx, by, bz], shared } = shape;
         // HIP places each parameter where the code object's metadata says, and adds the hidden ones.

@@ -7,6 +7,7 @@ use kernmark_plugin_api::{LaunchShape, Values};
 
 use super::print_line;
 use crate::cli::args::{ChainArgs, TimerArgs};
+use crate::compile::offline::nvcc;
 use crate::compile::{Builder, Unit, cpp};
 use crate::device::{Backend, Choice, Samples, cuda, hip, ticks_per_us};
 use crate::error::{Exit, Result, bail_env, print_diagnostic};
@@ -54,9 +55,13 @@ impl Options {
     fn show_cuda(&self) -> Result<()> {
         show("CUDA driver", cuda::count().map(|count| format!("{count} device(s)")))?;
         let ordinal = if let Choice::Cuda(ordinal) = self.device { ordinal } else { 0 };
-        let Ok(gpu) = cuda::describe(ordinal) else { return Ok(()) };
-        show("nvrtc", cuda::compiler(&gpu).map(|compiler| compiler.file.display().to_string()))?;
+        let Ok(gpu) = cuda::describe(ordinal) else {
+            // `kernmark build` can use it with no GPU.
+            return show_path("nvcc", nvcc::find_with_runtime(*nvidia::toolkit::MAJORS.end())).map(drop);
+        };
         let major = cuda::latest_major(&gpu)?;
+        show("nvrtc", cuda::compiler(&gpu).map(|compiler| compiler.file.display().to_string()))?;
+        show_path("nvcc", nvcc::find_with_runtime(major))?;
         for library in ["cupti", "cublasLt", "cudnn.so.9", "cusparse"] {
             show_path(library, nvidia::toolkit::find(library, major))?;
         }
@@ -107,6 +112,7 @@ fn show_hip() -> Result<()> {
         for library in ["hiprtc", "rocblas"] {
             show_path(library, amd::rocm::find_for_runtime(library))?;
         }
+        show_path("hipcc", amd::rocm::program("hipcc"))?;
     }
     Ok(())
 }

@@ -1,8 +1,8 @@
 //! Turns source into binaries.
 //!
 //! A [`Unit`] says what to compile, and for which [`Target`]. A [`Builder`] looks the unit up in the cache, or compiles
-//! it in a child process: with [`rtc`] for a GPU, and with [`cpp`] for the CPU. The [`Pool`] runs a builder on every
-//! core, ahead of the worker.
+//! it in a child process: with [`rtc`] or [`offline`] for a GPU, and with [`cpp`] for the CPU. The [`Pool`] runs a
+//! builder on every core, ahead of the worker.
 
 pub mod binary;
 mod builder;
@@ -11,12 +11,16 @@ pub mod cpp;
 mod dependencies;
 pub mod failure;
 mod files;
+mod macros;
 pub mod noise;
+pub mod offline;
 mod pool;
+mod program;
 pub mod rtc;
 mod source_file;
 mod standalone;
 pub mod static_shared;
+pub mod syntax;
 mod target;
 mod unit;
 
@@ -26,7 +30,9 @@ pub use cache::{cached, prune};
 pub use dependencies::Dependencies;
 use dependencies::FilesRead;
 pub use files::hash_file;
+pub use macros::Macros;
 pub use pool::{Built, Pool};
+pub use program::LAUNCHER;
 pub use source_file::{SourceFile, is_identifier};
 pub use standalone::standalone;
 use standalone::with_own_headers;
@@ -35,6 +41,6 @@ use unit::Compiled;
 pub use unit::Unit;
 
 /// Compiles a regular expression that is a constant.
-fn pattern(text: &str) -> regex_lite::Regex {
+pub fn pattern(text: &str) -> regex_lite::Regex {
     regex_lite::Regex::new(text).expect("a valid pattern")
 }

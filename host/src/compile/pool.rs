@@ -10,9 +10,13 @@ use super::{Builder, Dependencies, SourceFile, Target, Unit};
 use crate::cancellation::Cancellation;
 use crate::error::{Error, Fault, Result};
 use crate::hash::Key;
+use crate::system;
 
 /// The pool prunes the cache after this many builds, so that a long search can't outgrow it.
 const BUILDS_PER_PRUNE: usize = 1000;
+
+/// What nvcc or hipcc may need for one unit. A GEMM of CUTLASS takes about this much.
+const OFFLINE_COMPILER_BYTES: u64 = 2 << 30;
 
 /// The result of a build, which a thread of the pool fills in.
 type Done = Arc<OnceLock<Result<Built>>>;
@@ -76,12 +80,42 @@ impl Drop for Pool {
     }
 }
 
+/// Limits how many offline compilers run at once, so that they fit in memory. Each holds a place in a bounded channel.
+#[derive(Clone)]
+struct Places {
+    taken: crossbeam_channel::Sender<()>,
+    freed: crossbeam_channel::Receiver<()>,
+}
+
+impl Places {
+    fn new() -> Self {
+        let count = (system::available_memory() / OFFLINE_COMPILER_BYTES).clamp(1, 1024);
+        let (taken, freed) = crossbeam_channel::bounded(count as usize);
+        Self { taken, freed }
+    }
+
+    fn wait_and_run<T>(&self, unit: &Unit, work: impl FnOnce() -> T) -> T {
+        if !matches!(unit.target, Target::Offline { .. }) {
+            return work();
+        }
+        let _ = self.taken.send(());
+        let result = work();
+        let _ = self.freed.recv();
+        result
+    }
+}
+
 /// The work of one thread. Every job gets an answer, or the run would wait for ever.
-fn build_jobs(jobs: crossbeam_channel::Receiver<Job>, build: Build, history: &History, cancellation: &Cancellation) {
-    let builder = Builder::new(cancellation.clone());
+fn build_jobs(
+    jobs: crossbeam_channel::Receiver<Job>,
+    build: Build,
+    history: &History,
+    places: &Places,
+    builder: &Builder,
+) {
     for Job { unit, done } in jobs {
-        let build_and_record = || Ok(history.record(&unit.source, build(&builder, &unit)?));
-        let built = match catch_unwind(AssertUnwindSafe(build_and_record)) {
+        let build_and_record = || Ok(history.record(&unit.source, build(builder, &unit)?));
+        let built = match places.wait_and_run(&unit, || catch_unwind(AssertUnwindSafe(build_and_record))) {
             Ok(built) => built,
             Err(_) => Err(Error::environment("kernmark has panicked while compiling; please report it")),
         };
@@ -99,12 +133,14 @@ impl Pool {
     fn start_with(cancellation: &Cancellation, build: Build) -> Self {
         let (queue, jobs) = crossbeam_channel::unbounded();
         let history = Arc::<History>::default();
+        let places = Places::new();
         let cancellation = cancellation.child();
         for _ in 0..thread::available_parallelism().map_or(1, usize::from) {
             let jobs = jobs.clone();
             let history = history.clone();
+            let places = places.clone();
             let cancellation = cancellation.clone();
-            thread::spawn(move || build_jobs(jobs, build, &history, &cancellation));
+            thread::spawn(move || build_jobs(jobs, build, &history, &places, &Builder::new(cancellation)));
         }
         Self { queue, submitted: HashMap::new(), history, awaited: HashSet::new(), jobs, cancellation }
     }

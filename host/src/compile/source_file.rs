@@ -13,6 +13,8 @@ use crate::error::Result;
 use crate::folders;
 use crate::hash::{Key, digest};
 
+const FIRST_LINE: &str = "#include \"kernmark.h\"\n";
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SourceFile {
     /// The name in the compiler's messages.
@@ -64,11 +66,18 @@ impl SourceFile {
 
     /// The text, followed by each header of the user's and of kernmark's that it names, under whatever condition.
     pub fn with_headers(&self) -> String {
-        let mut folders = self.include.clone();
-        if let Ok(stock) = folders::stock() {
-            folders.extend(["include", "include/cpu", "include/amd"].map(|inner| stock.join(inner)));
-        }
-        self.with_headers_in(&folders).text
+        self.with_headers_and_stock(&folders::stock().map(|stock| stock.join("include")).unwrap_or_default())
+    }
+
+    /// Like [`Self::with_headers`], with kernmark's headers taken from this folder.
+    pub fn with_headers_and_stock(&self, stock: &Path) -> String {
+        let stock_folders = ["", "cpu", "amd"].map(|inner| stock.join(inner));
+        self.with_headers_in(&[&self.include[..], &stock_folders].concat()).text
+    }
+
+    /// The text of each of the user's headers that the source names.
+    pub fn own_headers(&self) -> String {
+        self.with_headers_in(&self.include).text.split_off(FIRST_LINE.len() + self.text.len())
     }
 
     /// The user's part of what an export would hold now.
@@ -86,7 +95,7 @@ impl SourceFile {
     fn with_headers_in(&self, folders: &[PathBuf]) -> WithHeaders {
         let mut all = WithHeaders { text: String::new(), headers: HashSet::new() };
         // Each text that is still to be scanned, with its own folder.
-        let mut pending = vec![(format!("#include \"kernmark.h\"\n{}", self.text), None::<PathBuf>)];
+        let mut pending = vec![(format!("{FIRST_LINE}{}", self.text), None::<PathBuf>)];
         while let Some((text, own_folder)) = pending.pop() {
             for name in included_names(&text) {
                 // Every match counts, since compilers differ in which they take.

@@ -24,7 +24,10 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
 /// A unit's macros and source, with each header of the user's and of kernmark's in place of its `#include`.
 pub fn standalone(unit: &Unit) -> Result<String> {
     let launcher = if unit.native { "#include \"kernmark_native.h\"\n" } else { "" };
-    let text = format!("#define {} 1\n{}{launcher}\n{}\n", unit.target.marker(), unit.prelude(), unit.source.text);
+    let macros = unit.macros.before(&unit.defines);
+    let source = unit.macros.around(&unit.defines, &unit.source.text);
+    let marker = unit.target.marker();
+    let text = format!("#define {marker} 1\n#include \"kernmark.h\"\n{macros}{launcher}\n{source}\n");
     inline_headers(&text, [unit.source.include.clone(), unit.target.stock_headers()?].concat())
 }
 

@@ -9,6 +9,10 @@ pub fn reason(needed: u64, limit: u64) -> String {
     format!("needs {} of static shared memory; the limit is {}", bytes(needed), bytes(limit))
 }
 
+pub fn is_reason(error: &Error) -> bool {
+    error.message.starts_with("needs ") && error.message.contains(" of static shared memory; the limit is ")
+}
+
 /// Returns the [`reason`], if that is why a GPU's compiler has refused a source.
 pub fn refusal(error: &Error) -> Option<String> {
     const NVRTC: &str = r"uses too much shared data \(0x(\w+) bytes, 0x(\w+) max\)";

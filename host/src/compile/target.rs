@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::binary::{self, Description};
 use super::cpp::{self, environment};
+use super::offline::Vendor;
 use super::rtc::Compiler;
 use crate::error::Result;
 use crate::folders;
@@ -14,9 +15,24 @@ use crate::vendor::{amd, nvidia};
 /// A compiler, and what it compiles for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Target {
-    Cpu { compiler: String, processor: String },
-    Cuda { arch: String, compiler: Compiler },
-    Hip { arch: String, compiler: Compiler },
+    Cpu {
+        compiler: String,
+        processor: String,
+    },
+    Cuda {
+        arch: String,
+        compiler: Compiler,
+    },
+    Hip {
+        arch: String,
+        compiler: Compiler,
+    },
+    /// nvcc or hipcc. No device has this target, but a kernel may ask for it.
+    Offline {
+        vendor: Vendor,
+        arch: String,
+        compiler: Compiler,
+    },
     Scripted,
 }
 
@@ -26,15 +42,15 @@ impl Target {
         match self {
             Self::Cuda { .. } => binary::cubin::describe(code, symbol),
             Self::Hip { arch, .. } => binary::code_object::describe(code, arch, symbol),
-            Self::Cpu { .. } | Self::Scripted => None,
+            Self::Cpu { .. } | Self::Offline { .. } | Self::Scripted => None,
         }
     }
 
     /// The macro by which a source knows its back end.
     pub fn marker(&self) -> &'static str {
         match self {
-            Self::Cuda { .. } => "KERNMARK_CUDA",
-            Self::Hip { .. } => "KERNMARK_HIP",
+            Self::Cuda { .. } | Self::Offline { vendor: Vendor::Nvidia, .. } => "KERNMARK_CUDA",
+            Self::Hip { .. } | Self::Offline { vendor: Vendor::Amd, .. } => "KERNMARK_HIP",
             Self::Cpu { .. } | Self::Scripted => "KERNMARK_CPU",
         }
     }
@@ -45,6 +61,7 @@ impl Target {
             Self::Cuda { arch, .. } => vec![format!("-arch={arch}"), "-default-device".into()],
             // C++17 is NVRTC's default.
             Self::Hip { arch, .. } => vec![format!("--offload-arch={arch}"), "-std=c++17".into()],
+            Self::Offline { vendor, arch, .. } => vendor.options(arch),
             Self::Cpu { .. } | Self::Scripted => cpp::options(native),
         }
     }
@@ -53,8 +70,10 @@ impl Target {
     pub fn stock_headers(&self) -> Result<Vec<PathBuf>> {
         let stock = folders::stock()?.join("include");
         Ok(match self {
-            Self::Cuda { .. } => vec![stock],
-            Self::Hip { .. } => vec![stock.join("amd"), stock],
+            Self::Cuda { .. } => vec![stock.join("rtc"), stock],
+            Self::Hip { .. } => vec![stock.join("amd"), stock.join("rtc"), stock],
+            Self::Offline { vendor: Vendor::Nvidia, .. } => vec![stock],
+            Self::Offline { vendor: Vendor::Amd, .. } => vec![stock.join("amd"), stock],
             Self::Cpu { .. } | Self::Scripted => vec![stock.join("cpu"), stock],
         })
     }
@@ -62,8 +81,12 @@ impl Target {
     /// The folders of the headers that come with a GPU's compiler.
     pub fn toolkit_headers(&self) -> Vec<PathBuf> {
         match self {
-            Self::Cuda { compiler, .. } => compiler.headers(nvidia::toolkit::headers),
-            Self::Hip { compiler, .. } => compiler.headers(amd::rocm::headers),
+            Self::Cuda { compiler, .. } | Self::Offline { vendor: Vendor::Nvidia, compiler, .. } => {
+                compiler.headers(nvidia::toolkit::headers)
+            }
+            Self::Hip { compiler, .. } | Self::Offline { vendor: Vendor::Amd, compiler, .. } => {
+                compiler.headers(amd::rocm::headers)
+            }
             Self::Cpu { .. } | Self::Scripted => Vec::new(),
         }
     }
@@ -71,7 +94,7 @@ impl Target {
     /// The folders that variables such as `CPATH` add. NVRTC reads no variables.
     pub fn environment_headers(&self) -> Vec<PathBuf> {
         match self {
-            Self::Cpu { .. } | Self::Hip { .. } => {
+            Self::Cpu { .. } | Self::Hip { .. } | Self::Offline { .. } => {
                 environment::HEADER_VARIABLES.into_iter().flat_map(folders::list_from_env).collect()
             }
             Self::Cuda { .. } | Self::Scripted => Vec::new(),

@@ -1,12 +1,10 @@
 //! Units: the inputs of one compilation, and their hashes.
 
-use std::fmt::Write;
-
-use kernmark_plugin_api::{Program, Value, Values};
+use kernmark_plugin_api::{Program, Values};
 use serde::{Deserialize, Serialize};
 
 use super::cpp::{self, environment};
-use super::{Binary, FilesRead, SourceFile, Target, rtc};
+use super::{Binary, FilesRead, Macros, SourceFile, Target, noise, offline, rtc};
 use crate::error::Result;
 use crate::folders;
 use crate::hash::{Fields, Key};
@@ -17,12 +15,23 @@ pub struct Unit {
     pub target: Target,
     pub source: SourceFile,
     pub entries: Vec<String>,
+    /// The indices of the entries that are host functions.
+    pub launchers: Vec<usize>,
+    /// The variables on the device that the host fills.
+    pub variables: Vec<String>,
     pub defines: Values,
+    pub macros: Macros,
     pub options: Vec<String>,
     /// Whether the source is plain code for the CPU, and not GPU source for the emulator.
     pub native: bool,
     /// Whether the emulator checks the kernels' accesses and barriers, as it does for a solution.
     pub checked: bool,
+    /// Whether the binary states its entries' signatures.
+    pub reflects: bool,
+    /// Whether the CPU's compiler gets only what the entries need of the source, as a whole program requires.
+    pub extracts: bool,
+    /// The rounding noise that is added to what is extracted.
+    pub noise: Option<noise::Scope>,
 }
 
 /// The result of a compilation.
@@ -34,8 +43,21 @@ pub struct Compiled {
 
 impl Unit {
     pub fn new(target: &Target, source: SourceFile, entries: Vec<String>) -> Self {
-        let target = target.clone();
-        Self { target, source, entries, defines: Values::new(), options: Vec::new(), native: false, checked: false }
+        Self {
+            target: target.clone(),
+            source,
+            entries,
+            launchers: Vec::new(),
+            variables: Vec::new(),
+            defines: Values::new(),
+            macros: Macros::default(),
+            options: Vec::new(),
+            native: false,
+            checked: false,
+            reflects: false,
+            extracts: false,
+            noise: None,
+        }
     }
 
     /// One of the host's own programs under `kernels/host`.
@@ -58,13 +80,21 @@ impl Unit {
             .with("defines", &self.defines)
             .with("options", &self.options)
             .with("native", self.native)
+            .with("launchers", &self.launchers)
+            .with("variables", &self.variables)
     }
 
     /// The fields that decide the binary, together with its dependencies. They don't depend on where the files are.
     pub fn fields(&self) -> Fields {
         let environment = self.target.environment_headers();
         let is_on_cpu = matches!(self.target, Target::Cpu { .. });
+        let is_offline = matches!(self.target, Target::Offline { .. });
         self.request()
+            .with("macros", &self.macros)
+            .with("reflects", self.reflects)
+            .with("extracts", self.extracts)
+            .with("noise", self.noise)
+            .with("offline", is_offline.then(offline::digest))
             .with("text", self.source.digest)
             .with("folders", self.source.include.len())
             .with("target", self.target.without_folder())
@@ -78,31 +108,15 @@ impl Unit {
         self.fields().with("source", self.source.key).with("pinned", self.source.pinned).key()
     }
 
-    /// The text that the compiler reads.
-    pub fn text(&self) -> String {
-        format!("{}#line 1 {:?}\n{}", self.prelude(), self.source.name, self.source.text)
-    }
-
-    /// kernmark's header and the unit's macros. The macros come second, so that they can't disturb the header.
-    pub(super) fn prelude(&self) -> String {
-        let mut text = String::from("#include \"kernmark.h\"\n");
-        for (name, value) in self.defines.iter() {
-            let _ = match value {
-                Value::Float(number) => writeln!(text, "#define {name} {number:?}"),
-                _ => writeln!(text, "#define {name} {value}"),
-            };
-        }
-        text
-    }
-
     /// Compiles in this process, without the cache.
     pub(super) fn compile(&self) -> Result<Compiled> {
         match &self.target {
             Target::Cpu { .. } => cpp::compile(self),
             Target::Cuda { compiler, .. } => rtc::nvrtc::compile(self, compiler),
             Target::Hip { compiler, .. } => rtc::hiprtc::compile(self, compiler),
+            Target::Offline { vendor, compiler, .. } => offline::compile(self, *vendor, compiler),
             Target::Scripted => {
-                let binary = Binary { code: Vec::new(), symbols: self.entries.clone() };
+                let binary = Binary::new(Vec::new(), self.entries.clone());
                 Ok(Compiled { binary, read: FilesRead::default() })
             }
         }

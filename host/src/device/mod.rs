@@ -8,6 +8,7 @@ pub mod contention;
 pub mod cpu;
 pub mod cuda;
 pub mod hip;
+pub mod launcher;
 mod presence;
 pub mod scripted;
 pub mod sensors;
@@ -20,6 +21,7 @@ use kernmark_plugin_api::{DeviceInfo, LaunchShape, Span, Values};
 use kernmark_report::units::bytes;
 pub use timer::{Cache, Method, Samples, Timer, TimerOptions, ticks_per_us};
 
+use self::launcher::Trace;
 use self::sensors::Readings;
 use self::tensor_map::{Encoded, TensorMap};
 use crate::compile::{Binary, Builder, Target};
@@ -90,7 +92,7 @@ pub trait Memory {
     fn span(&self) -> Span;
 }
 
-/// A loaded kernel.
+/// A loaded kernel, or a launcher.
 pub trait Kernel {
     /// The size of each parameter, if the binary states them.
     fn parameters(&self) -> Option<&[usize]>;
@@ -107,6 +109,19 @@ pub trait Kernel {
 
     /// Describes something in the kernel's launches that may explain a wrong result, but is no error by itself.
     fn failure_hint(&self) -> Option<String> {
+        None
+    }
+
+    /// The address of a variable in the kernel's binary.
+    fn variable(&self, symbol: &str) -> Result<u64> {
+        bail_env!("this back end can't find the variable `{symbol}`")
+    }
+
+    /// Says whether the next launches are timed. A launcher's allocations are poisoned in the others.
+    fn set_timed(&self, _is_timed: bool) {}
+
+    /// What a launcher has done since the last call. A kernel has no trace.
+    fn take_trace(&self) -> Option<Trace> {
         None
     }
 
@@ -134,6 +149,23 @@ pub fn check_parameters(taken: &[usize], given: impl Iterator<Item = usize> + Cl
                 index + 1
             );
         }
+    }
+    Ok(())
+}
+
+/// Says which limit a launch's sizes break. These are CUDA's limits. The CPU keeps them too, so that a kernel that
+/// passes there can be launched on a GPU.
+pub fn check_sizes(grid: [u64; 3], block: [u64; 3], max_threads: u64) -> Result<(), String> {
+    const MAX_GRID: [u64; 3] = [i32::MAX as u64, 65_535, 65_535];
+    const MAX_BLOCK_Z: u64 = 64;
+    let threads = block.into_iter().fold(1, u64::saturating_mul);
+    if threads == 0 || threads > max_threads || block[2] > MAX_BLOCK_Z {
+        return Err(format!(
+            "a block of {threads} threads {block:?}; the device allows 1 to {max_threads}, and {MAX_BLOCK_Z} along z"
+        ));
+    }
+    if grid.into_iter().zip(MAX_GRID).any(|(blocks, max_blocks)| blocks > max_blocks) {
+        return Err(format!("a grid of {grid:?}; the device allows {MAX_GRID:?}"));
     }
     Ok(())
 }

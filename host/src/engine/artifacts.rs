@@ -46,7 +46,7 @@ impl Artifacts {
             let extension = match unit.target {
                 Target::Cuda { .. } => "cubin",
                 Target::Hip { .. } => "hsaco",
-                Target::Cpu { .. } | Target::Scripted => "so",
+                Target::Cpu { .. } | Target::Offline { .. } | Target::Scripted => "so",
             };
             let binary = self.builder.build(unit)?;
             write_file(folder, &format!("{stem}.{extension}"), &binary.code, &original)?;

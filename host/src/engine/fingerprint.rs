@@ -221,19 +221,3 @@ pub fn is_same_code(recipe: &Recipe, values: &Values) -> Option<bool> {
     let files = values.text(provenance::CODE_FILES).unwrap_or_default();
     Some(values.text(provenance::CODE_HASH)? == code_hash(recipe, None) && files.lines().all(is_unchanged))
 }
-
-/// Computes the `recipe` that release 0.1.0 wrote into its journals. It holds the text of `kernmark.h` and of the
-/// headers that this includes: a change to those needs a copy of the old ones here.
-pub fn recipe_digest_of_0_1(recipe: &Recipe) -> String {
-    let code = match &recipe.code {
-        Code::Source(unit) => {
-            let source = digest(&(unit.source.with_headers(), 0));
-            digest(&("0.1.0", "Scripted", source, &unit.entries, &unit.defines, &unit.options, unit.native))
-        }
-        Code::Prebuilt { digest: contents, entries, .. } => digest(&(contents, entries)),
-    };
-    let [set_up, launches, clean_up] = [&recipe.set_up, &recipe.launches, &recipe.clean_up].map(|launches| {
-        launches.iter().map(|launch| (launch.entry, launch.shape, launch.cluster, &launch.args)).collect::<Vec<_>>()
-    });
-    hex(&digest(&(code, &recipe.buffers, recipe.workspace, recipe.zero_workspace, set_up, launches, clean_up)))
-}

@@ -7,6 +7,7 @@ mod conditions;
 mod context;
 mod device_lock;
 pub mod fingerprint;
+pub mod fingerprint_of_0_1;
 mod options;
 mod pass;
 mod planned;

@@ -12,7 +12,6 @@ use super::planned::PlannedSolution;
 use super::queue::Queue;
 use super::race::RaceRules;
 use super::rates::RateCalculator;
-use crate::compile::noise;
 use crate::error::{Fault, Result, bail_env};
 use crate::journal::{Moment, RankingRecord, Record};
 use crate::plugins::Kind;
@@ -97,7 +96,7 @@ impl Engine {
         let ProblemRun { context, problem, .. } = *run;
         let (request, reference) = context.request(problem)?;
         let fingerprinter = context.fingerprinter(&request, reference.as_ref(), run.pass);
-        for unit in reference.iter().flat_map(|recipe| noise::units(problem, recipe.unit())) {
+        for unit in reference.iter().flat_map(|recipe| recipe.reference_units(problem)) {
             self.pool.submit(&unit);
         }
 
@@ -121,11 +120,17 @@ impl Engine {
         let kernels = self.context.catalog.kernels(problem)?;
         let untuned = kernels.iter().filter(|kernel| kernel.table.tune.is_empty());
         let mut names = untuned.map(|kernel| escape_name(&kernel.name)).collect();
-        let mut accepted = Vec::new();
+        let mut accepted = Vec::<PlannedSolution>::new();
         for offer in offers {
             match offer.and_then(|candidates| self.claim_names(candidates, &mut names)) {
                 Ok(candidates) => accepted.extend(candidates.into_iter().map(PlannedSolution::from)),
                 Err(error) => self.record_error(&error),
+            }
+        }
+        // A kernel that says it is the baseline takes the place of the libraries' default.
+        if kernels.iter().any(|kernel| kernel.table.baseline) {
+            for planned in &mut accepted {
+                planned.solution.baseline = false;
             }
         }
         Ok(accepted)

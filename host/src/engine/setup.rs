@@ -10,7 +10,7 @@ use super::artifacts::Artifacts;
 use super::context::RunContext;
 use super::{Workload, pass};
 use crate::cancellation::Cancellation;
-use crate::compile::{self, Pool, Unit, noise};
+use crate::compile::{self, Pool, Unit};
 use crate::error::{At, Error, Exit, Result};
 use crate::journal::{Journal, Moment, Record};
 use crate::kernel_file::Only;
@@ -161,7 +161,7 @@ impl Engine {
         if let Some(unit) = worker::ceilings::unit(target) {
             self.pool.submit(&unit?);
         }
-        for unit in reference.iter().flat_map(|recipe| noise::units(first, recipe.unit())) {
+        for unit in reference.iter().flat_map(|recipe| recipe.reference_units(first)) {
             self.pool.submit(&unit);
         }
         if with_solutions {

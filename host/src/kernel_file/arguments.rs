@@ -11,6 +11,19 @@ pub enum FieldKind {
     /// A whole block, as one parameter.
     Block,
     TensorMap,
+    Struct {
+        alignment: usize,
+    },
+}
+
+impl FieldKind {
+    fn alignment(self, size: usize) -> usize {
+        match self {
+            Self::TensorMap => 64,
+            Self::Struct { alignment } => alignment,
+            _ => size.clamp(1, 8),
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -64,18 +77,20 @@ impl ArgumentBlock {
     }
 
     pub fn push(&mut self, name: impl Into<String>, kind: FieldKind, bytes: &[u8]) {
-        let alignment = if kind == FieldKind::TensorMap { 64 } else { bytes.len().clamp(1, 8) };
-        let offset = self.bytes.len().next_multiple_of(alignment);
+        let offset = self.bytes.len().next_multiple_of(kind.alignment(bytes.len()));
         self.bytes.resize(offset, 0);
         self.bytes.extend(bytes);
         self.fields.push(Field { name: name.into(), kind, offset, size: bytes.len() });
     }
 
+    pub fn alignment(&self) -> usize {
+        self.fields.iter().map(|field| field.kind.alignment(field.size)).max().unwrap_or(1)
+    }
+
     /// The block as one value, padded to its alignment like a struct.
     pub fn whole(&self) -> Vec<u8> {
-        let alignment = self.fields.iter().map(|field| field.size.min(8)).max().unwrap_or(1);
         let mut bytes = self.bytes.clone();
-        bytes.resize(bytes.len().max(1).next_multiple_of(alignment), 0);
+        bytes.resize(bytes.len().max(1).next_multiple_of(self.alignment()), 0);
         bytes
     }
 
@@ -99,6 +114,7 @@ impl ArgumentBlock {
             FieldKind::Pointer(..) => DataType::U64,
             FieldKind::Value(data_type) => data_type,
             FieldKind::Block => return "the block above".into(),
+            FieldKind::Struct { .. } => return format!("{:02x?}", self.bytes_of(field)),
             FieldKind::TensorMap => return "as the driver encodes it".into(),
         };
         data_type.decode(self.bytes_of(field)).map_or("?".into(), |value| value.to_string())
@@ -126,6 +142,7 @@ impl Field {
             FieldKind::Pointer(data_type, access) => ("PointerGlobal", data_type.long_name(), access),
             FieldKind::Value(data_type) => ("Value", data_type.long_name(), Access::Read),
             FieldKind::Block => ("Value", "Block", Access::Read),
+            FieldKind::Struct { .. } => ("Value", "Struct", Access::Read),
             FieldKind::TensorMap => ("Value", "TensorMap", Access::Read),
         };
         let direction = match access {

@@ -1,5 +1,6 @@
 //! Reads the `[reference]` and `[[kernel]]` tables of a kernel file, and the code that they name.
 
+use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -7,10 +8,14 @@ use kernmark_plugin_api::Precision;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use toml::Spanned;
+use toml::de::{DeTable, Deserializer};
 
+use super::arg::Arg;
+use super::defaults;
+use super::macros::SourceFacts;
 use super::table::Table;
-use crate::compile::SourceFile;
-use crate::error::{At, Error, Result, bail_input, parse_toml};
+use crate::compile::{SourceFile, syntax};
+use crate::error::{At, Error, Result, bail_input, toml_error};
 use crate::hash::{Key, digest};
 
 #[derive(Deserialize)]
@@ -19,6 +24,9 @@ struct Document {
     problem: Option<ProblemTable>,
     #[serde(rename = "check")]
     _check: Option<IgnoredAny>,
+    /// A table of this name has been moved into the others. This refuses anything else.
+    #[serde(rename = "defaults")]
+    _defaults: Option<Table>,
     reference: Option<Spanned<Table>>,
     #[serde(default)]
     kernel: Vec<Spanned<Table>>,
@@ -46,6 +54,7 @@ pub struct Kernel {
     pub place: String,
     pub origin: Origin,
     pub table: Table,
+    facts: OnceCell<SourceFacts>,
 }
 
 pub enum Origin {
@@ -54,13 +63,21 @@ pub enum Origin {
     Prebuilt(PathBuf, Key),
 }
 
+impl Document {
+    fn parse(text: &str) -> Result<Self, toml::de::Error> {
+        let mut tables = DeTable::parse(text)?;
+        defaults::apply(tables.get_mut());
+        Self::deserialize(Deserializer::from(tables))
+    }
+}
+
 impl KernelFile {
     pub fn read(path: &Path) -> Result<Self> {
         Self::parse(path, kernmark_text::read(path)?)
     }
 
     pub fn parse(path: &Path, text: String) -> Result<Self> {
-        let document: Document = parse_toml(path, &text)?;
+        let document = Document::parse(&text).map_err(|error| toml_error(path, &text, &error))?;
         let problem_op = document.problem.and_then(|problem| problem.op);
         let folder = std::path::absolute(path)?.with_file_name("");
         let read_table = |table: Spanned<Table>, is_reference| {
@@ -88,15 +105,26 @@ impl KernelFile {
                 reference.op
             );
         }
+        let baselines: Vec<_> = kernels.iter().filter(|kernel| kernel.table.baseline).collect();
+        for (index, kernel) in baselines.iter().enumerate() {
+            if let Some(first) = baselines[..index].iter().find(|first| first.op == kernel.op) {
+                bail_input!("{}: `{}` is the baseline already; there can be only one", kernel.place, first.name);
+            }
+        }
         Ok(Self { path: path.to_owned(), text, reference, kernels })
     }
 }
 
 impl Kernel {
     fn new(mut table: Table, is_reference: bool, problem_op: Option<&str>, folder: &Path, place: &str) -> Result<Self> {
+        table.gather_launches()?;
+        table.check()?;
         let name = if is_reference {
             if !table.tune.is_empty() || table.precision != Precision::default() {
                 bail_input!("a reference has no `tune` and no `precision`");
+            }
+            if table.baseline || !table.in_place.is_empty() {
+                bail_input!("a reference has no `baseline` and no `in_place`");
             }
             "reference".into()
         } else {
@@ -105,17 +133,36 @@ impl Kernel {
             }
             match table.name.take() {
                 Some(name) if !name.is_empty() => name,
+                None if let [launch] = &table.launch[..] => syntax::unqualified(launch.function()).into(),
                 _ => bail_input!("this kernel needs a `name`"),
             }
         };
         let Some(op) = table.op.take().or(problem_op.map(Into::into)) else {
             bail_input!("the file has no [problem], so `{name}` has to name its operation, as in op = \"gemm\"");
         };
-        table.gather_launches()?;
-        table.check()?;
         let origin = Origin::read(&mut table, folder)?;
-        Ok(Self { name, is_reference, op, place: place.into(), origin, table })
+        if let Origin::Source(source) = &origin {
+            take_args_from_signatures(&mut table, source)?;
+        }
+        Ok(Self { name, is_reference, op, place: place.into(), origin, table, facts: OnceCell::new() })
     }
+
+    pub(super) fn facts(&self, source: &SourceFile) -> &SourceFacts {
+        self.facts.get_or_init(|| SourceFacts::of(source))
+    }
+}
+
+fn take_args_from_signatures(table: &mut Table, source: &SourceFile) -> Result<()> {
+    let in_source = OnceCell::new();
+    let in_headers = OnceCell::new();
+    for launch in table.all_launches_mut().filter(|launch| launch.args.is_none()) {
+        let mut functions = in_source.get_or_init(|| syntax::functions(&source.text));
+        if functions.iter().all(|function| function.name != syntax::unqualified(launch.function())) {
+            functions = in_headers.get_or_init(|| syntax::functions(&source.own_headers()));
+        }
+        launch.args = Some(Arg::of_signature(launch.function(), functions)?);
+    }
+    Ok(())
 }
 
 impl Origin {

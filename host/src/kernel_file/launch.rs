@@ -1,17 +1,16 @@
 //! Evaluates the shapes and the arguments of a variant's launches, and checks them against the device's limits.
 
 use kernmark_expr::{Expr, Scope};
-use kernmark_plugin_api::{DataType, LaunchShape, Tensor, Value};
+use kernmark_plugin_api::{Access, DataType, LaunchShape, Tensor, Value};
 use kernmark_report::units::bytes;
 
+use super::arg::{Arg, HANDLES};
 use super::planner::{Planner, Unfit, skip};
-use super::table::{Arg, LaunchTable, Table};
-use super::{ArgumentValue, Launch, tensor_map};
-use crate::error::{At, Error, Result};
+use super::table::{LaunchTable, Table};
+use super::{ArgumentValue, Constant, InPlace, Launch, tensor_map};
+use crate::device::check_sizes;
+use crate::error::{At, Error, Result, bail_input};
 
-/// These are CUDA's limits. The CPU keeps them too, so that a kernel that passes there can be launched on a GPU.
-const MAX_GRID: [u64; 3] = [i32::MAX as u64, 65_535, 65_535];
-const MAX_BLOCK_Z: u64 = 64;
 const MAX_CLUSTER: u64 = 8;
 /// The first architecture with clusters and tensor maps.
 const HOPPER: u64 = 90;
@@ -24,44 +23,79 @@ pub struct LaunchPlanner<'a> {
     pub buffers: &'a [Tensor],
 }
 
+/// The functions that a variant's code has to export.
+#[derive(Default)]
+pub struct Entries {
+    pub functions: Vec<String>,
+    /// The indices of the host functions.
+    pub launchers: Vec<usize>,
+}
+
+impl Entries {
+    /// Returns a function's index, and adds the function unless it is there already.
+    pub fn index_of(&mut self, function: &str, is_launcher: bool) -> usize {
+        if let Some(index) = self.functions.iter().position(|known| known == function) {
+            return index;
+        }
+        let index = self.functions.len();
+        self.functions.push(function.into());
+        if is_launcher {
+            self.launchers.push(index);
+        }
+        index
+    }
+}
+
 impl LaunchPlanner<'_> {
-    /// Evaluates the launches whose conditions hold. Adds their functions to `entries`, unless they are there already.
-    pub fn plan(&self, tables: &[LaunchTable], entries: &mut Vec<String>) -> Result<Vec<Launch>, Unfit> {
+    /// Evaluates the launches whose conditions hold.
+    pub fn plan(&self, tables: &[LaunchTable], entries: &mut Entries) -> Result<Vec<Launch>, Unfit> {
         let mut launches = Vec::new();
         for launch in tables {
             if !launch.when.hold(self.scope)? {
                 continue;
             }
-            let entry = entries.iter().position(|entry| *entry == launch.entry).unwrap_or(entries.len());
-            if entry == entries.len() {
-                entries.push(launch.entry.clone());
-            }
+            let entry = entries.index_of(launch.function(), launch.launcher.is_some());
             let shape = self.shape(launch)?;
             let cluster = self.cluster(launch, shape)?;
             let mut args = Vec::new();
-            for arg in &launch.args {
-                args.push((arg.expr.text().into(), self.argument(arg)?));
+            for arg in launch.args.iter().flatten() {
+                self.check_members(arg)?;
+                args.push((arg.text(), self.argument(arg)?));
             }
             launches.push(Launch { entry, shape, cluster, args });
         }
         Ok(launches)
     }
 
+    pub fn constants(&self) -> Result<Vec<Constant>, Unfit> {
+        let constant = |arg: &Arg| Ok(Constant { text: arg.text(), value: self.argument(arg)? });
+        self.table.constants.values().map(constant).collect()
+    }
+
+    pub fn in_place(&self) -> Result<Vec<InPlace>> {
+        let problem = self.planner.problem;
+        let mut pairs = Vec::new();
+        for (output, input) in &self.table.in_place {
+            let Some(to) = problem.tensor(output).filter(|tensor| tensor.access == Access::Write) else {
+                bail_input!("`in_place`: `{output}` is no write-only tensor; write OUTPUT = \"INPUT\"");
+            };
+            let Some(from) = problem.tensor(input).filter(|tensor| tensor.access == Access::Read) else {
+                bail_input!("`in_place`: `{input}` is no read-only tensor; write OUTPUT = \"INPUT\"");
+            };
+            if to.data_type != from.data_type || to.layout.sizes != from.layout.sizes {
+                bail_input!("`in_place`: `{output}` and `{input}` differ in their type or shape");
+            }
+            pairs.push(InPlace { output: output.clone(), input: input.clone() });
+        }
+        Ok(pairs)
+    }
+
     fn shape(&self, launch: &LaunchTable) -> Result<LaunchShape, Unfit> {
         let grid = self.sizes_xyz(&launch.grid)?;
         let block = self.sizes_xyz(&launch.block)?;
         let shared = launch.shared.as_ref().map_or(Ok(0), |shared| self.scope.size(shared))?;
-        let max_threads = self.device_value("max_threads");
         let max_shared = self.device_value("max_shared");
-        let threads = product(block);
-        if threads == 0 || threads > max_threads || block[2] > MAX_BLOCK_Z {
-            skip!(
-                "a block of {threads} threads {block:?}; the device allows 1 to {max_threads}, and {MAX_BLOCK_Z} along z"
-            );
-        }
-        if grid.into_iter().zip(MAX_GRID).any(|(blocks, max_blocks)| blocks > max_blocks) {
-            skip!("a grid of {grid:?}; the device allows {MAX_GRID:?}");
-        }
+        check_sizes(grid, block, self.device_value("max_threads")).map_err(Unfit::Skipped)?;
         if shared > max_shared {
             skip!("needs {} of shared memory; the device has {}", bytes(shared), bytes(max_shared));
         }
@@ -85,28 +119,70 @@ impl LaunchPlanner<'_> {
     }
 
     fn argument(&self, arg: &Arg) -> Result<ArgumentValue, Unfit> {
-        let name = arg.expr.text();
-        if let Some(table) = self.table.tensor_maps.get(name) {
-            return self.tensor_map(name, table);
+        let name = arg.text();
+        if let Some(table) = self.table.tensor_maps.get(&name) {
+            return self.tensor_map(&name, table);
         }
-        let is_operand = self.tensor(name).is_some() || (name == "workspace" && self.table.workspace.is_some());
-        match arg.data_type {
-            None if is_operand => Ok(ArgumentValue::Address),
-            None if name == "arguments" => Ok(ArgumentValue::Block),
-            _ => self.number(arg),
+        match arg {
+            Arg::Struct(members) => {
+                let member = |member: &Arg| Ok((member.text(), self.argument(member)?));
+                Ok(ArgumentValue::Struct(members.iter().map(member).collect::<Result<_, Unfit>>()?))
+            }
+            Arg::Written { expr, data_type: Some(data_type) } => self.number(&name, expr, Some(*data_type)),
+            _ if self.is_operand(&name) => Ok(ArgumentValue::Address),
+            _ if name == "arguments" => Ok(ArgumentValue::Block),
+            // The launcher's own side puts a handle in place of the zero.
+            _ if self.is_null(&name) => Ok(ArgumentValue::Number(DataType::U64, vec![0; 8])),
+            Arg::Written { expr, .. } => self.number(&name, expr, None),
+            Arg::Name { default, .. } => match self.variable(&name).as_ref().or(default.as_ref()) {
+                Some(expr) => self.number(&name, expr, None),
+                None => Err(Unfit::Broken(Error::input(format_args!(
+                    "the parameter `{name}` has the name of no tensor, dim, scalar or tunable; add one, or give `args`"
+                )))),
+            },
         }
     }
 
-    fn number(&self, arg: &Arg) -> Result<ArgumentValue, Unfit> {
-        let name = arg.expr.text();
-        let value = self.scope.value(&arg.expr)?;
+    /// The expression for a name that has a value.
+    fn variable(&self, name: &str) -> Option<Expr> {
+        Expr::parse(name).ok().filter(|expr| self.scope.value(expr).is_ok())
+    }
+
+    fn is_operand(&self, name: &str) -> bool {
+        self.tensor(name).is_some() || (name == "workspace" && self.table.workspace.is_some())
+    }
+
+    fn is_null(&self, name: &str) -> bool {
+        let is_handle = self.table.has_host_code() && HANDLES.iter().any(|(word, _)| *word == name);
+        name == "null" || (is_handle && self.variable(name).is_none())
+    }
+
+    /// No signature gives the types of a struct's members, and a wrong guess may leave the struct's size right.
+    fn check_members(&self, arg: &Arg) -> Result<()> {
+        let Arg::Struct(members) = arg else { return Ok(()) };
+        for member in members {
+            self.check_members(member)?;
+            let name = member.text();
+            let has_own_type = self.is_operand(&name)
+                || self.is_null(&name)
+                || self.table.tensor_maps.contains_key(&name)
+                || self.planner.problem.scalar(&name).is_some();
+            if !has_own_type && !matches!(member, Arg::Struct(_) | Arg::Written { data_type: Some(_), .. }) {
+                bail_input!("`{name}` is a member of a struct, so it needs a type, as in `{name}:i32`");
+            }
+        }
+        Ok(())
+    }
+
+    fn number(&self, name: &str, expr: &Expr, data_type: Option<DataType>) -> Result<ArgumentValue, Unfit> {
+        let value = self.scope.value(expr)?;
         let default_type = match value {
             Value::Float(_) => DataType::F64,
             Value::Signed(_) | Value::Unsigned(_) => DataType::I64,
             _ => return Err(Error::input(format_args!("`{name}` in `args` is `{value}`, which is no number")).into()),
         };
         let scalar_type = self.planner.problem.scalar(name).map(|scalar| scalar.data_type);
-        let data_type = arg.data_type.or(scalar_type).unwrap_or(default_type);
+        let data_type = data_type.or(scalar_type).unwrap_or(default_type);
         match data_type.encode(&value) {
             Some(bytes) => Ok(ArgumentValue::Number(data_type, bytes)),
             None => skip!("`{name}` is {value}, which doesn't fit in {data_type}"),

@@ -3,14 +3,18 @@
 //! `file.rs` reads a file's tables (`table.rs`) into [`Kernel`]s, and `catalog.rs` chooses the kernels of each problem.
 //! `space.rs` lists a kernel's variants. `planner.rs` turns one variant into a [`Recipe`], which the worker runs.
 
+mod arg;
 pub mod arguments;
 mod catalog;
+mod defaults;
 mod file;
 mod launch;
+mod macros;
 mod options;
 mod piece;
 mod planner;
 mod recipe;
+mod signature;
 mod space;
 mod table;
 mod tensor_map;
@@ -19,6 +23,6 @@ pub use catalog::Catalog;
 pub use file::{Kernel, KernelFile};
 pub use piece::{Cut, Piece};
 pub use planner::{Planner, Unfit};
-pub use recipe::{ArgumentValue, Code, Launch, Recipe};
+pub use recipe::{ArgumentValue, Code, Constant, InPlace, Launch, Operands, Recipe};
 pub use space::{Only, Pins, Space, Variant, tunable_value};
 pub use table::MAX_ALIGNMENT;

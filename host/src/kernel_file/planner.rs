@@ -7,10 +7,11 @@ use kernmark_plugin_api::{
 };
 
 use super::file::{Kernel, Origin};
-use super::launch::LaunchPlanner;
+use super::launch::{Entries, LaunchPlanner};
 use super::table::{Split, Table, evaluate_type};
 use super::{Code, Recipe};
-use crate::compile::{Target, Unit};
+use crate::compile::{SourceFile, Target, Unit, offline};
+use crate::device::cpu;
 use crate::error::{Error, Result, bail_input};
 use crate::vendor::nvidia;
 
@@ -100,7 +101,8 @@ impl<'a> Planner<'a> {
     pub fn target_for(&self, kernel: &Kernel) -> Result<Target, String> {
         let table = &kernel.table;
         let DeviceInfo { backend, arch, .. } = self.device;
-        if table.native && !self.is_on_cpu() {
+        let runs_on_host = kernel.is_reference && *self.target != Target::Scripted;
+        if table.native && !self.is_on_cpu() && !runs_on_host {
             return Err("a native kernel runs on the CPU only".into());
         }
         if matches!(kernel.origin, Origin::Prebuilt(..)) && self.is_on_cpu() {
@@ -130,10 +132,12 @@ impl<'a> Planner<'a> {
 
     /// Returns a variant as a solution, and the recipe that runs it.
     pub fn plan(&self, kernel: &Kernel, tunables: Values) -> (Solution, Result<Recipe, Unfit>) {
+        let is_first_variant = kernel.table.tune.iter().all(|(name, it)| tunables.get(name) == it.values.first());
         let mut solution = Solution {
             name: solution_name(&kernel.name, &tunables).into(),
             family: kernel.name.as_str().into(),
             tunables,
+            baseline: kernel.table.baseline && is_first_variant,
             emulated: self.is_on_cpu() && !kernel.table.native,
             precision: kernel.table.precision,
             alignment: kernel.table.alignment.unwrap_or(DEFAULT_ALIGNMENT),
@@ -180,24 +184,55 @@ impl<'a> Planner<'a> {
         }
 
         let launch_planner = LaunchPlanner { planner: self, table, scope: &scope, buffers: &buffers };
-        let mut entries = Vec::new();
+        let mut entries = Entries::default();
         let set_up = launch_planner.plan(&table.set_up, &mut entries)?;
         let launches = launch_planner.plan(&table.launch, &mut entries)?;
         let clean_up = launch_planner.plan(&table.clean_up, &mut entries)?;
 
+        let init = table.init.as_ref().map(|function| entries.index_of(function, true));
+        let constants = launch_planner.constants()?;
+        let in_place = launch_planner.in_place()?;
+
         let code = match &kernel.origin {
-            Origin::Source(source) => Code::Source(Unit {
-                target,
-                source: source.clone(),
-                entries,
-                defines,
-                options: table.options.for_backend(&self.device.backend),
-                native: table.native,
-                checked: solution.emulated && !kernel.is_reference,
-            }),
-            Origin::Prebuilt(file, digest) => Code::Prebuilt { file: file.clone(), digest: *digest, entries },
+            Origin::Source(source) => Code::Source(self.unit(kernel, source, &target, entries, &defines)?),
+            Origin::Prebuilt(file, digest) => {
+                Code::Prebuilt { file: file.clone(), digest: *digest, entries: entries.functions }
+            }
         };
-        Ok(Recipe { code, buffers, workspace, zero_workspace: table.zero_workspace, set_up, launches, clean_up })
+        let zero_workspace = table.zero_workspace;
+        Ok(Recipe { code, buffers, workspace, zero_workspace, constants, in_place, init, set_up, launches, clean_up })
+    }
+
+    fn unit(
+        &self,
+        kernel: &Kernel,
+        source: &SourceFile,
+        target: &Target,
+        entries: Entries,
+        defines: &Values,
+    ) -> Result<Unit> {
+        let table = &kernel.table;
+        let target = match target {
+            Target::Cuda { .. } | Target::Hip { .. } if table.native => cpu::target()?,
+            _ if table.needs_offline_compiler() => offline::target(target)?,
+            _ => target.clone(),
+        };
+        let is_for_cpu = matches!(target, Target::Cpu { .. });
+        let facts = kernel.facts(source);
+        let (defines, macros) = facts.place(table, source, defines)?;
+        let is_native_reference = table.native && kernel.is_reference;
+        Ok(Unit {
+            launchers: entries.launchers,
+            variables: table.constants.keys().cloned().collect(),
+            defines,
+            macros,
+            options: table.options.for_backend(if is_for_cpu { "cpu" } else { &self.device.backend }),
+            native: table.native,
+            checked: is_for_cpu && !table.native && !kernel.is_reference,
+            reflects: true,
+            extracts: is_for_cpu && (facts.has_host_code || table.needs_offline_compiler() || is_native_reference),
+            ..Unit::new(&target, source.clone(), entries.functions)
+        })
     }
 
     fn check_tunable_names(&self, table: &Table) -> Result<()> {

@@ -2,10 +2,13 @@
 
 use std::path::PathBuf;
 
-use kernmark_plugin_api::{DataType, LaunchShape, Tensor};
+use kernmark_plugin_api::{DataType, LaunchShape, Problem, Tensor};
 use serde::{Deserialize, Serialize};
 
 use super::arguments::{ArgumentBlock, FieldKind};
+use super::signature;
+use crate::compile::binary::signature::{Item, Kind, Signature};
+use crate::compile::noise::{self, Scope};
 use crate::compile::{Binary, Builder, Unit};
 use crate::device::tensor_map::{Encoded, TensorMap};
 use crate::error::{At, Result, bail_input};
@@ -17,6 +20,11 @@ pub struct Recipe {
     pub buffers: Vec<Tensor>,
     pub workspace: Option<u64>,
     pub zero_workspace: bool,
+    /// The value of each of the code's variables.
+    pub constants: Vec<Constant>,
+    pub in_place: Vec<InPlace>,
+    /// The index of the entry that is called once, after the code has been loaded.
+    pub init: Option<usize>,
     pub set_up: Vec<Launch>,
     pub launches: Vec<Launch>,
     pub clean_up: Vec<Launch>,
@@ -27,6 +35,20 @@ pub struct Recipe {
 pub enum Code {
     Source(Unit),
     Prebuilt { file: PathBuf, digest: Key, entries: Vec<String> },
+}
+
+/// What a variable on the device holds at each launch. An address stands for that operand's contents.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Constant {
+    pub text: String,
+    pub value: ArgumentValue,
+}
+
+/// An output that holds a copy of an input at each launch.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct InPlace {
+    pub output: String,
+    pub input: String,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -49,33 +71,101 @@ pub enum ArgumentValue {
     /// The problem's whole argument block.
     Block,
     TensorMap(TensorMap),
+    /// Each member's text and value.
+    Struct(Vec<(String, ArgumentValue)>),
 }
 
-impl Launch {
-    /// Lays out the launch's arguments. `operand` gives an operand's kind and address, and `encode` encodes a tensor
-    /// map.
-    pub fn arguments(
+/// Gives the arguments what only a device knows.
+pub struct Operands<'a> {
+    pub problem_block: &'a ArgumentBlock,
+    /// An operand's kind and address.
+    pub pointer: &'a dyn Fn(&str) -> Result<(FieldKind, u64)>,
+    pub encode: &'a dyn Fn(&TensorMap, u64) -> Result<Encoded>,
+}
+
+impl Operands<'_> {
+    /// Lays out values like the members of a struct. `item_of` gives the type that the value at an index has to have.
+    fn lay_out(
         &self,
-        problem_block: &ArgumentBlock,
-        operand: impl Fn(&str) -> Result<(FieldKind, u64)>,
-        encode: impl Fn(&TensorMap, u64) -> Result<Encoded>,
+        values: &[(String, ArgumentValue)],
+        item_of: &dyn Fn(usize) -> Option<Item>,
     ) -> Result<ArgumentBlock> {
-        let mut arguments = ArgumentBlock::default();
-        for (name, value) in &self.args {
+        let mut block = ArgumentBlock::default();
+        for (index, (name, value)) in values.iter().enumerate() {
+            let item = item_of(index);
+            let item = item.as_ref();
             match value {
                 ArgumentValue::Address => {
-                    let (kind, address) = operand(name)?;
-                    arguments.push(name, kind, &address.to_le_bytes());
+                    signature::check_kind(name, false, item)?;
+                    let (kind, address) = (self.pointer)(name)?;
+                    block.push(name, kind, &address.to_le_bytes());
                 }
-                ArgumentValue::Number(data_type, bytes) => arguments.push(name, FieldKind::Value(*data_type), bytes),
-                ArgumentValue::Block => arguments.push(name, FieldKind::Block, &problem_block.whole()),
+                ArgumentValue::Number(data_type, bytes) => {
+                    // Zero is a null pointer, and a `u64` may be an address.
+                    if *data_type != DataType::U64 && bytes.iter().any(|&byte| byte != 0) {
+                        signature::check_kind(name, true, item)?;
+                    }
+                    let (data_type, bytes) = signature::fit_number(name, *data_type, bytes, item)?;
+                    block.push(name, FieldKind::Value(data_type), &bytes);
+                }
+                ArgumentValue::Block => block.push(name, FieldKind::Block, &self.problem_block.whole()),
                 ArgumentValue::TensorMap(map) => {
-                    let (_, address) = operand(&map.tensor)?;
-                    arguments.push(name, FieldKind::TensorMap, &encode(map, address).at(name)?);
+                    let (_, address) = (self.pointer)(&map.tensor)?;
+                    block.push(name, FieldKind::TensorMap, &(self.encode)(map, address).at(name)?);
+                }
+                ArgumentValue::Struct(members) => {
+                    let members = self.lay_out(members, &|_| None)?;
+                    let mut bytes = members.whole();
+                    signature::pad_struct(&mut bytes, item);
+                    block.push(name, FieldKind::Struct { alignment: members.alignment() }, &bytes);
                 }
             }
         }
-        Ok(arguments)
+        Ok(block)
+    }
+}
+
+impl Constant {
+    /// The bytes for a variable of this type, or `None` if they are an operand's.
+    pub fn bytes(&self, variable: Item, operands: &Operands) -> Result<Option<Vec<u8>>> {
+        let values = match &self.value {
+            ArgumentValue::Address => return Ok(None),
+            ArgumentValue::Struct(members) => members.clone(),
+            value => vec![(self.text.clone(), value.clone())],
+        };
+        let is_struct = variable.kind == Kind::Struct;
+        let mut bytes = operands.lay_out(&values, &|_| (!is_struct).then_some(variable))?.whole();
+        signature::pad_struct(&mut bytes, is_struct.then_some(&variable));
+        if bytes.len() > variable.bytes || (is_struct && bytes.len() < variable.bytes) {
+            let remedy = if is_struct { "; give each member with its type, as in `n:i32`" } else { "" };
+            bail_input!("it has {} bytes, but `constants` gives {}{remedy}", variable.bytes, bytes.len());
+        }
+        Ok(Some(bytes))
+    }
+}
+
+impl Launch {
+    /// Lays out the launch's arguments, each in its parameter's type.
+    pub fn arguments(&self, operands: &Operands, signature: Option<&Signature>) -> Result<ArgumentBlock> {
+        if let Some(signature) = signature {
+            signature::check_count(self.args.len(), signature)?;
+        }
+        operands.lay_out(&self.args, &|index| signature?.get(index).copied())
+    }
+
+    /// Fails if a number is out of its parameter's range.
+    pub fn check_ranges(&self, signature: &Signature) -> Result<()> {
+        if self.args.len() != signature.len() {
+            return Ok(());
+        }
+        for ((name, value), item) in self.args.iter().zip(signature) {
+            if let ArgumentValue::Number(data_type, bytes) = value
+                && !data_type.is_float()
+            {
+                signature::fit_number(name, *data_type, bytes, Some(item))?;
+            }
+        }
+        Ok(())
     }
 
     fn key(&self) -> Key {
@@ -100,6 +190,35 @@ impl Recipe {
         }
     }
 
+    pub fn has_launcher(&self) -> bool {
+        self.unit().is_some_and(|unit| !unit.launchers.is_empty())
+    }
+
+    pub fn is_native(&self) -> bool {
+        self.unit().is_some_and(|unit| unit.native)
+    }
+
+    /// The ways in which a reference may be built with noise, best first.
+    pub fn noise_scopes(&self) -> &'static [Scope] {
+        // Only an operand that is a parameter by itself can be converted to the type that the parameter has.
+        let mut values = self.all_launches().flat_map(|launch| &launch.args).map(|(_, value)| value);
+        let has_plain_args = values.all(|value| matches!(value, ArgumentValue::Address | ArgumentValue::Number(..)));
+        if self.unit().is_none() || self.has_launcher() {
+            &[]
+        } else if self.is_native() && has_plain_args && self.workspace.is_none() && self.buffers.is_empty() {
+            &[Scope::Everything, Scope::FloatsToo, Scope::Doubles]
+        } else {
+            &[Scope::FloatsToo, Scope::Doubles]
+        }
+    }
+
+    /// The units that a problem is likely to need of its reference, so that they can be compiled ahead.
+    pub fn reference_units(&self, problem: &Problem) -> Vec<Unit> {
+        let scope = self.noise_scopes().first().filter(|_| !problem.is_multilinear());
+        let noisy = self.unit().zip(scope).and_then(|(unit, &scope)| noise::instrument(unit, scope).ok());
+        self.unit().cloned().into_iter().chain(noisy).collect()
+    }
+
     /// The fields that go into a hash of the recipe. The caller adds the code, in the form that it needs.
     pub fn fields_without_code(&self) -> Fields {
         let keys = |launches: &[Launch]| launches.iter().map(Launch::key).collect::<Vec<_>>();
@@ -107,6 +226,9 @@ impl Recipe {
             .with("buffers", &self.buffers)
             .with("workspace", self.workspace)
             .with("zero_workspace", self.zero_workspace)
+            .with("constants", &self.constants)
+            .with("in_place", &self.in_place)
+            .with("init", self.init)
             .with("set_up", keys(&self.set_up))
             .with("launches", keys(&self.launches))
             .with("clean_up", keys(&self.clean_up))
@@ -135,7 +257,7 @@ impl Code {
                 if digest(&serde_bytes::Bytes::new(&code)) != *expected {
                     bail_input!("{} has changed since the run began", file.display());
                 }
-                Ok(Binary { code, symbols: entries.clone() })
+                Ok(Binary::new(code, entries.clone()))
             }
         }
     }

@@ -8,9 +8,11 @@ use kernmark_expr::{Expr, Scope};
 use kernmark_plugin_api::{DataType, Precision, Value};
 use serde::Deserialize;
 
+use super::arg::Arg;
 use super::options::Options;
 use super::tensor_map;
 use crate::compile::is_identifier;
+use crate::compile::syntax::tokens::tokens;
 use crate::error::{Error, Result, bail_input};
 
 pub const MAX_ALIGNMENT: u64 = 4096;
@@ -23,13 +25,17 @@ pub struct Table {
     pub(super) source: Option<PathBuf>,
     pub(super) binary: Option<PathBuf>,
     pub(super) include: Vec<PathBuf>,
-    // These six keys are the short form of a single launch. `gather_launches` moves them into `launch`.
+    pub compiler: Compiler,
+    // These seven keys are the short form of a single launch. `gather_launches` moves them into `launch`.
     entry: Option<String>,
-    args: Vec<Arg>,
+    launcher: Option<String>,
+    args: Option<Vec<Arg>>,
     grid: Vec<Expr>,
     block: Vec<Expr>,
     cluster: Vec<Expr>,
     shared: Option<Expr>,
+    /// A host function that is called once, after the code has been loaded.
+    pub init: Option<String>,
     pub set_up: Vec<LaunchTable>,
     pub launch: Vec<LaunchTable>,
     pub clean_up: Vec<LaunchTable>,
@@ -47,18 +53,32 @@ pub struct Table {
     pub zero_workspace: bool,
     pub buffers: IndexMap<String, BufferTable>,
     pub tensor_maps: IndexMap<String, tensor_map::Table>,
+    pub constants: IndexMap<String, Arg>,
+    /// For each output that starts as a copy of an input, that input.
+    pub in_place: IndexMap<String, String>,
+    pub baseline: bool,
     pub precision: Precision,
     pub native: bool,
     pub split: Vec<Split>,
+}
+
+/// Which of a vendor's compilers builds a kernel. Each name also stands for the other vendor's counterpart.
+#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+pub enum Compiler {
+    #[default]
+    #[serde(rename = "nvrtc", alias = "hiprtc")]
+    Runtime,
+    #[serde(rename = "nvcc", alias = "hipcc")]
+    Offline,
 }
 
 impl Table {
     /// Turns the keys of a single launch into a list of one.
     pub(super) fn gather_launches(&mut self) -> Result<()> {
         if self.launch.is_empty() {
-            let Some(entry) = self.entry.take() else { bail_input!("`entry` is missing: name the kernel's function") };
             self.launch.push(LaunchTable {
-                entry,
+                entry: self.entry.take(),
+                launcher: self.launcher.take(),
                 args: take(&mut self.args),
                 grid: take(&mut self.grid),
                 block: take(&mut self.block),
@@ -69,9 +89,10 @@ impl Table {
             return Ok(());
         }
         let has_sizes = !self.grid.is_empty() || !self.block.is_empty() || !self.cluster.is_empty();
-        if self.entry.is_some() || !self.args.is_empty() || has_sizes || self.shared.is_some() {
+        if self.entry.is_some() || self.launcher.is_some() || self.args.is_some() || has_sizes || self.shared.is_some()
+        {
             bail_input!(
-                "with `launch` tables, `entry`, `args`, `grid`, `block`, `cluster` and `shared` go inside those"
+                "with `launch` tables, `entry`, `launcher`, `args`, `grid`, `block`, `cluster` and `shared` go inside those"
             );
         }
         Ok(())
@@ -79,8 +100,14 @@ impl Table {
 
     /// Finds the mistakes that don't depend on a problem or a device.
     pub(super) fn check(&self) -> Result<()> {
-        for launch in self.set_up.iter().chain(&self.launch).chain(&self.clean_up) {
+        for launch in self.all_launches() {
             launch.check(self.native)?;
+        }
+        if self.native && self.needs_offline_compiler() {
+            bail_input!("a native function is an `entry`, and has no `launcher`, `init` or `compiler`");
+        }
+        if self.binary.is_some() && (self.needs_offline_compiler() || !self.constants.is_empty()) {
+            bail_input!("`launcher`, `init`, `compiler` and `constants` need a `source`");
         }
         let mut names =
             self.tune.keys().chain(self.bindings.keys()).chain(self.defines.keys()).chain(self.buffers.keys());
@@ -102,6 +129,39 @@ impl Table {
         Ok(())
     }
 
+    pub fn all_launches(&self) -> impl Iterator<Item = &LaunchTable> {
+        self.set_up.iter().chain(&self.launch).chain(&self.clean_up)
+    }
+
+    pub(super) fn all_launches_mut(&mut self) -> impl Iterator<Item = &mut LaunchTable> {
+        self.set_up.iter_mut().chain(&mut self.launch).chain(&mut self.clean_up)
+    }
+
+    pub fn has_host_code(&self) -> bool {
+        self.init.is_some() || self.all_launches().any(|launch| launch.launcher.is_some())
+    }
+
+    pub fn needs_offline_compiler(&self) -> bool {
+        self.compiler == Compiler::Offline || self.has_host_code()
+    }
+
+    /// Whether a name is part of an `entry`, a `launcher` or the like, as a template argument is.
+    pub fn functions_mention(&self, name: &str) -> bool {
+        let launched = self.all_launches().map(LaunchTable::function);
+        launched.chain(self.init.as_deref()).any(|function| mentions(function, name))
+    }
+
+    /// Whether a name is part of an expression that decides what runs.
+    pub fn expressions_mention(&self, name: &str) -> bool {
+        let launches = || self.all_launches();
+        let mut args = launches().flat_map(|launch| launch.args.iter().flatten()).chain(self.constants.values());
+        let sizes = launches().flat_map(|it| it.grid.iter().chain(&it.block).chain(&it.cluster).chain(&it.shared));
+        let conditions = launches().flat_map(|launch| &launch.when.0);
+        let others = self.bindings.values().chain(self.defines.values()).chain(&self.workspace);
+        args.any(|arg| mentions(&arg.text(), name))
+            || sizes.chain(conditions).chain(others).any(|expr| mentions(expr.text(), name))
+    }
+
     pub fn supports(&self, feature: &str) -> bool {
         any_matches(&self.supports, feature)
     }
@@ -112,6 +172,10 @@ impl Table {
     }
 }
 
+fn mentions(text: &str, name: &str) -> bool {
+    tokens(text).iter().any(|token| token.text == name)
+}
+
 fn any_matches(patterns: &[String], text: &str) -> bool {
     patterns.iter().filter_map(|pattern| glob::Pattern::new(pattern).ok()).any(|pattern| pattern.matches(text))
 }
@@ -119,9 +183,10 @@ fn any_matches(patterns: &[String], text: &str) -> bool {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct LaunchTable {
-    pub entry: String,
-    #[serde(default)]
-    pub args: Vec<Arg>,
+    pub entry: Option<String>,
+    pub launcher: Option<String>,
+    /// Without this key, the arguments come from the function's signature.
+    pub args: Option<Vec<Arg>>,
     #[serde(default)]
     pub grid: Vec<Expr>,
     #[serde(default)]
@@ -134,8 +199,25 @@ pub struct LaunchTable {
 }
 
 impl LaunchTable {
+    /// The kernel or the launcher.
+    pub fn function(&self) -> &str {
+        self.entry.as_deref().or(self.launcher.as_deref()).unwrap_or_default()
+    }
+
     fn check(&self, is_native: bool) -> Result<()> {
-        let entry = &self.entry;
+        let entry = self.function();
+        if entry.trim().is_empty() {
+            bail_input!("`entry` is missing: name the kernel's function, or a host function as `launcher`");
+        }
+        if self.launcher.is_some() {
+            let has_sizes = !self.grid.is_empty() || !self.block.is_empty() || !self.cluster.is_empty();
+            if self.entry.is_some() || has_sizes || self.shared.is_some() {
+                bail_input!(
+                    "a `launcher` launches its own kernels, so it has no `entry`, `grid`, `block`, `cluster` or `shared`"
+                );
+            }
+            return Ok(());
+        }
         if self.grid.len() > 3 || self.block.len() > 3 || self.cluster.len() > 3 {
             bail_input!("`{entry}`: `grid`, `block` and `cluster` have three sizes at most");
         }
@@ -143,7 +225,10 @@ impl LaunchTable {
             bail_input!("`{entry}`: a native kernel has no `block`");
         }
         if !is_native && (self.grid.is_empty() || self.block.is_empty()) {
-            bail_input!("`{entry}` needs a `grid` and a `block`, or `native = true` if it is a plain function");
+            bail_input!(
+                "`{entry}` needs a `grid` and a `block`, or `native = true` if it is a plain function; a host function \
+                 that launches kernels is a `launcher`"
+            );
         }
         Ok(())
     }
@@ -166,29 +251,6 @@ pub struct Split {
     pub axes: IndexMap<String, usize>,
     #[serde(default)]
     pub when: Conditions,
-}
-
-/// One item of `args`: an expression, and perhaps a type, as in `n:i32`.
-#[derive(Deserialize)]
-#[serde(try_from = "String")]
-pub struct Arg {
-    pub expr: Expr,
-    pub data_type: Option<DataType>,
-}
-
-impl TryFrom<String> for Arg {
-    type Error = Error;
-
-    fn try_from(text: String) -> Result<Self> {
-        // Each conditional has a question mark and a colon. Only a further colon sets off a type.
-        let has_type = text.matches(':').count() > text.matches('?').count();
-        match text.rsplit_once(':') {
-            Some((expr, data_type)) if has_type => {
-                Ok(Self { expr: Expr::parse(expr)?, data_type: Some(data_type.trim().parse()?) })
-            }
-            _ => Ok(Self { expr: Expr::parse(&text)?, data_type: None }),
-        }
-    }
 }
 
 fn one_or_many(value: toml::Value) -> Vec<toml::Value> {

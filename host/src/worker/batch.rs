@@ -4,6 +4,7 @@
 //! `bound_solution.rs`, and the validators are called in `validators.rs`.
 
 use std::cell::RefCell;
+use std::time::{Duration, Instant};
 
 use kernmark_plugin_api::abi::Scene;
 use kernmark_plugin_api::{Batch, Counts, Level, Operand, Role, Span, Step};
@@ -20,6 +21,8 @@ use super::reference::Reference;
 use super::status::Activity;
 use super::tensors::Tensors;
 use super::validators::ValidatorChain;
+use crate::compile::Target;
+use crate::device::launcher::Trace;
 use crate::device::{Cache, Timer};
 use crate::error::Result;
 
@@ -58,6 +61,10 @@ impl Worker {
             counts = self.validators.raise_counts(batch, counts, report);
         }
         counts.enqueues = if counts.syncs > 0 { counts.enqueues.max(1) } else { 0 };
+        if candidate.recipe().is_some_and(|recipe| !recipe.in_place.is_empty()) {
+            // A second launch would start from the first one's output.
+            counts.enqueues = counts.enqueues.min(1);
+        }
         let buffers = state.batch_buffers(candidate, batch.placement)?;
         let bound = BoundSolution::new(&self.machine, &mut self.libraries, state, candidate, &buffers, report)?;
         if bound.is_newly_loaded {
@@ -93,6 +100,7 @@ impl Worker {
             },
             bound,
             report,
+            is_gated: !state.ungated.contains(candidate.solution.name.as_str()),
             has_launched: false,
             samples: 0,
         };
@@ -115,6 +123,7 @@ struct BatchRun<'a> {
     scene: Scene<'a>,
     bound: BoundSolution<'a>,
     report: &'a mut SolutionReport,
+    is_gated: bool,
     has_launched: bool,
     samples: usize,
 }
@@ -202,12 +211,43 @@ impl BatchRun<'_> {
             }
         };
 
+        let enqueues = self.scene.counts.enqueues;
+        let mut host_time = Duration::ZERO;
+        let sample = |bound: &mut BoundSolution| {
+            bound.prepare(Phase::Launch)?;
+            let mut launches = || {
+                let start = Instant::now();
+                bound.enqueue_launches(enqueues)?;
+                host_time = start.elapsed();
+                Ok(())
+            };
+            if self.is_gated {
+                timer.sample(&self.spans, &mut launches)
+            } else {
+                timer.sample_without_gate(&self.spans, &mut launches)
+            }
+        };
         let activity = Activity::Solution(self.scene.batch.placement);
-        let mut launches = || self.bound.enqueue_launches(self.scene.counts.enqueues);
-        self.machine.during(activity, || timer.sample(&self.spans, &mut launches))?;
+        let trace = self.machine.during(activity, || self.bound.while_timed(sample))?;
 
         self.samples += 1;
-        self.conditions.between_samples(timer).map_err(BatchError::Problem)
+        self.conditions.between_samples(timer).map_err(BatchError::Problem)?;
+        self.record_host_time(host_time, trace);
+        Ok(())
+    }
+
+    fn record_host_time(&mut self, queueing: Duration, trace: Option<Trace>) {
+        let is_on_gpu = matches!(self.machine.backend.target(), Target::Cuda { .. } | Target::Hip { .. });
+        let host_us = match trace {
+            // This leaves out what kernmark does around a launcher.
+            Some(Trace { host_us, kernels, .. }) => {
+                self.report.breakdown.add_work(kernels);
+                host_us
+            }
+            None if is_on_gpu && !self.options.timer.graph => queueing.as_secs_f64() * 1e6,
+            None => return,
+        };
+        self.report.breakdown.host_us.push(host_us / f64::from(self.scene.counts.enqueues));
     }
 
     fn call_validators(&mut self, step: Step) -> Result<(), BatchError> {

@@ -3,6 +3,7 @@
 use kernmark_plugin_api::Status;
 
 use super::protocol::{Candidate, Executable, SolutionReport};
+use crate::compile::static_shared;
 use crate::error::{Error, Fault, Result};
 
 pub enum BatchError {
@@ -31,7 +32,8 @@ impl BatchError {
 
 impl From<Error> for BatchError {
     fn from(error: Error) -> Self {
-        let status = if error.fault == Fault::OutOfMemory { Status::Skipped } else { Status::Failed };
+        let is_beyond_device = error.fault == Fault::OutOfMemory || static_shared::is_reason(&error);
+        let status = if is_beyond_device { Status::Skipped } else { Status::Failed };
         Self::Solution(status, error)
     }
 }

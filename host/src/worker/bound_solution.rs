@@ -14,6 +14,7 @@ use super::machine::Machine;
 use super::problem_state::{BatchBuffers, ProblemState};
 use super::protocol::{Candidate, Executable, SolutionReport};
 use super::status::Activity;
+use crate::device::launcher::Trace;
 use crate::error::{At, Result};
 use crate::kernel_file::Recipe;
 
@@ -83,6 +84,38 @@ impl<'a> BoundSolution<'a> {
         Ok(())
     }
 
+    /// Does the untimed work that comes before a phase.
+    pub fn prepare(&self, phase: Phase) -> Result<()> {
+        self.recipe().map_or(Ok(()), |bound| bound.prepare(self.machine, phase))
+    }
+
+    /// Runs `work` with the launchers told that they are timed, and returns what they have done in it.
+    pub fn while_timed(&mut self, work: impl FnOnce(&mut Self) -> Result<()>) -> Result<Option<Trace>> {
+        self.take_trace();
+        self.set_timed(true);
+        let result = work(self);
+        self.set_timed(false);
+        result.map(|()| self.take_trace())
+    }
+
+    fn set_timed(&self, is_timed: bool) {
+        if let Some(bound) = self.recipe() {
+            bound.set_timed(is_timed);
+        }
+    }
+
+    /// What the solution's launchers have done since the last call, or `None` if it has none.
+    pub fn take_trace(&self) -> Option<Trace> {
+        self.recipe()?.take_trace()
+    }
+
+    fn recipe(&self) -> Option<&BoundRecipe> {
+        match &self.binding {
+            Binding::Kernel { bound, .. } => Some(bound),
+            Binding::Library { .. } => None,
+        }
+    }
+
     pub fn set_up(&mut self) -> Result<()> {
         self.run(Phase::SetUp).at("set-up")
     }
@@ -100,6 +133,7 @@ impl<'a> BoundSolution<'a> {
     fn run(&mut self, phase: Phase) -> Result<()> {
         let machine = self.machine;
         machine.during(Activity::Solution(self.buffers.placement), || {
+            self.prepare(phase)?;
             match (&mut self.binding, phase) {
                 (_, Phase::Launch) => self.enqueue_launches(1)?,
                 (Binding::Kernel { bound, .. }, _) => bound.enqueue(machine, phase)?,

@@ -26,7 +26,7 @@ pub fn unit(target: &Target) -> Option<Result<Unit>> {
     match &mut target {
         Target::Cuda { arch, .. } if arch == "sm_90" => arch.push('a'),
         Target::Cuda { .. } | Target::Hip { .. } => {}
-        Target::Cpu { .. } | Target::Scripted => return None,
+        Target::Cpu { .. } | Target::Offline { .. } | Target::Scripted => return None,
     }
     let entries = TYPES.map(|name| format!("multiply_{name}"));
     let entries: Vec<_> = entries.iter().map(String::as_str).chain(["read_memory"]).collect();

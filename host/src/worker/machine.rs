@@ -1,24 +1,58 @@
 //! A safe interface to the worker's device. It checks every range against the live allocations, keeps to the memory
 //! limit, and loads code.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
+use std::ops::Deref;
 use std::rc::Rc;
 use std::thread::{self, JoinHandle};
 
 use kernmark_plugin_api::{Fault, Span};
 use rustix::process::{Signal, getpid, kill_process};
 
+use super::convert;
 use super::status::{Activity, WorkerStatus};
-use crate::compile::{Builder, Unit};
+use crate::compile::binary::Variable;
+use crate::compile::binary::signature::Signature;
+use crate::compile::{Binary, Builder, Unit};
+use crate::device::cpu::Cpu;
 use crate::device::{Backend, Kernel, Memory, out_of_memory};
 use crate::error::{Error, Result, bail_env};
 use crate::hash::Key;
 use crate::kernel_file::Code;
 
-/// The kernels of one binary, in the order of its entries.
-pub type Kernels = Rc<[Box<dyn Kernel>]>;
+/// A worker is replaced once it has loaded this many libraries with host code, since it can't unload them.
+const MAX_LIBRARIES: usize = 256;
+/// It is also replaced once those libraries hold one part in this many of the device's memory.
+const MAX_HELD_SHARE: u64 = 8;
+
+pub type Kernels = Rc<Program>;
+
+/// A loaded binary. It is a list of kernels, in the order of its entries.
+pub struct Program {
+    kernels: Vec<Box<dyn Kernel>>,
+    signatures: Vec<Option<Signature>>,
+    pub variables: Vec<Variable>,
+}
+
+impl Program {
+    fn shared(kernels: Vec<Box<dyn Kernel>>, binary: Binary) -> Kernels {
+        Rc::new(Self { kernels, signatures: binary.signatures, variables: binary.variables })
+    }
+
+    pub fn signature(&self, entry: usize) -> Option<&Signature> {
+        self.signatures.get(entry)?.as_ref()
+    }
+}
+
+impl Deref for Program {
+    type Target = [Box<dyn Kernel>];
+
+    fn deref(&self) -> &Self::Target {
+        &self.kernels
+    }
+}
 
 pub struct Machine {
     pub backend: Rc<dyn Backend>,
@@ -30,6 +64,11 @@ pub struct Machine {
     fencing_error: OnceCell<Option<Error>>,
     /// The threads that are building units in the background.
     building: RefCell<HashMap<Key, JoinHandle<()>>>,
+    converter: OnceCell<Result<Kernels>>,
+    host: OnceCell<Result<Rc<Machine>>>,
+    /// How many libraries with host code have been loaded, and what [`Self::memory_for_own_use`] was before the first.
+    libraries: Cell<usize>,
+    memory_before_libraries: OnceCell<u64>,
 }
 
 pub struct Allocation {
@@ -60,7 +99,32 @@ impl Machine {
             limit_bytes,
             fencing_error: OnceCell::new(),
             building: RefCell::default(),
+            converter: OnceCell::new(),
+            host: OnceCell::new(),
+            libraries: Cell::new(0),
+            memory_before_libraries: OnceCell::new(),
         })
+    }
+
+    /// The machine on which native references run, whatever this one's device is.
+    pub fn host(&self) -> Result<Rc<Self>> {
+        let open = || {
+            let status = WorkerStatus::open(self.status.file.try_clone()?)?;
+            Ok(Self::new(Rc::new(Cpu::open()?.with_streams()), status, None))
+        };
+        self.host.get_or_init(open).clone()
+    }
+
+    /// The memory that is free or that this machine has allocated. What a launcher keeps is neither.
+    fn memory_for_own_use(&self) -> u64 {
+        self.backend.free_memory().unwrap_or(0) + self.live.borrow().values().sum::<u64>()
+    }
+
+    /// Whether launchers have left so much behind that later solutions could suffer.
+    pub fn is_cluttered(&self) -> bool {
+        let Some(&before) = self.memory_before_libraries.get() else { return false };
+        self.libraries.get() >= MAX_LIBRARIES
+            || before.saturating_sub(self.memory_for_own_use()) > before / MAX_HELD_SHARE
     }
 
     /// Does some work while the status shows this activity, so that the engine knows what has crashed or hung.
@@ -143,7 +207,11 @@ impl Machine {
                 let _ = thread.join();
             }
             let binary = code.binary(&self.builder)?;
-            Ok(self.backend.load(&binary)?.into())
+            if binary.has_host_code {
+                self.memory_before_libraries.get_or_init(|| self.memory_for_own_use());
+                self.libraries.update(|count| count + 1);
+            }
+            Ok(Program::shared(self.backend.load(&binary)?, binary))
         })
     }
 
@@ -151,7 +219,7 @@ impl Machine {
     pub fn load_on_own_stream(&self, code: &Code) -> Result<Option<Kernels>> {
         let binary = code.binary(&self.builder)?;
         let kernels = self.backend.load_on_own_stream(&binary).transpose()?;
-        Ok(kernels.map(Kernels::from))
+        Ok(kernels.map(|kernels| Program::shared(kernels, binary)))
     }
 
     /// Builds a unit into the cache in the background, to be loaded later.
@@ -166,6 +234,10 @@ impl Machine {
         for thread in self.building.take().into_values() {
             let _ = thread.join();
         }
+    }
+
+    pub fn converter(&self) -> Result<Kernels> {
+        self.converter.get_or_init(|| self.load_own(convert::PROGRAM).map_err(Error::environment)).clone()
     }
 
     /// Loads one of the programs under `kernels/host`.

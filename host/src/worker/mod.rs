@@ -8,10 +8,13 @@ mod batch;
 mod batch_error;
 mod bound_recipe;
 mod bound_solution;
+mod breakdown;
 pub mod ceilings;
 mod checks;
 pub mod client;
 mod conditions;
+pub mod convert;
+mod hints;
 pub mod inputs;
 mod machine;
 mod problem_state;
@@ -121,6 +124,7 @@ impl Worker {
             (Command::EndSolution(row), _) => {
                 let mut report = SolutionReport::default();
                 self.validators.send_event(Event::PostSolution(&row), &mut report);
+                report.needs_new_worker = self.machine.is_cluttered();
                 Ok(Reply::Report(report))
             }
             (Command::MeasureCeilings, _) => self.measure_ceilings().map(Reply::Ceilings),

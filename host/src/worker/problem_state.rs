@@ -7,10 +7,12 @@ use std::rc::Rc;
 use kernmark_plugin_api::{Operand, Placement, Problem, Role, Solution, Status, Tensor};
 
 use super::batch_error::BatchError;
-use super::bound_recipe::prepare_kernels;
+use super::bound_recipe::{initialize, prepare_kernels};
+use super::hints;
 use super::machine::{Kernels, Machine};
 use super::protocol::{Candidate, Executable};
 use super::reference::{NoisyRuns, Reference};
+use super::status::Activity;
 use super::tensors::{Buffer, InputSource, Tensors, workspace};
 use crate::error::{Fault, Result};
 use crate::kernel_file::Recipe;
@@ -30,7 +32,7 @@ pub struct ProblemState {
     workspace: Option<Buffer>,
     /// Each solution's kernels, by the solution's name.
     loaded: HashMap<String, Kernels>,
-    /// The solutions for which the timer's gate has timed out twice in a row.
+    /// The solutions that are timed without the gate, since they wait for it or pass it.
     pub ungated: HashSet<String>,
 }
 
@@ -76,6 +78,7 @@ impl ProblemState {
         let kernels =
             self.machine.load(&recipe.code).map_err(|error| BatchError::Solution(Status::BuildError, error))?;
         prepare_kernels(&kernels, recipe).map_err(|error| BatchError::Solution(Status::Skipped, error))?;
+        self.machine.during(Activity::Solution(Placement::Padded), || initialize(&self.machine, &kernels, recipe))?;
         if self.loaded.len() == MAX_LOADED {
             self.loaded.clear();
         }
@@ -83,10 +86,11 @@ impl ProblemState {
         Ok(kernels)
     }
 
-    /// Something that one of a solution's kernels has done, and that may explain the solution's failure.
-    pub fn failure_hint(&self, solution: &Solution) -> Option<String> {
-        let kernels = self.loaded.get(solution.name.as_str())?;
-        kernels.iter().find_map(|kernel| kernel.failure_hint())
+    /// Something that may explain a solution's failure.
+    pub fn failure_hint(&self, candidate: &Candidate) -> Option<String> {
+        let kernels = self.loaded.get(candidate.solution.name.as_str())?;
+        let of_launch = kernels.iter().find_map(|kernel| kernel.failure_hint());
+        of_launch.or_else(|| hints::of(candidate.recipe()?, kernels, &self.problem))
     }
 
     /// Makes the next batch write its inputs again, since a solution may have changed them.

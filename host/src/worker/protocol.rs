@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use kernmark_plugin_api::{Counts, DeviceInfo, Problem, Row, Run, Solution, Status, Values, Verdict};
 use serde::{Deserialize, Serialize};
 
+use super::breakdown::Breakdown;
 use crate::compile::{Target, noise};
 use crate::device::{Choice, TimerOptions};
 use crate::error::Result;
@@ -144,6 +145,15 @@ pub struct Candidate {
     pub executable: Executable,
 }
 
+impl Candidate {
+    pub fn recipe(&self) -> Option<&Recipe> {
+        match &self.executable {
+            Executable::Kernel(recipe) => Some(recipe),
+            Executable::Library(_) => None,
+        }
+    }
+}
+
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Executable {
     Kernel(Box<Recipe>),
@@ -165,6 +175,11 @@ pub struct SolutionReport {
     pub machine_fault: bool,
     /// Whether a plugin has returned an error or crashed.
     pub plugin_fault: bool,
+    /// Whether the worker holds so much that it can't give back that it should be replaced.
+    pub needs_new_worker: bool,
+    /// The worker turns this into values.
+    #[serde(skip)]
+    pub breakdown: Breakdown,
 }
 
 impl SolutionReport {

@@ -5,7 +5,7 @@
 use std::iter::repeat_n;
 use std::slice;
 
-use kernmark_plugin_api::{Batch, Counts, Event, Inputs, Level, Placement};
+use kernmark_plugin_api::{Batch, Counts, Event, Inputs, Level, Placement, Status};
 
 use super::Worker;
 use super::problem_state::ProblemState;
@@ -13,6 +13,7 @@ use super::protocol::{Candidate, SolutionReport};
 use crate::device::contention::Review;
 use crate::device::{Samples, Timer};
 use crate::error::{Error, Result};
+use crate::kernel_file::Recipe;
 
 /// A timed batch has other inputs than the first check, so that a solution can't reuse its earlier answer.
 const TIMED_BATCH: Batch = Batch { inputs: Inputs::Drawn(1), placement: Placement::Padded };
@@ -40,6 +41,10 @@ impl Worker {
         let mut report = SolutionReport { verdicts: self.validators.initial_verdicts(), ..SolutionReport::default() };
         self.validators.send_event(Event::PreSolution(solution), &mut report);
         self.validators.ask_for_refusal(&state.problem, solution, &mut report);
+        if self.settings.measure.timer.graph && candidate.recipe().is_some_and(Recipe::has_launcher) {
+            let reason = "--graph captures one stream, and a launcher may use any";
+            report.stop = Some((Status::Skipped, reason.into()));
+        }
         if !report.can_win() {
             return Ok(report);
         }
@@ -53,7 +58,7 @@ impl Worker {
             }
         }
 
-        report.explain_failure(|| state.failure_hint(solution));
+        report.explain_failure(|| state.failure_hint(candidate));
         let reference_time = std::mem::take(&mut state.reference.borrow_mut().time_spent);
         if !reference_time.is_zero() {
             report.values.set("reference_ms", reference_time.as_secs_f64() * 1e3);
@@ -80,9 +85,21 @@ impl Worker {
             if self.conditions.after_samples(require(&mut self.timer)?)? == Review::Repeat {
                 continue;
             }
+            let contents = require(&mut self.timer)?.take_contents();
+            let mut has_new_ungated = false;
+            for (owner, _) in owners.iter().zip(&contents).filter(|(_, contents)| contents.has_passed_gate) {
+                let name = owner.map(|owner| candidates[owner.candidate].solution.name.to_string());
+                has_new_ungated |= name.is_some_and(|name| state.ungated.insert(name));
+            }
+            if has_new_ungated {
+                continue;
+            }
+            let mut contents = contents.into_iter();
             for (owner, time_us) in owners.into_iter().zip(times_us) {
+                let work = contents.next().unwrap_or_default().work;
                 if let Some(SampleOwner { candidate, enqueues }) = owner {
                     reports[candidate].samples_us.push(time_us / f64::from(enqueues));
+                    reports[candidate].breakdown.add_work(work);
                 }
             }
             break;
@@ -91,6 +108,7 @@ impl Worker {
         values.merge(&self.conditions.describe());
         for report in reports {
             report.values.merge(&values);
+            report.values.merge(&report.breakdown.values());
         }
         Ok(())
     }
@@ -115,21 +133,22 @@ impl Worker {
             let report = &mut reports[index];
             let name = candidate.solution.name.as_str();
             // The timer's gate times out if the host is late, or if the solution waits for the stream. The host is in
-            // time on a second attempt, but such a solution never is.
-            let mut may_retry = !state.ungated.contains(name);
+            // time on a second attempt, but such a solution never is, and from then on it is timed without the gate.
+            let mut may_retry = true;
             loop {
                 let samples = self.run_batch(state, candidate, TIMED_BATCH, counts, report)?;
                 if !report.can_win() {
                     return Ok(None);
                 }
-                let is_ungated = require(&mut self.timer)?.take_ungated();
-                if is_ungated && may_retry {
-                    may_retry = false;
+                let has_timed_out = require(&mut self.timer)?.take_ungated();
+                if has_timed_out && !state.ungated.contains(name) {
+                    if !std::mem::take(&mut may_retry) {
+                        state.ungated.insert(name.into());
+                    }
                     owners.extend(repeat_n(None, samples));
                     continue;
                 }
-                if is_ungated {
-                    state.ungated.insert(name.into());
+                if state.ungated.contains(name) {
                     report.values.set("ungated", true);
                 }
                 let enqueues = report.batches.last().map_or(1, |counts| counts.enqueues);

@@ -20,6 +20,10 @@
 
 #include "kernmark_vectors.h"
 
+// These are the same for all threads of a block. They are no macros, since host code has variables of these names.
+static thread_local uint3 blockIdx;
+static thread_local dim3 blockDim, gridDim;
+
 namespace km::cpu {
 
 enum Barrier : unsigned { block_barrier, warp_barrier };
@@ -33,6 +37,13 @@ struct Thread {
 };
 
 static thread_local const Thread* self;
+
+__attribute__((no_sanitize("thread"))) inline void enter(const Thread* thread) {
+  self = thread;
+  blockIdx = thread->block;
+  blockDim.x = thread->block_size.x, blockDim.y = thread->block_size.y, blockDim.z = thread->block_size.z;
+  gridDim.x = thread->grid_size.x, gridDim.y = thread->grid_size.y, gridDim.z = thread->grid_size.z;
+}
 
 inline void wait(Barrier barrier) {
   const Thread* thread = self;
@@ -103,7 +114,7 @@ template <class... Parameters> constexpr unsigned long long sizes_of[] = {sizeof
 
 template <auto Function, class... Parameters> constexpr Kernel kernel(void (*)(Parameters...)) {
   const auto call = [](const Thread* thread, const void* const* parameters) {
-    self = thread;
+    enter(thread);
     Call<Function, Parameters...>::with(parameters);
   };
   return {call, sizeof...(Parameters), sizes_of<Parameters...>};
@@ -113,11 +124,9 @@ template <auto Function, class... Parameters> constexpr Kernel kernel(void (*)(P
 
 #define KM_EXPORT(symbol, ...) \
   extern "C" __attribute__((visibility("default"))) const km::cpu::Kernel symbol = km::cpu::kernel<__VA_ARGS__>(__VA_ARGS__);
+#define KM_VARIABLE(symbol, ...) extern "C" __attribute__((visibility("default"))) void* symbol() { return (void*)&__VA_ARGS__; }
 
 #define threadIdx (km::cpu::self->index)
-#define blockIdx (km::cpu::self->block)
-#define blockDim (km::cpu::self->block_size)
-#define gridDim (km::cpu::self->grid_size)
 constexpr int warpSize = 32;
 
 #include "kernmark_intrinsics.h"

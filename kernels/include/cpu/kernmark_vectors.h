@@ -22,4 +22,9 @@ KM_VECTORS(double, double)
 
 #undef KM_VECTORS
 
-using dim3 = uint3;
+struct dim3 {
+  unsigned x, y, z;
+  constexpr dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : x(x), y(y), z(z) {}
+  constexpr dim3(uint3 sizes) : x(sizes.x), y(sizes.y), z(sizes.z) {}
+  constexpr operator uint3() const { return {x, y, z}; }
+};

@@ -6,7 +6,7 @@ use serde_json::{Value as Json, json};
 use crate::cli::json_object;
 use crate::error::Result;
 use crate::kernel_file::arguments::{ArgumentBlock, Field, FieldKind};
-use crate::kernel_file::{ArgumentValue, Launch, Recipe};
+use crate::kernel_file::{ArgumentValue, Constant, Launch, Recipe};
 
 pub fn of_problem(problem: &Problem) -> Json {
     let scalars = problem.arguments.iter().filter_map(|argument| match argument {
@@ -32,9 +32,13 @@ fn of_tensor(Tensor { name, data_type, layout, access, .. }: &Tensor) -> Json {
 pub fn of_recipe(recipe: &Recipe, problem: &Problem) -> Result<Json> {
     let block = ArgumentBlock::of(problem, |_| 0)?;
     let phase = |launches: &[Launch]| launches.iter().map(|launch| of_launch(launch, recipe, &block)).collect::<Json>();
+    let of_constant = |(variable, Constant { text, value }): (&String, &Constant)| json!({ "variable": variable, "value": of_argument(text, value, &block) });
     Ok(json!({
         "zero_workspace": recipe.zero_workspace,
         "buffers": recipe.buffers.iter().map(of_tensor).collect::<Json>(),
+        "constants": recipe.unit().iter().flat_map(|unit| &unit.variables).zip(&recipe.constants).map(of_constant).collect::<Json>(),
+        "in_place": recipe.in_place,
+        "init": recipe.init.map(|entry| &recipe.code.entries()[entry]),
         "set_up": phase(&recipe.set_up),
         "launches": phase(&recipe.launches),
         "clean_up": phase(&recipe.clean_up),
@@ -43,17 +47,28 @@ pub fn of_recipe(recipe: &Recipe, problem: &Problem) -> Result<Json> {
 
 /// Describes a launch in its serialised form, but with the entry's name and with readable arguments.
 fn of_launch(launch: &Launch, recipe: &Recipe, block: &ArgumentBlock) -> Json {
-    let argument = |(name, passed): &(String, ArgumentValue)| match (passed, json!(passed)) {
+    let function = recipe.code.entries()[launch.entry].as_str();
+    let args: Json = launch.args.iter().map(|(name, value)| of_argument(name, value, block)).collect();
+    if recipe.unit().is_some_and(|unit| unit.launchers.contains(&launch.entry)) {
+        return json!({ "launcher": function, "args": args });
+    }
+    let mut description = json!(launch);
+    description["entry"] = function.into();
+    description["args"] = args;
+    description
+}
+
+fn of_argument(name: &str, value: &ArgumentValue, block: &ArgumentBlock) -> Json {
+    match (value, json!(value)) {
         (ArgumentValue::Number(data_type, bytes), _) => of_number(name, *data_type, bytes),
         (ArgumentValue::Block, _) => of_block(block),
+        (ArgumentValue::Struct(members), _) => {
+            json!({ "struct": members.iter().map(|(name, value)| of_argument(name, value, block)).collect::<Json>() })
+        }
         // A kind of argument that has no data, such as an address, is described by the argument's name.
         (_, Json::String(kind)) => json!({ kind: name }),
         (_, described) => described,
-    };
-    let mut description = json!(launch);
-    description["entry"] = recipe.code.entries()[launch.entry].as_str().into();
-    description["args"] = launch.args.iter().map(argument).collect();
-    description
+    }
 }
 
 fn of_number(name: &str, data_type: DataType, bytes: &[u8]) -> Json {

@@ -7,6 +7,7 @@ use kernmark_plugin_api::{DeviceInfo, Problem, Values, provenance};
 
 use crate::device::compile_only;
 use crate::engine::fingerprint;
+use crate::engine::fingerprint_of_0_1::recipe_digest_of_0_1;
 use crate::error::Result;
 use crate::kernel_file::{Catalog, Kernel, Piece, Planner};
 use crate::plugins::{Chain, Kind};
@@ -81,7 +82,7 @@ impl Origin {
         let Ok(recipe) = Planner::new(&root, problem, &[], &self.device, &target).plan(kernel, tunables).1 else {
             return Some(false);
         };
-        let by_journal = || Some(*self.recipe.as_ref()? == fingerprint::recipe_digest_of_0_1(&recipe));
+        let by_journal = || Some(*self.recipe.as_ref()? == recipe_digest_of_0_1(&recipe).unwrap_or_default());
         fingerprint::is_same_code(&recipe, &self.values).or_else(by_journal)
     }
 }

@@ -5,11 +5,12 @@ use kernmark_plugin_api::{DataType, DeviceInfo, Problem};
 use serde::Serialize;
 
 use crate::cli::{print_line, print_table};
+use crate::compile::binary::signature::Signature;
 use crate::compile::{Binary, Description, Parameter, Target};
 use crate::device::{check_block, check_parameters, unreadable};
 use crate::error::{At, Result};
-use crate::kernel_file::Recipe;
 use crate::kernel_file::arguments::{ArgumentBlock, FieldKind};
+use crate::kernel_file::{Launch, Operands, Recipe};
 
 /// The name of a reference's row.
 pub const REFERENCE: &str = "reference";
@@ -41,6 +42,8 @@ pub struct EntryPoint {
     description: Option<Description>,
     /// The offsets and sizes with which kernmark passes the kernel's `args`.
     args: Option<Vec<Parameter>>,
+    #[serde(skip)]
+    signature: Option<Signature>,
 }
 
 impl Row {
@@ -58,15 +61,21 @@ impl Row {
             Ok(binary) => binary,
             Err(error) => return self.with_status(Status::BuildError, error),
         };
-        for (entry, symbol) in entries.iter().zip(&binary.symbols) {
+        for (index, (entry, symbol)) in entries.iter().zip(&binary.symbols).enumerate() {
             let description = target.describe(&binary.code, symbol);
-            self.kernels.push(EntryPoint { entry: entry.clone(), description, args: None });
+            let signature = binary.signature(index).cloned();
+            self.kernels.push(EntryPoint { entry: entry.clone(), description, args: None, signature });
         }
         self
     }
 
     /// Checks each launch's arguments against its kernel's parameters, as a run would.
     pub fn with_arguments(mut self, recipe: &Recipe, problem: &Problem) -> Self {
+        let out_of_range =
+            |launch: &Launch| launch.check_ranges(self.kernels.get(launch.entry)?.signature.as_ref()?).err();
+        if let Some(error) = recipe.all_launches().find_map(out_of_range) {
+            return self.with_status(Status::Skipped, error);
+        }
         match self.check_arguments(recipe, problem) {
             Ok(()) => self,
             Err(error) => self.with_status(Status::Failed, error),
@@ -76,13 +85,15 @@ impl Row {
     fn check_arguments(&mut self, recipe: &Recipe, problem: &Problem) -> Result<()> {
         let block = ArgumentBlock::of(problem, |_| 0)?;
         let pointer = FieldKind::Pointer(DataType::U8, kernmark_plugin_api::Access::Read);
+        let operands = Operands { problem_block: &block, pointer: &|_| Ok((pointer, 0)), encode: &|_, _| Ok([0; _]) };
         for launch in recipe.all_launches() {
             let Some(kernel) = self.kernels.get_mut(launch.entry) else { continue };
-            let fields = launch.arguments(&block, |_| Ok((pointer, 0)), |_, _| Ok([0; _]))?.fields;
+            let fields = launch.arguments(&operands, kernel.signature.as_ref()).at(&kernel.entry)?.fields;
             let args = fields.iter().map(|field| Parameter { offset: field.offset, size: field.size });
             let given = kernel.args.insert(args.collect()).iter().map(|arg| arg.size);
-            match &kernel.description {
-                Some(description) => check_parameters(&description.sizes(), given).at(&kernel.entry)?,
+            let in_signature = || Some(kernel.signature.as_ref()?.iter().map(|item| item.bytes).collect());
+            match kernel.description.as_ref().map(Description::sizes).or_else(in_signature) {
+                Some(sizes) => check_parameters(&sizes, given).at(&kernel.entry)?,
                 None => unreadable::warn(&kernel.entry, "a cubin or an uncompressed code object can be read"),
             }
         }

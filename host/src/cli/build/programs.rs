@@ -12,10 +12,10 @@ use crate::compile::{Target, Unit};
 use crate::device::timer;
 use crate::error::{Error, Result, print_diagnostic};
 use crate::plugins::{ConfiguredPlugin, Registry, Services};
-use crate::worker::{ceilings, inputs};
+use crate::worker::{ceilings, convert, inputs};
 
 pub fn of_host(target: &Target) -> Result<Vec<Unit>> {
-    let own = [inputs::PROGRAM, timer::PROGRAM, doctor::PROGRAM];
+    let own = [inputs::PROGRAM, convert::PROGRAM, timer::PROGRAM, doctor::PROGRAM];
     own.into_iter().map(|(file, entries)| Unit::of_host(target, file, entries)).chain(ceilings::unit(target)).collect()
 }
 

@@ -110,20 +110,22 @@ impl BuildSession {
         let piece = Piece::whole(problem);
         let recipe = Unfit::unless_broken(piece.plan(reference, &Scope::default(), &self.device, &self.target))?;
         let unit = recipe.as_ref().ok().and_then(Recipe::unit).cloned();
+        let scopes = recipe.as_ref().map(Recipe::noise_scopes).unwrap_or_default();
         self.build_variants(&piece.problem, vec![Variant { name: REFERENCE.into(), recipe }])?;
         if let Some(unit) = unit
             && !problem.is_multilinear()
+            && !scopes.is_empty()
         {
-            self.build_with_noise(&unit);
+            self.build_with_noise(&unit, scopes);
         }
         Ok(())
     }
 
     /// If this fails, a run goes on without noise. So a failure gets a warning and no row.
-    fn build_with_noise(&mut self, reference: &Unit) {
+    fn build_with_noise(&mut self, reference: &Unit, scopes: &[noise::Scope]) {
         if self.pool.wait(reference).is_ok()
             && self.seen.insert(reference.key())
-            && let Err(warning) = noise::build(reference, |unit| self.pool.wait(&unit))
+            && let Err(warning) = noise::build(reference, scopes, |unit| self.pool.wait(&unit))
         {
             print_diagnostic("warning", warning);
         }
@@ -157,7 +159,8 @@ impl BuildSession {
         {
             return Ok(row.with_status(Status::Skipped, reason));
         }
-        let row = row.with_binary(binary, recipe.code.entries(), &self.target);
+        let target = recipe.unit().map_or(&self.target, |unit| &unit.target);
+        let row = row.with_binary(binary, recipe.code.entries(), target);
         Ok(row.with_arguments(recipe, problem).within_limits(recipe, &self.device))
     }
 

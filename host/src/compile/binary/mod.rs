@@ -2,15 +2,41 @@
 
 pub mod code_object;
 pub mod cubin;
+pub mod signature;
 
 use serde::{Deserialize, Serialize};
 
-#[derive(Serialize, Deserialize)]
+use self::signature::{Item, Signature};
+
+#[derive(Default, Serialize, Deserialize)]
 pub struct Binary {
     #[serde(with = "serde_bytes")]
     pub code: Vec<u8>,
     /// The name of each entry in the code.
     pub symbols: Vec<String>,
+    /// The signature of each entry, where it is known.
+    pub signatures: Vec<Option<Signature>>,
+    pub variables: Vec<Variable>,
+    /// Whether the code is a shared library that `kernmark_launcher.h` is part of.
+    pub has_host_code: bool,
+}
+
+/// A variable on the device that the host fills.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Variable {
+    pub symbol: String,
+    pub item: Option<Item>,
+}
+
+impl Binary {
+    /// Code of which nothing more is known.
+    pub fn new(code: Vec<u8>, symbols: Vec<String>) -> Self {
+        Self { code, symbols, ..Self::default() }
+    }
+
+    pub fn signature(&self, entry: usize) -> Option<&Signature> {
+        self.signatures.get(entry)?.as_ref()
+    }
 }
 
 /// Where a parameter lies among a kernel's arguments.

@@ -81,7 +81,7 @@ impl<'a> Checks<'a> {
         Ok(output)
     }
 
-    fn options(&self) -> impl Iterator<Item = &'static str> {
+    pub fn options(&self) -> impl Iterator<Item = &'static str> {
         let options: &[_] = match (environment::is_clang(), self.with_accesses) {
             (true, false) => &[CLANG],
             (true, true) => &[CLANG, CLANG_ACCESSES],
@@ -94,7 +94,7 @@ impl<'a> Checks<'a> {
     }
 }
 
-fn is_source_file(option: &str) -> bool {
+pub fn is_source_file(option: &str) -> bool {
     [".c", ".cc", ".cpp"].iter().any(|ending| option.ends_with(ending))
 }
 
@@ -104,6 +104,6 @@ fn compile_hooks(target: &Target, object: &Path) -> Result<Binary> {
         let mut command = environment::command();
         command.args(["-std=c++17", "-O2", "-fPIC", "-fvisibility=hidden", "-w", "-c"]);
         super::run(command.arg(folders::stock()?.join("host/hooks.cpp")).arg("-o").arg(object))?;
-        Ok(Binary { code: std::fs::read(object)?, symbols: Vec::new() })
+        Ok(Binary::new(std::fs::read(object)?, Vec::new()))
     })
 }

@@ -3,6 +3,7 @@
 mod checks;
 mod clang;
 pub mod environment;
+mod extraction;
 mod scratch;
 
 use std::collections::BTreeSet;
@@ -14,14 +15,14 @@ use kernmark_emulator::{DYNAMIC, GAP_BEFORE, MAX_SHARED, SPACING};
 
 use self::checks::Checks;
 use self::environment::{command, files_in};
-use self::scratch::Scratch;
-use crate::compile::{Binary, Compiled, FilesRead, Unit, failure, pattern};
+pub(super) use self::scratch::Scratch;
+use crate::compile::{Compiled, FilesRead, Unit, failure, pattern};
 use crate::error::{At, Error, Result};
 use crate::hash::Key;
 use crate::process::Ending;
 
 /// Part of every binary's key. Raise it when the text after the source changes, or the options that `compile` passes.
-const REVISION: u32 = 1;
+const REVISION: u32 = 2;
 
 pub fn options(native: bool) -> Vec<String> {
     // A kernel means what it says, as on a GPU: it may pun types, loop for ever, or store through null.
@@ -36,30 +37,38 @@ pub fn additions(unit: &Unit) -> (u32, Option<Key>) {
 }
 
 pub fn compile(unit: &Unit) -> Result<Compiled> {
-    let symbols: Vec<_> = (0..unit.entries.len()).map(|index| format!("kernmark_kernel_{index}")).collect();
     let checks = unit.checked.then(|| Checks::of(unit)).transpose()?;
     let prologue = if unit.checked { checks::PROLOGUE } else { "" };
     let storage = dynamic_shared(unit, checks.as_ref().is_some_and(|checks| checks.with_accesses));
     let scratch = Scratch::new()?;
     let source = scratch.path().join("kernel.cpp");
-    let text = [prologue, &unit.text(), &exports(unit, &symbols), &storage].concat();
-    std::fs::write(&source, text).at(source.display())?;
-
-    let mut command = command_for(unit, scratch.path())?;
+    let mut text = prologue.to_owned() + &unit.program(&unit.source.text);
     let mut listing = String::new();
-    if let Some(checks) = checks {
-        listing = checks.add(&mut command, &source)?;
-    } else {
-        command.arg(&source).args(&unit.options);
+    if unit.extracts {
+        (text, listing) = extraction::extract(unit, &text, checks.as_ref(), scratch.path())?;
     }
+    std::fs::write(&source, text + &storage).at(source.display())?;
+
     let library = scratch.path().join("kernel.so");
-    listing += &run(command.arg("-o").arg(&library))?;
-    let binary = Binary { code: std::fs::read(library)?, symbols };
+    listing += &link(unit, checks.as_ref(), &source, &library).map_err(|error| extraction::explain(unit, error))?;
+    let binary = unit.library(std::fs::read(library)?);
     Ok(Compiled { binary, read: files_read(unit, &listing, scratch.path()) })
 }
 
+/// Compiles and links the source, and returns the compiler's listing.
+fn link(unit: &Unit, checks: Option<&Checks>, source: &Path, library: &Path) -> Result<String> {
+    let mut command = command_for(unit, &source.with_file_name(""))?;
+    let mut listing = String::new();
+    if let Some(checks) = checks {
+        listing = checks.add(&mut command, source)?;
+    } else {
+        command.arg(source).args(&unit.options);
+    }
+    Ok(listing + &run(command.arg("-o").arg(library))?)
+}
+
 /// The `listing` has the compiler's rules for Make, and a line for each of the linker's inputs.
-fn files_read(unit: &Unit, listing: &str, scratch: &Path) -> FilesRead {
+pub(super) fn files_read(unit: &Unit, listing: &str, scratch: &Path) -> FilesRead {
     let mut read = FilesRead::default();
     for line in listing.lines() {
         // An archive's member is `(ARCHIVE)MEMBER` or `ARCHIVE(MEMBER)`.
@@ -92,6 +101,9 @@ fn command_for(unit: &Unit, scratch: &Path) -> Result<Command> {
         // The library's threads may still run when it is unloaded.
         command.arg("-Wl,-z,nodelete");
     }
+    if unit.extracts {
+        command.arg("-I").arg(scratch.join(extraction::EMPTY_HEADERS));
+    }
     for folder in unit.source.include.iter().chain(&unit.target.stock_headers()?) {
         command.arg("-I").arg(folder);
     }
@@ -99,7 +111,7 @@ fn command_for(unit: &Unit, scratch: &Path) -> Result<Command> {
 }
 
 /// Runs the compiler, and returns its standard output.
-fn run(command: &mut Command) -> Result<String> {
+pub(super) fn run(command: &mut Command) -> Result<String> {
     let output = command.env("LC_ALL", "C").output()?;
     let ending = Ending::from(output.status);
     let log = String::from_utf8_lossy(&output.stderr);
@@ -110,15 +122,6 @@ fn run(command: &mut Command) -> Result<String> {
     } else {
         Err(Error::input(log))
     }
-}
-
-/// The text that exports each entry under its symbol.
-fn exports(unit: &Unit, symbols: &[String]) -> String {
-    let mut text = String::from("\n#line 1 \"the entries of the kernel file\"\n");
-    for (symbol, entry) in symbols.iter().zip(&unit.entries) {
-        let _ = writeln!(text, "KM_EXPORT({symbol}, {entry})");
-    }
-    text
 }
 
 /// The text that gives all `extern __shared__` arrays one storage, as on a GPU. The linker puts it after all other
@@ -134,7 +137,7 @@ fn dynamic_shared(unit: &Unit, with_gaps: bool) -> String {
         let _ = writeln!(lines, ".globl {name}\n.hidden {name}\n.type {name}, %tls_object\n{name}:");
     }
     let _ = writeln!(lines, ".size {DYNAMIC}, {bytes}\n.zero {bytes}\n.popsection");
-    format!("__asm__(R\"({lines})\");\n")
+    format!("\n__asm__(R\"({lines})\");\n")
 }
 
 /// The names in each declaration of `extern __shared__` arrays.

@@ -3,10 +3,11 @@
 //! The rewriter goes by tokens and knows no types, so the compiler may refuse the result. The caller then does without
 //! noise.
 
-use std::ops::Range;
+use serde::{Deserialize, Serialize};
 
-use super::declarations::{self, Declaration, Kind};
-use super::tokens::{Token, tokens, with_depth};
+use crate::compile::syntax::Edits;
+use crate::compile::syntax::declarations::{self, Declaration, Kind};
+use crate::compile::syntax::tokens::{Token, text_at, text_before, tokens, with_depth};
 
 const REAL: &str = "km::noise::Real";
 
@@ -16,34 +17,42 @@ const FUNCTIONS: &[&str] = &[
     "sqrt", "cbrt", "exp", "exp2", "cosh", "tgamma", "atan", "asin", "expm1", "log1p", "sinh", "tanh", "asinh",
     "acosh", "atanh", "acos", "erf", "erfc", "lgamma", "log", "log2", "log10", "sin", "cos", "tan", "fabs", "abs",
     "fmax", "fmin", "copysign", "hypot", "atan2", "rint", "nearbyint", "round", "floor", "ceil", "trunc", "pow",
+    "sqrtf", "expf", "logf", "tanhf", "fabsf", "fmaxf", "fminf", "powf", "sinf", "cosf", "erff", "fma",
 ];
 
 /// What becomes noisy.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Scope {
+    /// Every `float` and `double`, in memory too. This is for a native reference, which is given converted tensors.
+    Everything,
     /// The doubles, and also the `float` variables and casts within functions. This is the closer model, but it is less
     /// likely to compile.
     FloatsToo,
     Doubles,
 }
 
-/// Replacements of ranges of the source, in the order of those ranges.
-#[derive(Default)]
-struct Edits(Vec<(Range<usize>, String)>);
+/// Which `float`s become noisy.
+#[derive(Clone, Copy)]
+enum Floats<'a> {
+    None,
+    /// The plain variables and the casts, at the indices for which the function holds.
+    Scalars(&'a dyn Fn(usize) -> bool),
+    All,
+}
 
 /// Rewrites a source, and removes the functions that its entries don't need.
 pub fn source(text: &str, entries: &[String], scope: Scope) -> String {
     let tokens = tokens(text);
     let declarations = declarations::split(&tokens);
     let mut edits = Edits::default();
-    for (declaration, is_needed) in declarations.iter().zip(declarations::needed(&declarations, entries)) {
-        if declaration.kind == Kind::Constant {
-            continue;
-        }
+    for (declaration, is_needed) in declarations.iter().zip(declarations::needed_functions(&declarations, entries)) {
         if is_needed {
-            edits.rewrite(declaration, scope);
+            edits.add_noise(declaration, scope);
         } else {
             edits.remove(declaration.tokens);
+            for token in declaration.tokens {
+                edits.rewrite_doubles(&token.definition());
+            }
         }
     }
     edits.apply(text)
@@ -52,37 +61,46 @@ pub fn source(text: &str, entries: &[String], scope: Scope) -> String {
 /// Rewrites an entry's name, which may include a type, as `twice<double>` does.
 pub fn entry(text: &str) -> String {
     let mut edits = Edits::default();
-    edits.rewrite_doubles(&tokens(text));
+    edits.add_noise_to_entries(&tokens(text), Scope::Doubles);
     edits.apply(text)
 }
 
+/// Whether code may depend on the bits or the size of a `float`, which [`Scope::Everything`] changes.
+pub fn puns_types(tokens: &[Token]) -> bool {
+    (0..tokens.len()).any(|index| match [0, 1, 2].map(|offset| text_at(tokens, index + offset)) {
+        ["union" | "reinterpret_cast" | "bit_cast", ..] | ["*", ")", "&"] | ["memcpy", "(", "&"] => true,
+        [name, ..] => name.starts_with("__") && name.contains("_as_"),
+    })
+}
+
 impl Edits {
-    /// Directives other than pragmas stay, since an `#if` may end elsewhere and a `#define` may serve others.
-    fn remove(&mut self, tokens: &[Token]) {
-        for token in tokens {
-            if token.is_directive() && !token.text.contains("pragma") {
-                self.rewrite_doubles(&token.definition());
-            } else {
-                self.0.push((token.range(), String::new()));
-            }
+    pub fn add_noise(&mut self, declaration: &Declaration, scope: Scope) {
+        let Declaration { tokens, kind, head } = *declaration;
+        if kind == Kind::Constant {
+            return;
+        }
+        // A kernel's parameters have to keep their sizes.
+        let is_kernel = declaration.head_has("__global__") || declaration.head_has("extern");
+        let takes_floats = |index| kind == Kind::Function && (index > head || !is_kernel);
+        match scope {
+            Scope::Everything => self.rewrite_tokens(tokens, Floats::All, true),
+            Scope::FloatsToo => self.rewrite_tokens(tokens, Floats::Scalars(&takes_floats), true),
+            Scope::Doubles => self.rewrite_tokens(tokens, Floats::None, true),
         }
     }
 
-    fn rewrite(&mut self, declaration: &Declaration, scope: Scope) {
-        let Declaration { tokens, kind, head } = *declaration;
-        // A kernel's parameters have to keep their sizes.
-        let is_kernel = tokens[..head].iter().any(|token| matches!(token.text, "__global__" | "extern"));
-        let takes_floats = |index| scope == Scope::FloatsToo && kind == Kind::Function && (index > head || !is_kernel);
-        self.rewrite_tokens(tokens, &takes_floats, true);
+    pub fn add_noise_to_entries(&mut self, tokens: &[Token], scope: Scope) {
+        self.rewrite_tokens(tokens, if scope == Scope::Everything { Floats::All } else { Floats::None }, false);
     }
 
-    /// Leaves floats and literals alone. This is for macros and entries, which may be used in a constant.
+    /// Leaves floats and literals alone. This is for macros, which may be used in a constant.
     fn rewrite_doubles(&mut self, tokens: &[Token]) {
-        self.rewrite_tokens(tokens, &|_| false, false);
+        self.rewrite_tokens(tokens, Floats::None, false);
     }
 
-    /// `takes_floats` says whether a `float` at an index may become noisy.
-    fn rewrite_tokens(&mut self, tokens: &[Token], takes_floats: &dyn Fn(usize) -> bool, takes_literals: bool) {
+    fn rewrite_tokens(&mut self, tokens: &[Token], floats: Floats, takes_literals: bool) {
+        let takes_all = matches!(floats, Floats::All);
+        let takes_floats = |index| takes_all || matches!(floats, Floats::Scalars(is_within) if is_within(index));
         // The depth of each conditional whose colon is still to come.
         let mut conditionals = Vec::new();
         let mut constant_until = 0;
@@ -106,10 +124,20 @@ impl Edits {
                 "double2" | "double3" | "double4" | "make_double2" | "make_double3" | "make_double4" => {
                     format!("km::noise::{}", token.text.replace("double", "Real"))
                 }
+                "float" if takes_all && before(2) != "numeric_limits" => REAL.into(),
+                "float2" | "float3" | "float4" | "make_float2" | "make_float3" | "make_float4" if takes_all => {
+                    format!("km::noise::{}", token.text.replace("float", "Real"))
+                }
+                "std" if takes_all && after(1) == "::" && matches!(after(2), "max" | "min") && after(3) == "(" => {
+                    String::new()
+                }
                 "float" if takes_floats(index) && is_scalar_float(tokens, index) => REAL.into(),
                 "__half2float" | "__bfloat162float" if takes_floats(index) => REAL.into(),
                 // Unqualified, a call finds the overloads for its argument.
                 "std" if after(1) == "::" && FUNCTIONS.contains(&after(2)) => String::new(),
+                "::" if takes_all && before(1) == "std" && matches!(after(1), "max" | "min") && after(2) == "(" => {
+                    " ".into()
+                }
                 "::" if FUNCTIONS.contains(&after(1)) && (before(1) == "std" || !is_qualifier(before(1))) => " ".into(),
                 "?" => {
                     conditionals.push(depth);
@@ -119,29 +147,9 @@ impl Edits {
                 literal if takes_literals && token.is_double_literal() => format!("{REAL}({literal})"),
                 _ => continue,
             };
-            self.0.push((token.range(), replacement));
+            self.replace(token.range(), replacement);
         }
     }
-
-    fn apply(self, text: &str) -> String {
-        let mut result = String::new();
-        let mut copied = 0;
-        for (range, replacement) in self.0 {
-            result += &text[copied..range.start];
-            result += &replacement;
-            copied = range.end;
-        }
-        result + &text[copied..]
-    }
-}
-
-/// The text of a token, or nothing if there is no such token.
-fn text_at<'a>(tokens: &[Token<'a>], index: usize) -> &'a str {
-    tokens.get(index).map_or("", |token| token.text)
-}
-
-fn text_before<'a>(tokens: &[Token<'a>], index: usize, distance: usize) -> &'a str {
-    index.checked_sub(distance).map_or("", |index| text_at(tokens, index))
 }
 
 /// Whether a token before `::` names a namespace or a class.

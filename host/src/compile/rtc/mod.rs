@@ -12,11 +12,11 @@ use std::sync::Mutex;
 
 use serde::{Deserialize, Serialize};
 
-use crate::compile::{Binary, Compiled, FilesRead, Unit, failure};
-use crate::error::{At, Error, Result, bail_env};
+use crate::compile::{Binary, Compiled, FilesRead, Unit, failure, syntax};
+use crate::error::{At, Error, Fault, Result, bail_env};
 use crate::vendor::libraries::functions;
 
-/// A compiler that is a library. It is opened by its path, since the cache's key describes that exact file.
+/// A GPU's compiler. It is used by its path, since the cache's key describes that exact file.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Compiler {
     pub file: PathBuf,
@@ -86,19 +86,46 @@ impl Rtc {
 
     /// `name` is the name of the source's file, as the library sees it.
     fn compile(&self, unit: &Unit, name: &str, more_options: &[&str]) -> Result<Binary> {
+        let source = &unit.source.text;
+        let error = match self.compile_source(unit, source, name, more_options) {
+            Err(error) if error.fault == Fault::Input => error,
+            result => return result,
+        };
+        if !syntax::has_host_code(source) {
+            return Err(self.with_remedy(error, &["could not open source file", "file not found", "<<<"]));
+        }
+        // These compilers know no host code, and the entries need none.
+        let device_code = syntax::without_unneeded_functions(source, &unit.entries);
+        self.compile_source(unit, &device_code, name, more_options).map_err(|error| self.with_remedy(error, &[""]))
+    }
+
+    /// Points to the offline compiler if the log has one of these phrases.
+    fn with_remedy(&self, mut error: Error, phrases: &[&str]) -> Error {
+        if error.fault == Fault::Input && phrases.iter().any(|phrase| error.message.contains(phrase)) {
+            let remedy =
+                format!("({} takes no host code and few headers; for those, set compiler = \"nvcc\")", self.prefix);
+            let first_error = error.message.find("error").unwrap_or(0);
+            let line_end = error.message[first_error..].find('\n').map_or(error.message.len(), |end| first_error + end);
+            error.message = format!("{} {remedy}{}", &error.message[..line_end], &error.message[line_end..]).into();
+        }
+        error
+    }
+
+    fn compile_source(&self, unit: &Unit, source: &str, name: &str, more_options: &[&str]) -> Result<Binary> {
         let options = c_strings(&options(unit, more_options)?)?;
-        let text = c_string(&unit.text())?;
+        let text = c_string(&unit.program(source))?;
         let name = c_string(name)?;
         let entries = c_strings(&unit.entries)?;
+        let variables = c_strings(&unit.variables.iter().map(|name| format!("&{name}")).collect::<Vec<_>>())?;
 
         let program = Program::create(self, &text, &name)?;
-        for entry in &entries {
+        for entry in entries.iter().chain(&variables) {
             program.add_entry(entry)?;
         }
         program.compile(&options)?;
-        let symbols = entries.iter().map(|entry| program.symbol_of(entry)).collect::<Result<_>>()?;
+        let symbols_of = |names: &[CString]| names.iter().map(|name| program.symbol_of(name)).collect::<Result<_>>();
         let code = program.fetch(self.call.GetCodeSize, self.call.GetCode)?;
-        Ok(Binary { code, symbols })
+        Ok(unit.binary(code, symbols_of(&entries)?, symbols_of(&variables)?))
     }
 }
 

@@ -1,19 +1,25 @@
 //! The CPU back end: native kernels, and portable GPU source in an emulator.
 
+mod checks;
 mod kernel;
+mod launcher;
 mod lines;
 mod memory;
+mod stream;
 
-use std::cell::Cell;
-use std::rc::Rc;
+use std::cell::{Cell, RefCell};
+use std::rc::{Rc, Weak};
+use std::sync::LazyLock;
 
 use kernmark_plugin_api::{DeviceInfo, Span, Values};
 
+use self::stream::Stream;
 use super::timer::CpuTimer;
 use super::{Backend, Kernel, Memory, Timer, TimerOptions, out_of_memory};
 use crate::compile::cpp::environment;
 use crate::compile::{Binary, Builder, Target};
 use crate::error::Result;
+use crate::system::{field, memory_bytes};
 
 pub struct Cpu {
     info: DeviceInfo,
@@ -22,18 +28,8 @@ pub struct Cpu {
     free: Rc<Cell<u64>>,
     /// Whether the timer is taking a sample, in which the emulator leaves out its slowest checks.
     is_timing: Rc<Cell<bool>>,
-}
-
-/// A field of a file like `/proc/cpuinfo`.
-fn field(file: &str, name: &str) -> Option<String> {
-    let text = std::fs::read_to_string(file).ok()?;
-    text.lines().find_map(|line| Some(line.strip_prefix(name)?.split_once(':')?.1.trim().to_owned()))
-}
-
-/// A field of `/proc/meminfo` in bytes. A missing field sets no limit.
-fn memory_bytes(name: &str) -> u64 {
-    let kibibytes = field("/proc/meminfo", name).and_then(|text| text.trim_end_matches(" kB").parse().ok());
-    kibibytes.unwrap_or(u64::MAX >> 10) << 10
+    /// `None` if kernels can't have streams of their own.
+    streams: Option<RefCell<Vec<Weak<Stream>>>>,
 }
 
 pub fn describe() -> DeviceInfo {
@@ -52,19 +48,26 @@ pub fn describe() -> DeviceInfo {
     }
 }
 
-impl Cpu {
-    pub fn open() -> Result<Self> {
-        let info = describe();
+/// The system's compiler, and this processor.
+pub fn target() -> Result<Target> {
+    static TARGET: LazyLock<Result<Target>> = LazyLock::new(|| {
         // Kernels are built for this exact processor, and a home folder may be shared with other machines.
         let features = field("/proc/cpuinfo", "flags").or_else(|| field("/proc/cpuinfo", "Features"));
         let features = blake3::hash(features.unwrap_or_default().as_bytes()).to_hex();
-        let target = Target::Cpu { compiler: environment::version()?, processor: format!("{} {features}", info.name) };
-        Ok(Self {
-            info,
-            target,
-            free: Rc::new(Cell::new(memory_bytes("MemAvailable") / 10 * 9)),
-            is_timing: Rc::default(),
-        })
+        Ok(Target::Cpu { compiler: environment::version()?, processor: format!("{} {features}", describe().name) })
+    });
+    TARGET.clone()
+}
+
+impl Cpu {
+    pub fn open() -> Result<Self> {
+        let free = Rc::new(Cell::new(memory_bytes("MemAvailable") / 10 * 9));
+        Ok(Self { info: describe(), target: target()?, free, is_timing: Rc::default(), streams: None })
+    }
+
+    /// For native functions. Each uses one core, so several can run side by side.
+    pub fn with_streams(self) -> Self {
+        Self { streams: Some(RefCell::default()), ..self }
     }
 }
 
@@ -105,10 +108,27 @@ impl Backend for Cpu {
     }
 
     fn load(&self, binary: &Binary) -> Result<Vec<Box<dyn Kernel>>> {
-        kernel::load(binary, &self.is_timing)
+        kernel::load(binary, &self.is_timing, None)
+    }
+
+    fn load_on_own_stream(&self, binary: &Binary) -> Option<Result<Vec<Box<dyn Kernel>>>> {
+        let mut streams = self.streams.as_ref()?.borrow_mut();
+        streams.retain(|stream| stream.strong_count() > 0);
+        // The device's own stream takes a core too.
+        if streams.len() + 1 >= self.info.compute_units as usize {
+            return None;
+        }
+        let stream = Rc::default();
+        streams.push(Rc::downgrade(&stream));
+        Some(kernel::load(binary, &self.is_timing, Some(stream)))
     }
 
     fn synchronize(&self) -> Result<()> {
+        if let Some(streams) = &self.streams {
+            for stream in streams.borrow().iter().filter_map(Weak::upgrade) {
+                stream.synchronize();
+            }
+        }
         Ok(())
     }
 

@@ -12,7 +12,8 @@ use cudarc::cupti::sys::CUpti_ActivityKind::{
 use cudarc::cupti::sys::{self, CUpti_Activity, CUpti_ActivityFlag, CUpti_ActivityKind};
 use cudarc::driver::sys::CUcontext;
 
-use crate::device::timer::{Profiler, kernels};
+use super::records::{self, Record};
+use crate::device::timer::{Contents, Profiler};
 use crate::error::{Result, bail_env};
 use crate::vendor::libraries::functions;
 use crate::vendor::nvidia::toolkit;
@@ -35,6 +36,8 @@ const _: () = {
     assert!(offset_of!(KernelRecord, start) == offset_of!(sys::CUpti_ActivityKernel10, start));
     assert!(offset_of!(KernelRecord, end) == offset_of!(sys::CUpti_ActivityKernel10, end));
     assert!(offset_of!(KernelRecord, name) == offset_of!(sys::CUpti_ActivityKernel10, name));
+    assert!(offset_of!(KernelRecord, correlationId) == offset_of!(sys::CUpti_ActivityKernel10, correlationId));
+    assert!(offset_of!(MemcpyRecord, correlationId) == offset_of!(sys::CUpti_ActivityMemcpy6, correlationId));
     assert!(offset_of!(MemcpyRecord, start) == offset_of!(sys::CUpti_ActivityMemcpy6, start));
     assert!(offset_of!(MemcpyRecord, end) == offset_of!(sys::CUpti_ActivityMemcpy6, end));
 };
@@ -49,49 +52,28 @@ functions!(Functions {
     cuptiActivityGetNumDroppedRecords(CUcontext, u32, *mut usize);
 });
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Role {
-    Gate,
-    Mark,
-    Work,
-}
-
-/// One kernel, copy or memset, with its timestamps in nanoseconds.
-#[derive(Clone, Copy, Debug)]
-struct Record {
-    role: Role,
-    start: u64,
-    end: u64,
-}
-
-impl Record {
-    /// Returns `None` for a kind of record that wasn't asked for.
-    ///
-    /// # Safety
-    /// The pointer comes from `cuptiActivityGetNextRecord`, and its buffer is live.
-    unsafe fn read(activity: *const CUpti_Activity) -> Option<Self> {
-        // SAFETY: a record begins with its kind, which is read as a number since a later CUPTI has more kinds. Fields
-        // are read through the pointer, since an older record is shorter than its type. CUPTI keeps a kernel's name.
-        unsafe {
-            let kind = *activity.cast::<u32>();
-            if kind == KERNEL as u32 {
-                let kernel = activity.cast::<KernelRecord>();
-                let name = if (*kernel).name.is_null() { c"" } else { CStr::from_ptr((*kernel).name) };
-                let role = match name.to_str() {
-                    Ok(kernels::GATE) => Role::Gate,
-                    Ok(kernels::MARK) => Role::Mark,
-                    _ => Role::Work,
-                };
-                Some(Self { role, start: (*kernel).start, end: (*kernel).end })
-            } else if kind == MEMCPY as u32 {
-                let copy = activity.cast::<MemcpyRecord>();
-                Some(Self { role: Role::Work, start: (*copy).start, end: (*copy).end })
-            } else if kind == MEMSET as u32 {
-                let memset = activity.cast::<MemsetRecord>();
-                Some(Self { role: Role::Work, start: (*memset).start, end: (*memset).end })
-            } else {
-                None
-            }
+/// Returns `None` for a kind of record that wasn't asked for.
+///
+/// # Safety
+/// The pointer comes from `cuptiActivityGetNextRecord`, and its buffer is live.
+unsafe fn read_record(activity: *const CUpti_Activity) -> Option<Record> {
+    // SAFETY: a record begins with its kind, which is read as a number since a later CUPTI has more kinds. Fields are
+    // read through the pointer, since an older record is shorter than its type. CUPTI keeps a kernel's name.
+    unsafe {
+        let kind = *activity.cast::<u32>();
+        if kind == KERNEL as u32 {
+            let kernel = activity.cast::<KernelRecord>();
+            let symbol = if (*kernel).name.is_null() { c"" } else { CStr::from_ptr((*kernel).name) };
+            let name = records::function_name(&symbol.to_string_lossy()).into();
+            Some(Record { name, call: (*kernel).correlationId, start: (*kernel).start, end: (*kernel).end })
+        } else if kind == MEMCPY as u32 {
+            let copy = activity.cast::<MemcpyRecord>();
+            Some(Record { name: "memcpy".into(), call: (*copy).correlationId, start: (*copy).start, end: (*copy).end })
+        } else if kind == MEMSET as u32 {
+            let set = activity.cast::<MemsetRecord>();
+            Some(Record { name: "memset".into(), call: (*set).correlationId, start: (*set).start, end: (*set).end })
+        } else {
+            None
         }
     }
 }
@@ -167,7 +149,7 @@ impl Cupti {
             // SAFETY: CUPTI steps `activity` through the records of a buffer that it has filled.
             unsafe {
                 while (self.call.cuptiActivityGetNextRecord)(bytes, buffer.valid_bytes, &mut activity) == 0 {
-                    if let Some(record) = Record::read(activity) {
+                    if let Some(record) = read_record(activity) {
                         records.push(record);
                     }
                 }
@@ -178,12 +160,12 @@ impl Cupti {
 }
 
 impl Profiler for Cupti {
-    fn samples(&self, count: usize) -> Result<Option<Vec<f64>>> {
+    fn samples(&self, count: usize) -> Result<Option<Vec<(f64, Contents)>>> {
         let mut records = Vec::new();
         for flag in [FLUSH_PLAIN, FLUSH_FORCED] {
             let Some(more) = self.flush(flag)? else { break };
             records.extend(more);
-            if let Some(samples) = sample_times(&mut records, count) {
+            if let Some(samples) = records::samples(&mut records, count) {
                 return Ok(Some(samples));
             }
         }
@@ -197,65 +179,5 @@ impl Drop for Cupti {
             // SAFETY: CUPTI is loaded.
             unsafe { (self.call.cuptiActivityDisable)(kind) };
         }
-    }
-}
-
-/// For each sample, the microseconds from the first start to the last end of the work between its gate and its mark.
-/// Returns `None` unless the records make up exactly `count` samples.
-fn sample_times(records: &mut [Record], count: usize) -> Option<Vec<f64>> {
-    // CUPTI leaves the timestamps at zero when it had no room for them.
-    if records.iter().any(|record| record.start == 0 || record.end < record.start) {
-        return None;
-    }
-    records.sort_by_key(|record| record.start);
-    let mut samples = Vec::new();
-    for sample in records.split(|record| record.role == Role::Gate).skip(1) {
-        // A launch that failed has left a gate with no mark. If a mark was lost instead, the count will be short.
-        let Some(mark) = sample.iter().position(|record| record.role == Role::Mark) else { continue };
-        let work = &sample[..mark];
-        let end = work.iter().map(|record| record.end).max()?;
-        samples.push((end - work[0].start) as f64 / 1e3);
-    }
-    (samples.len() == count).then_some(samples)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::Role::*;
-    use super::*;
-
-    fn times_of(count: usize, records: &[(Role, u64, u64)]) -> Option<Vec<f64>> {
-        let mut records: Vec<_> = records.iter().map(|&(role, start, end)| Record { role, start, end }).collect();
-        sample_times(&mut records, count)
-    }
-
-    #[test]
-    fn a_sample_runs_from_first_start_to_last_end() {
-        let records = [
-            (Work, 1, 9),
-            (Mark, 9000, 9100),
-            (Work, 3000, 4000),
-            (Gate, 10, 20),
-            (Work, 1000, 8000),
-            (Work, 9500, 9900),
-        ];
-        assert_eq!(times_of(1, &records), Some(vec![7.0]));
-    }
-
-    #[test]
-    fn a_sample_whose_launch_failed_is_no_lost_record() {
-        let records = [(Gate, 10, 20), (Work, 30, 40), (Gate, 50, 60), (Work, 1000, 3000), (Mark, 4000, 4100)];
-        assert_eq!(times_of(1, &records), Some(vec![2.0]));
-        assert_eq!(times_of(0, &records[..2]), Some(Vec::new()));
-    }
-
-    #[test]
-    fn a_missing_record_or_timestamp_is_noticed() {
-        assert_eq!(
-            times_of(2, &[(Gate, 10, 20), (Work, 30, 40), (Gate, 50, 60), (Work, 70, 80), (Mark, 90, 95)]),
-            None
-        );
-        assert_eq!(times_of(1, &[(Gate, 10, 20), (Work, 0, 0), (Mark, 90, 95)]), None);
-        assert_eq!(times_of(1, &[(Gate, 10, 20), (Mark, 90, 95)]), None);
     }
 }

@@ -5,6 +5,7 @@ mod discovery;
 mod driver;
 mod memory;
 mod module;
+mod records;
 mod sensors;
 mod stream;
 mod tensor_map;
@@ -19,7 +20,7 @@ use self::driver::cu;
 use super::sensors::Readings;
 use super::tensor_map::{Encoded, TensorMap};
 use super::timer::{self, GpuTimer};
-use super::{Backend, Kernel, Memory, Timer, TimerOptions, out_of_memory};
+use super::{Backend, Kernel, Memory, Timer, TimerOptions, launcher, out_of_memory};
 use crate::compile::{Binary, Builder, Target};
 use crate::error::{Fault, Result};
 use crate::vendor::libraries::output;
@@ -98,11 +99,14 @@ impl Backend for Cuda {
     }
 
     fn load(&self, binary: &Binary) -> Result<Vec<Box<dyn Kernel>>> {
+        if binary.has_host_code {
+            return launcher::load(binary, self.stream(), self.max_shared());
+        }
         module::load(binary, Some(self.stream), self.max_shared())
     }
 
     fn load_on_own_stream(&self, binary: &Binary) -> Option<Result<Vec<Box<dyn Kernel>>>> {
-        Some(module::load(binary, None, self.max_shared()))
+        (!binary.has_host_code).then(|| module::load(binary, None, self.max_shared()))
     }
 
     fn synchronize(&self) -> Result<()> {

@@ -37,7 +37,7 @@ struct Function {
     stream: CUstream,
     max_shared: u64,
     parameters: Option<Vec<usize>>,
-    _module: Rc<Module>,
+    module: Rc<Module>,
 }
 
 /// Loads a binary's kernels. Without a `stream`, they get a new one.
@@ -68,7 +68,7 @@ pub fn load(binary: &Binary, stream: Option<CUstream>, max_shared: u64) -> Resul
         if parameters.is_none() {
             unreadable::warn(symbol, "give a cubin, or install a driver for CUDA 12.4 or later");
         }
-        kernels.push(Box::new(Function { handle, stream, max_shared, parameters, _module: module.clone() }));
+        kernels.push(Box::new(Function { handle, stream, max_shared, parameters, module: module.clone() }));
     }
     Ok(kernels)
 }
@@ -121,6 +121,12 @@ impl Kernel for Function {
             unsafe { cu!(cuFuncSetAttribute(self.handle, limit, shape.shared as i32)) }?;
         }
         Ok(())
+    }
+
+    fn variable(&self, symbol: &str) -> Result<u64> {
+        let name = CString::new(symbol)?;
+        // SAFETY: the module is loaded, the name outlives the call, and the driver writes an address and a size.
+        unsafe { output(|address| cu!(cuModuleGetGlobal_v2(address, &mut 0, self.module.handle, name.as_ptr()))) }
     }
 
     unsafe fn enqueue(&self, shape: LaunchShape, parameters: &[&[u8]]) -> Result<()> {

@@ -5,7 +5,7 @@ use kernmark_plugin_api::{DeviceInfo, LaunchShape, RSlice, Values};
 
 use crate::compile::Binary;
 use crate::compile::binary::code_object;
-use crate::device::{Kernel, check_block, unreadable};
+use crate::device::{Kernel, check_block, launcher, unreadable};
 use crate::error::{At, Result, bail_env};
 
 struct Function {
@@ -15,6 +15,10 @@ struct Function {
 }
 
 pub fn load(gpu: &GpuObject, device: &DeviceInfo, binary: &Binary) -> Result<Vec<Box<dyn Kernel>>> {
+    let max_shared = device.values.unsigned("max_shared").unwrap_or(0);
+    if binary.has_host_code {
+        return launcher::load(binary, gpu.stream(), max_shared);
+    }
     if !code_object::is_loadable(&binary.code) {
         bail_env!(
             "the binary is no AMD code object, nor a bundle of them; give its kernel an `arch`, such as [\"cuda\"]"
@@ -22,7 +26,6 @@ pub fn load(gpu: &GpuObject, device: &DeviceInfo, binary: &Binary) -> Result<Vec
     }
     // SAFETY: the code's format has just been checked. Beyond that, kernels are trusted.
     let module = unsafe { gpu.load(binary.code[..].into()) }.into_result()?;
-    let max_shared = device.values.unsigned("max_shared").unwrap_or(0);
     let mut kernels: Vec<Box<dyn Kernel>> = Vec::new();
     for symbol in &binary.symbols {
         let parameters = code_object::describe(&binary.code, &device.arch, symbol).map(|kernel| kernel.sizes());
@@ -58,6 +61,10 @@ impl Kernel for Function {
         }
         let used = self.function.resources();
         check_block(shape, used.max_threads, used.shared_bytes, self.max_shared)
+    }
+
+    fn variable(&self, symbol: &str) -> Result<u64> {
+        self.function.variable(symbol.into()).into_result()
     }
 
     unsafe fn enqueue(&self, shape: LaunchShape, parameters: &[&[u8]]) -> Result<()> {

@@ -85,13 +85,14 @@ struct Profiler {
 }
 
 impl timer::Profiler for Profiler {
-    fn samples(&self, count: usize) -> Result<Option<Vec<f64>>> {
+    fn samples(&self, count: usize) -> Result<Option<Vec<(f64, timer::Contents)>>> {
         let mut gpu = self.gpu.borrow_mut();
         gpu.log("read records");
         if !gpu.is_idle() {
             bail_env!("the timer has read the profiler's records before the work completed");
         }
-        Ok(gpu.records_us.replace(Vec::new()).filter(|records| records.len() == count))
+        let records_us = gpu.records_us.replace(Vec::new()).filter(|records| records.len() == count);
+        Ok(records_us.map(|times_us| times_us.into_iter().map(|time_us| (time_us, Default::default())).collect()))
     }
 }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use kernmark_plugin_api::{Span, Values};
 
 use super::kernels::{Evictor, Gate, Spinner, launch_one_thread};
-use super::{Cache, Edge, Launches, Method, Profiler, Samples, Stream, Timer, TimerOptions};
+use super::{Cache, Contents, Edge, Launches, Method, Profiler, Samples, Stream, Timer, TimerOptions};
 use crate::compile::Binary;
 use crate::device::contention::{Probe, SampleSummary};
 use crate::device::{Backend, Kernel};
@@ -30,10 +30,18 @@ pub struct GpuTimer<S> {
     clock: Clock,
     /// For each sample since the last collection, how long the host waited after it had opened the gate.
     waits_us: Vec<f64>,
+    contents: Vec<Contents>,
     summary: SampleSummary,
     is_ungated: bool,
     created_at: Duration,
     warning: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Queueing {
+    BehindGate,
+    /// The work goes to an idle device, so the host's pace is part of its time.
+    Direct,
 }
 
 /// Where the times come from.
@@ -81,6 +89,7 @@ impl<S: Stream> GpuTimer<S> {
             spinner: Spinner::new(device, &stream, spin)?,
             clock,
             waits_us: Vec::new(),
+            contents: Vec::new(),
             summary: SampleSummary::default(),
             is_ungated: false,
             created_at: stream.now(),
@@ -94,12 +103,17 @@ impl<S: Stream> GpuTimer<S> {
     }
 
     /// The timed launch: evicts the caches, closes the gate, queues the work, opens the gate and waits.
-    fn time(&mut self, launches: Launches) -> Result<()> {
+    fn time(&mut self, queueing: Queueing, launches: Launches) -> Result<()> {
         if let Some(evictor) = &self.evictor {
             evictor.launch()?;
         }
 
-        let gate = self.gate.close()?;
+        let mut gate = Some(self.gate.close()?);
+        if queueing == Queueing::Direct {
+            // The gate's record still tells the profiler where the sample begins.
+            gate = None;
+            self.stream.synchronize()?;
+        }
         match self.clock {
             Clock::Profiler(_) => {
                 launches()?;
@@ -111,7 +125,7 @@ impl<S: Stream> GpuTimer<S> {
                 self.stream.record(Edge::End)?;
             }
         }
-        gate.open();
+        drop(gate);
 
         self.waits_us.push(self.stream.synchronize_timed()?);
         self.is_ungated |= self.gate.has_timed_out();
@@ -144,7 +158,7 @@ impl<S: Stream> GpuTimer<S> {
 
     fn median_time(&mut self, launches: Launches) -> Result<f64> {
         for _ in 0..CALIBRATIONS {
-            self.time(launches)?;
+            self.time(Queueing::BehindGate, launches)?;
         }
         Ok(median(&self.read_clock(CALIBRATIONS)?.unwrap_or_default()))
     }
@@ -154,7 +168,10 @@ impl<S: Stream> GpuTimer<S> {
         match &mut self.clock {
             Clock::Profiler(profiler) => {
                 self.stream.synchronize()?;
-                profiler.samples(count)
+                let Some(samples) = profiler.samples(count)? else { return Ok(None) };
+                let times_us;
+                (times_us, self.contents) = samples.into_iter().unzip();
+                Ok(Some(times_us))
             }
             Clock::Events { samples_us, .. } => Ok(Some(mem::take(samples_us))),
         }
@@ -183,13 +200,23 @@ impl<S: Stream> Timer for GpuTimer<S> {
         let graph = if self.options.graph { Some(self.stream.capture(launches)?) } else { None };
         self.stream.announce_sample(operands);
         match graph {
-            Some(graph) => self.time(&mut || graph.launch()),
-            None => self.time(launches),
+            Some(graph) => self.time(Queueing::BehindGate, &mut || graph.launch()),
+            None => self.time(Queueing::BehindGate, launches),
         }
+    }
+
+    fn sample_without_gate(&mut self, operands: &[Span], launches: Launches) -> Result<()> {
+        // A graph is one launch, which waits for nothing.
+        if self.options.graph {
+            return self.sample(operands, launches);
+        }
+        self.stream.announce_sample(operands);
+        self.time(Queueing::Direct, launches)
     }
 
     fn collect(&mut self) -> Result<Samples> {
         let waits_us = mem::take(&mut self.waits_us);
+        self.contents.clear();
         let Some(samples_us) = self.read_clock(waits_us.len())? else {
             if self.options.method == Method::Cupti {
                 bail_env!("CUPTI lost a record; use --timer auto or events");
@@ -202,6 +229,10 @@ impl<S: Stream> Timer for GpuTimer<S> {
             self.summary.longest_us = self.summary.longest_us.max(sample_us);
         }
         Ok(Samples::Taken(samples_us))
+    }
+
+    fn take_contents(&mut self) -> Vec<Contents> {
+        mem::take(&mut self.contents)
     }
 
     fn take_warning(&mut self) -> Option<String> {

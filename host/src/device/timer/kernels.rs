@@ -80,12 +80,6 @@ impl Gate {
     }
 }
 
-impl ClosedGate {
-    pub fn open(self) {
-        drop(self);
-    }
-}
-
 impl Drop for ClosedGate {
     fn drop(&mut self) {
         self.opened.value.fetch_add(1, Ordering::SeqCst);

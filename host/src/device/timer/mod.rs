@@ -55,8 +55,18 @@ pub trait Timer {
     /// Times the work that `launches` queues, and waits for it. For cold caches, the operands are evicted first.
     fn sample(&mut self, operands: &[Span], launches: Launches) -> Result<()>;
 
+    /// Like [`Self::sample`], for work that waits for the device, or that doesn't wait for the stream.
+    fn sample_without_gate(&mut self, operands: &[Span], launches: Launches) -> Result<()> {
+        self.sample(operands, launches)
+    }
+
     /// Returns the times of the samples since the last call.
     fn collect(&mut self) -> Result<Samples>;
+
+    /// What each sample of the last collection consisted of. Only a profiler knows that.
+    fn take_contents(&mut self) -> Vec<Contents> {
+        Vec::new()
+    }
 
     /// Says why the timer doesn't use its back end's best method. Later calls return `None`.
     fn take_warning(&mut self) -> Option<String> {
@@ -72,6 +82,15 @@ pub trait Timer {
     fn probe(&mut self) -> Option<&mut dyn Probe> {
         None
     }
+}
+
+/// The device's work in one sample.
+#[derive(Debug, Default, PartialEq)]
+pub struct Contents {
+    /// The name of each kernel, copy and memset, and its time in microseconds.
+    pub work: Vec<(String, f64)>,
+    /// Whether some work began before the gate, on a stream that the gate doesn't hold.
+    pub has_passed_gate: bool,
 }
 
 #[derive(Debug, PartialEq)]

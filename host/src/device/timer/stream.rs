@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use kernmark_plugin_api::Span;
 
-use super::Launches;
+use super::{Contents, Launches};
 use crate::error::Result;
 
 /// The stream on which the device's kernels run, and a pair of events.
@@ -71,9 +71,10 @@ pub enum Edge {
 
 /// Records the device's work until it is dropped.
 pub trait Profiler {
-    /// Returns the times in microseconds of the `count` samples since the last call, or `None` if a record was lost.
-    /// A sample is the work between a gate and the next mark. The device must be idle.
-    fn samples(&self, count: usize) -> Result<Option<Vec<f64>>>;
+    /// Returns the time in microseconds and the contents of each of the `count` samples since the last call, or `None`
+    /// if a record was lost. A sample is the work on any stream that was queued between a gate and the next mark. The
+    /// device must be idle.
+    fn samples(&self, count: usize) -> Result<Option<Vec<(f64, Contents)>>>;
 }
 
 pub trait Graph {

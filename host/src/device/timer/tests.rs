@@ -23,7 +23,7 @@ struct Fixture {
 }
 
 fn binary(symbols: &[&str]) -> Binary {
-    Binary { code: Vec::new(), symbols: symbols.iter().map(|&symbol| symbol.into()).collect() }
+    Binary::new(Vec::new(), symbols.iter().map(|&symbol| symbol.into()).collect())
 }
 
 impl Fixture {

@@ -3,6 +3,9 @@
 //! This file only chooses the batches. Each one runs in `batch.rs`, where the validators look at its outputs.
 
 mod dependence;
+mod leaks;
+
+use std::rc::Rc;
 
 use kernmark_plugin_api::{Batch, Counts, Level, Placement, Status};
 
@@ -10,9 +13,12 @@ use super::Worker;
 use super::batch_error::BatchError;
 use super::bound_solution::BoundSolution;
 use super::inputs::{self, Perturbation};
+use super::machine::Machine;
 use super::problem_state::ProblemState;
 use super::protocol::{Candidate, Executable, SolutionReport};
+use super::tensors::Tensors;
 use crate::error::Result;
+use crate::kernel_file::Recipe;
 
 const ONE_LAUNCH: Counts = Counts { warmups: 1, syncs: 0, enqueues: 0 };
 /// A validator that asks for more batches than this would probably never stop asking.
@@ -35,6 +41,7 @@ impl Worker {
             checks.dependence_on_inputs()?;
         }
         checks.requested_batches()?;
+        checks.leaks()?;
         checks.launches_in_a_row()?;
         if is_strict {
             checks.against_unmapped_pages()?;
@@ -153,27 +160,46 @@ impl Checks<'_> {
         Ok(())
     }
 
-    fn wrongly_ignores_inputs(&mut self) -> Result<bool, BatchError> {
+    /// Fails a launcher that keeps more device memory with every call.
+    fn leaks(&mut self) -> Result<()> {
+        let has_launcher = self.candidate.recipe().is_some_and(Recipe::has_launcher);
+        if !self.report.can_win() || !has_launcher || self.worker.timer.is_none() {
+            return Ok(());
+        }
+        match self.launch_unobserved(leaks::find) {
+            Ok((leak, _)) => self.report.stop = leak.map(|reason| (Status::Failed, reason)),
+            Err(error) => error.record(self.candidate, self.report)?,
+        }
+        Ok(())
+    }
+
+    /// Sets the solution up, lets `check` launch it with no validator looking, and cleans up.
+    fn launch_unobserved<T>(
+        &mut self,
+        check: impl FnOnce(&Machine, &Tensors, &mut BoundSolution) -> Result<T>,
+    ) -> Result<(T, Rc<Tensors>), BatchError> {
         let Worker { machine, libraries, .. } = &mut *self.worker;
         let buffers = self.state.batch_buffers(self.candidate, Placement::Padded)?;
         let tensors = &buffers.tensors;
         let mut bound = BoundSolution::new(machine, libraries, self.state, self.candidate, &buffers, self.report)?;
         tensors.load_all(Batch::default().inputs)?;
-        let ignores_inputs = match bound.set_up() {
-            Ok(()) => dependence::solution_ignores_inputs(machine, tensors, &mut bound),
-            Err(error) => Err(error),
-        };
+        let finding = bound.set_up().and_then(|()| check(machine, tensors, &mut bound));
         // No validator has checked that these launches left the inputs alone.
         tensors.invalidate();
         let clean_up = bound.clean_up();
-        let ignores_inputs = ignores_inputs?;
+        let finding = finding?;
         clean_up?;
+        Ok((finding, tensors.clone()))
+    }
+
+    fn wrongly_ignores_inputs(&mut self) -> Result<bool, BatchError> {
+        let (ignores_inputs, tensors) = self.launch_unobserved(dependence::solution_ignores_inputs)?;
         if !ignores_inputs {
             return Ok(false);
         }
         // A reference that can't be run is reported when a validator asks for it.
         let reference = &mut self.state.reference.borrow_mut();
-        Ok(!dependence::reference_ignores_inputs(machine, tensors, reference).unwrap_or(false))
+        Ok(!dependence::reference_ignores_inputs(&self.worker.machine, &tensors, reference).unwrap_or(false))
     }
 
     /// Samples that a validator has asked for were taken on that validator's inputs, so they don't count.

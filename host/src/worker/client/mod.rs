@@ -132,7 +132,11 @@ impl WorkerClient {
 
     /// Shows the validators a solution's row. One of them may still return an error.
     pub fn end_solution(&mut self, row: Row) -> CallResult<SolutionReport> {
-        self.report_on(&Command::EndSolution(row))
+        let report = self.report_on(&Command::EndSolution(row))?;
+        if report.needs_new_worker {
+            self.stop();
+        }
+        Ok(report)
     }
 
     /// Returns `None` if the worker has no timer.

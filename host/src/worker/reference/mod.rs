@@ -3,6 +3,7 @@
 
 mod noise;
 mod noisy_program;
+mod staging;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -12,8 +13,9 @@ use std::time::{Duration, Instant};
 use kernmark_expr::Scope;
 use kernmark_plugin_api::{Access, Draw, Expected, Inputs, Operand, Placement, Problem, RSome, Role, Tensor};
 pub use noise::{NoiseService, NoisyRuns};
+use staging::{Staged, Staging};
 
-use super::bound_recipe::{BoundRecipe, prepare_kernels};
+use super::bound_recipe::{BoundRecipe, Phase, initialize, prepare_kernels};
 use super::machine::{Kernels, Machine};
 use super::status::Activity;
 use super::tensors::{Buffer, Tensors, workspace};
@@ -39,6 +41,12 @@ pub struct Reference {
     cache: HashMap<(Inputs, u64), ComputedPiece>,
     /// The time spent computing since a solution's report last took it.
     pub time_spent: Duration,
+}
+
+struct LoadedReference {
+    recipe: Recipe,
+    kernels: Kernels,
+    staging: Staging,
 }
 
 struct ComputedPiece {
@@ -168,15 +176,9 @@ impl Reference {
                 outputs.push(Buffer::new(machine, tensor, Role::Output, Placement::Padded, 1)?);
             }
         }
-        let mut operands = prepare_operands(machine, piece, inputs, tensors, &outputs)?;
-        if let Some((recipe, kernels)) = program {
-            let private = private_buffers(machine, &recipe)?;
-            operands.extend(private.iter().map(|buffer| buffer.operand.clone()));
-            let bound = BoundRecipe::new(machine, &kernels, &recipe, &piece.problem, &operands)?;
-            machine.during(Activity::Reference, || {
-                bound.enqueue_all_phases(machine)?;
-                machine.backend.synchronize()
-            })?;
+        let operands = prepare_operands(machine, piece, inputs, tensors, &outputs)?;
+        if let Some(program) = program {
+            machine.during(Activity::Reference, || program.run(&piece.problem, &operands))?;
         }
         write_given_outputs(machine, piece, &operands)?;
         self.time_spent += start.elapsed();
@@ -197,15 +199,34 @@ impl Reference {
         }
     }
 
-    fn load(&mut self, piece: &Piece) -> Result<Option<(Recipe, Kernels)>> {
+    fn load(&mut self, piece: &Piece) -> Result<Option<LoadedReference>> {
         let Some(recipe) = self.recipe(piece)? else { return Ok(None) };
         let key = recipe.code.key();
+        let executor = staging::executor(&self.machine, &recipe)?;
         if !self.loaded.contains_key(&key) {
-            self.loaded.insert(key, self.machine.load(&recipe.code)?);
+            let kernels = executor.load(&recipe.code)?;
+            self.machine.during(Activity::Reference, || initialize(&executor, &kernels, &recipe))?;
+            self.loaded.insert(key, kernels);
         }
         let kernels = self.loaded[&key].clone();
         prepare_kernels(&kernels, &recipe)?;
-        Ok(Some((recipe, kernels)))
+        let staging = Staging::new(&self.machine, &recipe, &kernels, &self.problem)?;
+        Ok(Some(LoadedReference { recipe, kernels, staging }))
+    }
+}
+
+impl LoadedReference {
+    fn run(&self, problem: &Problem, operands: &[Operand]) -> Result<()> {
+        let executor = &self.staging.executor;
+        let staged = operands.iter().map(|operand| self.staging.stage(operand)).collect::<Result<Vec<_>>>()?;
+        let private = private_buffers(executor, &self.recipe)?;
+        let all = staged.iter().map(Staged::operand).chain(private.iter().map(|buffer| &buffer.operand));
+        let bound =
+            BoundRecipe::new(executor, &self.kernels, &self.recipe, problem, &all.cloned().collect::<Vec<_>>())?;
+        bound.prepare(executor, Phase::Launch)?;
+        bound.enqueue_all_phases(executor)?;
+        executor.backend.synchronize()?;
+        staged.iter().try_for_each(|operand| self.staging.unstage(operand))
     }
 }
 

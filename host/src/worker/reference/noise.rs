@@ -8,8 +8,8 @@ use std::time::Instant;
 use kernmark_plugin_api::abi::{NoiseObject, NoiseV1, Outcome, TD_Opaque};
 use kernmark_plugin_api::{Expected, Inputs, Level, Noise, NoisyOutput, Operand, Problem, RVec, Role};
 
-use super::Reference;
 use super::noisy_program::NoisyProgram;
+use super::{LoadedReference, Reference};
 use crate::compile::noise::{Kind, Settings};
 use crate::error::{Fault, Result};
 use crate::hash::digest;
@@ -106,9 +106,14 @@ impl NoisyRuns {
 
     fn build(&self) -> Result<Option<NoisyProgram>> {
         let piece = Piece::whole(&self.source.problem);
-        let recipe = self.reference.borrow().recipe(&piece)?;
-        let Some(recipe) = recipe.filter(|recipe| recipe.unit().is_some()) else { return Ok(None) };
-        match NoisyProgram::build(&self.machine, piece, recipe) {
+        let Some(LoadedReference { recipe, staging, .. }) = self.reference.borrow_mut().load(&piece)? else {
+            return Ok(None);
+        };
+        // Only a native function's `float`s can all be widened. A kernel's decide the size of its shared memory.
+        if recipe.noise_scopes().is_empty() || (staging.has_narrow_output && !recipe.is_native()) {
+            return Ok(None);
+        }
+        match NoisyProgram::build(&self.machine, &self.source.problem, piece, recipe) {
             Ok(program) => Ok(Some(program)),
             Err(warning) => {
                 self.notes.log(Level::Terse, warning);

@@ -6,13 +6,14 @@
 use std::rc::Rc;
 
 use bytemuck::bytes_of;
-use kernmark_plugin_api::{Argument, DataType, Inputs, LaunchShape, Operand, Placement, Role, Span};
+use kernmark_plugin_api::{Argument, DataType, Inputs, LaunchShape, Operand, Placement, Problem, Role, Span};
 
+use super::staging::{self, Staged, Staging};
 use super::{prepare_operands, private_buffers};
-use crate::compile::noise::{self, Settings};
-use crate::error::Result;
+use crate::compile::noise::{self, Scope, Settings};
+use crate::error::{Result, bail_input};
 use crate::kernel_file::{ArgumentValue, Code, Piece, Recipe};
-use crate::worker::bound_recipe::{BoundRecipe, prepare_kernels};
+use crate::worker::bound_recipe::{BoundRecipe, Phase, prepare_kernels};
 use crate::worker::machine::{Kernels, Machine};
 use crate::worker::tensors::{Buffer, InputSource, Tensors};
 
@@ -28,6 +29,7 @@ pub struct NoisyProgram {
     machine: Rc<Machine>,
     pub piece: Piece,
     recipe: Recipe,
+    staging: Staging,
     tensors: Option<Rc<Tensors>>,
     /// There is at least one lane.
     lanes: Vec<Lane>,
@@ -40,9 +42,11 @@ struct Lane {
     outputs: Vec<Buffer>,
 }
 
-/// One lane's launches, and the workspace and buffers that have to outlive them.
-struct BoundRun {
+/// One lane's launches, and the memory that has to outlive them.
+struct BoundRun<'a> {
+    lane: &'a Lane,
     recipe: BoundRecipe,
+    outputs: Vec<Staged>,
     _private: Vec<Buffer>,
 }
 
@@ -50,19 +54,32 @@ impl NoisyProgram {
     pub const MAX_LANES: usize = 24;
 
     /// The recipe must have a source. The error is a warning for the user.
-    pub fn build(machine: &Rc<Machine>, mut piece: Piece, mut recipe: Recipe) -> Result<Self, String> {
+    pub fn build(
+        machine: &Rc<Machine>,
+        problem: &Problem,
+        mut piece: Piece,
+        mut recipe: Recipe,
+    ) -> Result<Self, String> {
         let unit = recipe.unit().ok_or("the reference has no source")?.clone();
         clear_tags(&mut piece, &mut recipe);
         // The workspace would be zeroed on the device's own stream, so `bind` zeroes it beforehand.
         recipe.zero_workspace = false;
-        let kernels = noise::build(&unit, |unit| {
+        let (kernels, staging) = noise::build(&unit, recipe.noise_scopes(), |unit| {
+            let widens_floats = unit.noise == Some(Scope::Everything);
             recipe.code = Code::Source(unit);
-            let kernels = machine.load(&recipe.code)?;
+            let kernels = staging::executor(machine, &recipe)?.load(&recipe.code)?;
             prepare_kernels(&kernels, &recipe)?;
-            Ok(kernels)
+            let staging = Staging::new(machine, &recipe, &kernels, problem)?;
+            if widens_floats && staging.has_opaque_pointer {
+                bail_input!("it takes a tensor through a pointer to something other than numbers");
+            }
+            if !widens_floats && staging.has_narrow_output {
+                bail_input!("its outputs aren't doubles");
+            }
+            Ok((kernels, staging))
         })?;
         let lanes = vec![Lane { kernels, outputs: Vec::new() }];
-        Ok(Self { machine: machine.clone(), piece, recipe, tensors: None, lanes })
+        Ok(Self { machine: machine.clone(), piece, recipe, staging, tensors: None, lanes })
     }
 
     /// Frees the program's memory, and says whether it had any.
@@ -89,26 +106,32 @@ impl NoisyProgram {
     /// has written past the end of an output.
     pub fn run(&mut self, tensors: &Tensors, inputs: Inputs, runs: &[Settings]) -> Result<Option<Vec<Vec<Operand>>>> {
         self.open_lanes(runs.len())?;
-        let machine = &self.machine;
+        let executor = &self.staging.executor;
         let lanes = &self.lanes[..self.lanes.len().min(runs.len())];
         tensors.load(Role::Input, inputs)?;
+        let read_only = tensors.operands().filter(|operand| operand.role == Role::Input);
+        let shared = read_only.map(|operand| self.staging.stage(operand)).collect::<Result<Vec<_>>>()?;
         let mut bound_runs = Vec::new();
         for (lane, settings) in lanes.iter().zip(runs) {
-            bound_runs.push(self.bind(lane, tensors, inputs, settings)?);
+            bound_runs.push(self.bind(lane, tensors, &shared, inputs, settings)?);
         }
 
         // The lanes' streams wait neither for the device's own stream nor for each other.
-        machine.backend.synchronize()?;
-        tag_inputs(lanes, tensors, runs.iter().any(Settings::narrows_every_input))?;
-        machine.backend.synchronize()?;
+        executor.backend.synchronize()?;
+        tag_inputs(&bound_runs, tensors, &shared, runs.iter().any(Settings::narrows_every_input))?;
+        executor.backend.synchronize()?;
+        // On the host, the first lane's launches return only when they have ended.
+        for run in bound_runs.iter().rev() {
+            run.recipe.enqueue_all_phases(executor)?;
+        }
+        executor.backend.synchronize()?;
         for run in &bound_runs {
-            run.recipe.enqueue_all_phases(machine)?;
+            run.untag_outputs()?;
         }
-        machine.backend.synchronize()?;
-        for lane in lanes {
-            lane.untag_outputs()?;
+        executor.backend.synchronize()?;
+        for output in bound_runs.iter().flat_map(|run| &run.outputs) {
+            self.staging.unstage(output)?;
         }
-        machine.backend.synchronize()?;
 
         if self.has_written_out_of_bounds(&lanes[0])? {
             return Ok(None);
@@ -128,7 +151,7 @@ impl NoisyProgram {
             wanted = wanted.min(self.max_lanes()?);
         }
         while self.lanes.len() < wanted
-            && let Some(kernels) = self.machine.load_on_own_stream(&self.recipe.code)?
+            && let Some(kernels) = self.staging.executor.load_on_own_stream(&self.recipe.code)?
         {
             prepare_kernels(&kernels, &self.recipe)?;
             self.lanes.push(Lane { kernels, outputs: Vec::new() });
@@ -142,20 +165,31 @@ impl NoisyProgram {
     }
 
     /// Gets a lane ready for one run.
-    fn bind(&self, lane: &Lane, tensors: &Tensors, inputs: Inputs, settings: &Settings) -> Result<BoundRun> {
-        let machine = &self.machine;
+    fn bind<'a>(
+        &self,
+        lane: &'a Lane,
+        tensors: &Tensors,
+        shared: &[Staged],
+        inputs: Inputs,
+        settings: &Settings,
+    ) -> Result<BoundRun<'a>> {
+        let executor = &self.staging.executor;
         lane.configure(settings)?;
-        let mut operands = prepare_operands(machine, &self.piece, inputs, tensors, &lane.outputs)?;
+        prepare_operands(&self.machine, &self.piece, inputs, tensors, &lane.outputs)?;
+        let mut outputs = Vec::new();
         for output in lane.outputs() {
-            machine.fill(guard_band(output), GUARD_BYTE)?;
+            self.machine.fill(guard_band(output), GUARD_BYTE)?;
+            outputs.push(self.staging.stage(output)?);
         }
-        let private = private_buffers(machine, &self.recipe)?;
+        let mut operands: Vec<_> = shared.iter().chain(&outputs).map(Staged::operand).cloned().collect();
+        let private = private_buffers(executor, &self.recipe)?;
         for buffer in &private {
-            machine.fill(buffer.operand.span(), 0)?;
+            executor.fill(buffer.operand.span(), 0)?;
             operands.push(buffer.operand.clone());
         }
-        let recipe = BoundRecipe::new(machine, &lane.kernels, &self.recipe, &self.piece.problem, &operands)?;
-        Ok(BoundRun { recipe, _private: private })
+        let recipe = BoundRecipe::new(executor, &lane.kernels, &self.recipe, &self.piece.problem, &operands)?;
+        recipe.prepare(executor, Phase::Launch)?;
+        Ok(BoundRun { lane, recipe, outputs, _private: private })
     }
 
     fn has_written_out_of_bounds(&self, lane: &Lane) -> Result<bool> {
@@ -187,31 +221,35 @@ impl Lane {
         let shape = LaunchShape::linear(count.div_ceil(1 << 12).min(1024) as u32, 128);
         kernel.launch(shape, &[&operand.address.to_le_bytes(), &count.to_le_bytes(), &depth.to_le_bytes()])
     }
+}
+
+impl BoundRun<'_> {
+    fn doubles(&self) -> impl Iterator<Item = &Operand> {
+        self.outputs.iter().map(Staged::operand).filter(|output| output.data_type == DataType::F64)
+    }
 
     fn untag_outputs(&self) -> Result<()> {
-        for output in self.outputs().filter(|output| output.data_type == DataType::F64) {
-            self.tag(output, 0)?;
-        }
-        Ok(())
+        self.doubles().try_for_each(|output| self.lane.tag(output, 0))
     }
 }
 
-/// Tags every double that the runs read: the inputs, and each lane's widened copy of a read-write tensor.
-fn tag_inputs(lanes: &[Lane], tensors: &Tensors, narrows_every_input: bool) -> Result<()> {
-    for original in tensors.operands() {
-        if original.role == Role::Output || !original.data_type.is_float() {
-            continue;
-        }
+/// Tags every double that the runs read: the `shared` inputs, and each lane's widened copy of a read-write tensor.
+fn tag_inputs(runs: &[BoundRun], tensors: &Tensors, shared: &[Staged], narrows_every_input: bool) -> Result<()> {
+    for original in tensors.operands().filter(|operand| operand.role != Role::Output) {
         let depth = u32::from(original.data_type.bytes() <= 2 || narrows_every_input);
-        for lane in lanes {
-            for copy in lane.outputs().filter(|output| output.name == original.name) {
-                lane.tag(copy, depth)?;
+        for run in runs {
+            for copy in run.doubles().filter(|output| output.name == original.name) {
+                run.lane.tag(copy, depth)?;
             }
         }
-        if original.role == Role::Input && original.data_type == DataType::F64 {
-            lanes[0].tag(original, depth)?;
-            // The reference without noise needs every bit.
-            tensors.invalidate();
+        if let Some(input) = shared.iter().find(|input| input.operand().name == original.name)
+            && input.operand().data_type == DataType::F64
+        {
+            runs[0].lane.tag(input.operand(), depth)?;
+            if !input.is_copy() {
+                // The reference without noise needs every bit.
+                tensors.invalidate();
+            }
         }
     }
     Ok(())
@@ -247,11 +285,23 @@ fn clear_tags(piece: &mut Piece, recipe: &mut Recipe) {
             scalar.value = noise::without_tag(number).into();
         }
     }
-    for launch in recipe.set_up.iter_mut().chain(&mut recipe.launches).chain(&mut recipe.clean_up) {
-        for (_, argument) in &mut launch.args {
-            if let ArgumentValue::Number(DataType::F64, bytes) = argument {
-                *bytes = noise::without_tag(bytemuck::pod_read_unaligned(bytes)).to_le_bytes().into();
+    let launches = recipe.set_up.iter_mut().chain(&mut recipe.launches).chain(&mut recipe.clean_up);
+    let arguments = launches.flat_map(|launch| &mut launch.args).map(|(_, value)| value);
+    for value in arguments.chain(recipe.constants.iter_mut().map(|constant| &mut constant.value)) {
+        clear_tag(value);
+    }
+}
+
+fn clear_tag(value: &mut ArgumentValue) {
+    match value {
+        ArgumentValue::Number(DataType::F64, bytes) => {
+            *bytes = noise::without_tag(bytemuck::pod_read_unaligned(bytes)).to_le_bytes().into();
+        }
+        ArgumentValue::Struct(members) => {
+            for (_, member) in members {
+                clear_tag(member);
             }
         }
+        _ => {}
     }
 }

@@ -18,7 +18,9 @@ pub struct File {
     pub problem: Option<ProblemTable>,
     #[serde(default)]
     pub check: Named<CheckTable>,
-    /// The host reads this table and the next.
+    /// The host reads this table and the next two.
+    #[serde(default, rename = "defaults")]
+    _defaults: IgnoredAny,
     #[serde(default, rename = "reference")]
     _reference: IgnoredAny,
     #[serde(default, rename = "kernel")]

@@ -1,0 +1,151 @@
+//! Gives a reference its tensors where it runs, and in the types that its parameters have.
+//!
+//! The device holds a reference's floating-point outputs as `f64`. A native reference runs on the host, and any
+//! reference may have been written for other types. Such a reference works on copies.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use kernmark_plugin_api::{Access, DataType, Operand, Placement, Problem, Role, Tensor};
+
+use crate::compile::binary::signature::Kind;
+use crate::error::{Result, bail_input};
+use crate::kernel_file::{ArgumentValue, Recipe};
+use crate::worker::convert;
+use crate::worker::machine::{Machine, Program};
+use crate::worker::tensors::Buffer;
+
+/// A tensor goes between the device and the host in parts of this size.
+const TRANSFER_BYTES: u64 = 16 << 20;
+
+pub struct Staging {
+    device: Rc<Machine>,
+    /// The machine on which the reference runs.
+    pub executor: Rc<Machine>,
+    /// The type in which the reference takes a floating-point tensor, where its signature says.
+    types: HashMap<String, DataType>,
+    /// Whether the reference writes an output in less than `f64`.
+    pub has_narrow_output: bool,
+    /// Whether it takes a floating-point tensor through a pointer to something else, such as a struct.
+    pub has_opaque_pointer: bool,
+}
+
+/// An operand as the reference sees it.
+pub struct Staged {
+    original: Operand,
+    /// A copy on the executor, if that is another machine.
+    moved: Option<Buffer>,
+    /// A copy in another type.
+    converted: Option<Buffer>,
+}
+
+/// The machine on which a reference runs.
+pub fn executor(device: &Rc<Machine>, recipe: &Recipe) -> Result<Rc<Machine>> {
+    if recipe.is_native() { device.host() } else { Ok(device.clone()) }
+}
+
+impl Staging {
+    /// `problem` has the tensors' own types.
+    pub fn new(device: &Rc<Machine>, recipe: &Recipe, program: &Program, problem: &Problem) -> Result<Self> {
+        let mut types = HashMap::new();
+        let mut has_opaque_pointer = false;
+        if recipe.has_launcher() {
+            // A launcher is written for the problem's types, which a `void*` doesn't show.
+            let outputs = problem.outputs().filter(|output| output.data_type.is_float());
+            types.extend(outputs.map(|output| (output.name.to_string(), output.data_type)));
+        }
+        for launch in recipe.all_launches() {
+            let items = program.signature(launch.entry).into_iter().flatten();
+            for ((name, value), item) in launch.args.iter().zip(items) {
+                let tensor = problem.tensor(name);
+                if !matches!(value, ArgumentValue::Address) || tensor.is_some_and(|it| !it.data_type.is_float()) {
+                    continue;
+                }
+                match item.kind {
+                    Kind::Pointer(Some(pointee)) if pointee.is_float() => {
+                        tensor.map_or(Ok(()), |tensor| check_precision(tensor, pointee))?;
+                        types.insert(name.clone(), pointee);
+                    }
+                    _ => has_opaque_pointer = true,
+                }
+            }
+        }
+        let is_narrow = |output: &Tensor| types.get(output.name.as_str()).is_some_and(|own| *own != DataType::F64);
+        let has_narrow_output = problem.outputs().any(is_narrow);
+        Ok(Self {
+            device: device.clone(),
+            executor: executor(device, recipe)?,
+            types,
+            has_narrow_output,
+            has_opaque_pointer,
+        })
+    }
+
+    pub fn stage(&self, operand: &Operand) -> Result<Staged> {
+        let mut staged = Staged { original: operand.clone(), moved: None, converted: None };
+        if !Rc::ptr_eq(&self.device, &self.executor) {
+            let copy = self.allocate(operand, operand.data_type)?;
+            transfer((&self.executor, &copy.operand), (&self.device, operand))?;
+            staged.moved = Some(copy);
+        }
+        if let Some(&wanted) = self.types.get(operand.name.as_str()).filter(|wanted| **wanted != operand.data_type) {
+            let copy = self.allocate(operand, wanted)?;
+            convert::copy(&self.executor, &copy.operand, staged.operand())?;
+            staged.converted = Some(copy);
+        }
+        Ok(staged)
+    }
+
+    /// Brings what the reference has written back to the original. The reference must have ended.
+    pub fn unstage(&self, staged: &Staged) -> Result<()> {
+        if staged.original.role == Role::Input {
+            return Ok(());
+        }
+        let unconverted = staged.moved.as_ref().map_or(&staged.original, |copy| &copy.operand);
+        if let Some(copy) = &staged.converted {
+            convert::copy(&self.executor, unconverted, &copy.operand)?;
+            self.executor.backend.synchronize()?;
+        }
+        if staged.moved.is_some() {
+            transfer((&self.device, &staged.original), (&self.executor, unconverted))?;
+        }
+        Ok(())
+    }
+
+    fn allocate(&self, like: &Operand, data_type: DataType) -> Result<Buffer> {
+        let tensor = Tensor::new(&like.name, data_type, like.layout.clone(), Access::ReadWrite);
+        Buffer::new(&self.executor, &tensor, like.role, Placement::Padded, 1)
+    }
+}
+
+impl Staged {
+    pub fn operand(&self) -> &Operand {
+        self.converted.as_ref().or(self.moved.as_ref()).map_or(&self.original, |copy| &copy.operand)
+    }
+
+    pub fn is_copy(&self) -> bool {
+        self.moved.is_some() || self.converted.is_some()
+    }
+}
+
+/// A reference that is coarser than the kernels would fail the right ones.
+fn check_precision(tensor: &Tensor, pointee: DataType) -> Result<()> {
+    let Tensor { name, data_type, .. } = tensor;
+    if pointee != *data_type && pointee.bytes() <= data_type.bytes() {
+        bail_input!(
+            "it takes `{name}` as {pointee}, which can't hold the tensor's {data_type}; give that parameter a wider type"
+        );
+    }
+    Ok(())
+}
+
+fn transfer((to_machine, to): (&Machine, &Operand), (from_machine, from): (&Machine, &Operand)) -> Result<()> {
+    let total = from.span().bytes;
+    let mut bytes = Vec::new();
+    for offset in (0..total).step_by(TRANSFER_BYTES as usize) {
+        bytes.resize(TRANSFER_BYTES.min(total - offset) as usize, 0);
+        from_machine.read(from.address + offset, &mut bytes)?;
+        to_machine.write(to.address + offset, &bytes)?;
+    }
+    Ok(())
+}

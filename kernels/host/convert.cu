@@ -1,0 +1,25 @@
+// Copies a tensor's elements to another tensor of the same sizes, which may have another type and other strides.
+
+// The two walks list the same axes in the same order.
+extern "C" __global__ void kernmark_convert(char* to, km::Type to_type, km::Walk to_walk, const char* from,
+                                            km::Type from_type, km::Walk from_walk) {
+  km::for_each_index(to_walk.count, [&](km::u64 index) {
+    char* target = to + to_walk.offset(index) * km::size_of(to_type);
+    const char* source = from + from_walk.offset(index) * km::size_of(from_type);
+    if (to_type == from_type) {
+      km::with_type(to_type, [&](auto element) { *(decltype(element)*)target = *(const decltype(element)*)source; });
+      return;
+    }
+    double value = 0;
+    km::with_type(from_type, [&](auto element) {
+      using T = decltype(element);
+      if constexpr (km::same<T, double>) value = *(const T*)source;
+      else value = float(*(const T*)source);
+    });
+    km::with_type(to_type, [&](auto element) {
+      using T = decltype(element);
+      if constexpr (km::same<T, double>) *(T*)target = value;
+      else *(T*)target = T(float(value));
+    });
+  });
+}
