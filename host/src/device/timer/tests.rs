@@ -285,7 +285,7 @@ fn the_fake_refuses_a_wrong_order() {
         let fixture = Fixture::new("");
         let closed = fixture.gate().close().unwrap();
         let result = calls(&fixture);
-        closed.open();
+        drop(closed);
         result.and_then(|()| then(&fixture)).unwrap_err().message.to_string()
     }
     let synchronize = |fixture: &Fixture| fixture.stream.synchronize();
