@@ -10,6 +10,7 @@ from pathlib import Path
 from harness.kernmark import KERNELS, REPOSITORY, Bench
 from harness.report import Report
 from sections import (
+    against,
     checking,
     compare,
     cpu_gemm,
@@ -46,6 +47,7 @@ SECTIONS: dict[str, Callable[[Bench, Report], None]] = {
     "release": release.measure,
     "races": races.measure,
     "compare": compare.measure,
+    "against": against.measure,
     "tools": tools.measure,
     "sparse": sparse.measure,
     "small": small.measure,

@@ -1,5 +1,6 @@
 //! End-to-end tests, which drive the real binary. `KERNMARK_TEST_DEVICE=cuda:0` runs their kernels on a GPU.
 
+mod against;
 mod arguments;
 mod bad_input;
 mod cache;

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use kernmark_plugin_api::{Level, Row, Status};
+use kernmark_report::against::Verdict;
 
 use crate::error::Exit;
 use crate::plugins::Note;
@@ -58,11 +59,12 @@ pub fn settle_unfinished(rows: &mut [Row]) -> Note {
     Note::Log(Level::Terse, "this problem is unfinished: its rows have had no race, and others may be missing".into())
 }
 
-/// A problem succeeds if it has a usable solution and no solution has failed.
+/// A problem succeeds if it has a usable solution, no solution has failed, and no kernel has become slower.
 pub fn exit(rows: &[Row]) -> Exit {
     // Under `--once`, a usable row has neither a time nor samples.
     let is_usable = |row: &Row| row.status.can_win() && (row.time_us.is_some() || row.samples_us.is_empty());
-    let has_failure = rows.iter().any(|row| row.status.is_failure());
+    let has_failure =
+        rows.iter().any(|row| row.status.is_failure() || Verdict::of(row).is_some_and(Verdict::is_failure));
     if rows.iter().any(is_usable) && !has_failure { Exit::Success } else { Exit::Failures }
 }
 

@@ -67,6 +67,12 @@ impl Estimate {
         }
     }
 
+    /// Gives the distance by which the mean exceeds the true mean with a probability of `level`.
+    pub fn margin_of_error(&self, level: f64) -> f64 {
+        let distribution = StudentsT::new(0.0, 1.0, self.degrees_of_freedom);
+        distribution.map_or(f64::INFINITY, |distribution| -distribution.inverse_cdf(level) * self.standard_error)
+    }
+
     /// Gives the probability of a mean at least this high, if the true mean were `bound`. This is a one-sided p-value.
     pub fn chance_if_at_most(&self, bound: f64) -> f64 {
         if self.standard_error == 0.0 {
@@ -112,6 +118,17 @@ mod tests {
             prop_assert!(low <= middle && middle <= high);
             prop_assert!(samples.iter().filter(|&&sample| sample < middle).count() <= samples.len() / 2);
             prop_assert!(samples.iter().filter(|&&sample| sample > middle).count() <= samples.len() / 2);
+        }
+
+        #[test]
+        fn the_margin_of_error_agrees_with_the_test(
+            samples in proptest::collection::vec(1.0..2.0f64, 12..1500),
+            digits in 2..12,
+        ) {
+            let estimate = Estimate::of(&samples);
+            let level = 0.1f64.powi(digits);
+            let chance = estimate.chance_if_at_most(estimate.mean - estimate.margin_of_error(level));
+            prop_assert!((chance / level - 1.0).abs() < 0.01, "{chance} at {level}");
         }
 
         #[test]

@@ -18,6 +18,8 @@ Examples:
   kernmark run gemm:m=4096,n=4096,k=4096,type=bf16
   # Check and time the kernels of a kernel file, and write an HTML report
   kernmark run softmax.toml --out results -p html
+  # Fail if a kernel is slower than it is on the main branch
+  kernmark run softmax.toml --against main
   # Tune for a log's problems on all GPUs, searching 30 seconds for each
   kernmark run calls.log --budget 30s --device all";
 

@@ -1,14 +1,19 @@
 //! What stays the same throughout a run, once its device is known.
 
+use std::rc::Rc;
+
 use kernmark_expr::Scope;
 use kernmark_plugin_api::{DeviceInfo, Problem, Solution};
 
+use super::against::Against;
 use super::fingerprint::Fingerprinter;
+use super::race::RaceRules;
 use super::{Budget, RunOptions, Sweep};
 use crate::compile::Target;
 use crate::error::Result;
+use crate::hash::{digest, hex};
 use crate::journal::Shard;
-use crate::kernel_file::{Catalog, KernelFile, Piece, Pins, Planner, Recipe, Unfit};
+use crate::kernel_file::{Catalog, Kernel, KernelFile, Piece, Pins, Planner, Recipe, Unfit};
 use crate::plugins::{Chain, Kind};
 use crate::worker::protocol::{ProblemRequest, Settings};
 
@@ -16,6 +21,7 @@ pub struct RunContext {
     pub options: RunOptions,
     pub chain: Chain,
     pub catalog: Catalog,
+    pub against: Option<Against>,
     pub pins: Pins,
     pub shard: Option<Shard>,
     /// Whether a coordinator has started this run as one of its shards.
@@ -38,7 +44,23 @@ impl RunContext {
     }
 
     pub fn sweep_within<'a>(&'a self, problem: &'a Problem, budget: Option<Budget>) -> Result<Sweep<'a>> {
-        Sweep::new(self.planner(problem), self.catalog.kernels(problem)?, &self.pins, budget, self.settings.seed)
+        self.sweep_of(problem, self.catalog.kernels(problem)?, budget)
+    }
+
+    pub fn sweep_of<'a>(
+        &'a self,
+        problem: &'a Problem,
+        kernels: Vec<Rc<Kernel>>,
+        budget: Option<Budget>,
+    ) -> Result<Sweep<'a>> {
+        Sweep::new(self.planner(problem), kernels, &self.pins, budget, self.settings.seed)
+    }
+
+    /// A stored ranking counts only under the rules with the same hash.
+    pub fn ranking_rules(&self) -> String {
+        let race = RaceRules::new(self.options.race).hash();
+        let Some(against) = &self.against else { return race };
+        hex(&digest(&(race, &against.files.name, against.files.digest, against.threshold(&self.target))))
     }
 
     /// Whether the options select a library's solution.

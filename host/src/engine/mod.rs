@@ -1,6 +1,7 @@
 //! The benchmark loop. The comment beside a step names the file that has it. The engine never touches a GPU: it asks a
 //! worker, whose side of these steps starts in `worker/mod.rs`.
 
+mod against;
 pub mod artifacts;
 mod ceilings;
 mod conditions;
@@ -24,7 +25,7 @@ mod verdict;
 mod workload;
 
 use kernmark_plugin_api::Problem;
-pub use options::{Budget, CommandLine, RaceOptions, RunOptions, Selection};
+pub use options::{AgainstOptions, Budget, CommandLine, RaceOptions, RunOptions, Selection};
 use problem::{ProblemRun, Solutions};
 pub use search::{MAX_VARIANTS, Sweep};
 use setup::Engine;
@@ -73,7 +74,8 @@ impl Engine {
         self.keep_earlier_results(run, solutions)?; // resume.rs
         let is_ranked = self.restore_ranking(run)?; // resume.rs
         if !is_ranked {
-            let changed_rows = self.race_and_check_winner(run)?; // race/
+            let mut changed_rows = self.race_and_check_winner(run)?; // race/
+            changed_rows.extend(self.compare_with_earlier(run)?); // against/
             self.record_ranking(run, changed_rows)?; // problem.rs
         }
         Ok(())

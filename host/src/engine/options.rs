@@ -41,6 +41,7 @@ pub struct RunOptions {
     pub print_args: bool,
     pub measure: MeasureOptions,
     pub race: RaceOptions,
+    pub against: Option<AgainstOptions>,
     /// The command that has started the run, if one has.
     pub command: Option<CommandLine>,
 }
@@ -82,6 +83,15 @@ impl Default for RaceOptions {
     }
 }
 
+/// The earlier version with which the user's kernels are compared.
+#[derive(Clone)]
+pub struct AgainstOptions {
+    /// A copy of the project or of the kernel file's folder, or a git revision.
+    pub version: String,
+    /// The largest change that counts as none, as a fraction. The default is 0.01 on a GPU, and 0.05 on the CPU.
+    pub threshold: Option<f64>,
+}
+
 /// The command that has started a run.
 #[derive(Clone)]
 pub struct CommandLine {
@@ -105,6 +115,14 @@ impl RunOptions {
         }
         if self.resume && self.out.is_none() {
             bail_input!("`resume` needs `out`");
+        }
+        if let Some(AgainstOptions { threshold, .. }) = self.against {
+            if self.measure.once || syncs.is_some() || self.skip_known {
+                bail_input!("`against` can't be combined with `once`, `syncs` or `skip_known`");
+            }
+            if threshold.is_some_and(|threshold| !(0.0..f64::INFINITY).contains(&threshold)) {
+                bail_input!("`threshold` has to be a number of at least 0");
+            }
         }
         Ok(())
     }

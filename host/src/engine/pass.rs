@@ -13,13 +13,16 @@ use crate::worker::client::CallResult;
 
 /// Describes a pass for the plugins. The timer, the shard and the number of problems are added later.
 pub fn describe(context: &RunContext, index: u64) -> Run {
-    let values = Values::new()
+    let mut values = Values::new()
         .with("version", env!("CARGO_PKG_VERSION"))
         .with("started", format!("{:.0}", jiff::Timestamp::now()))
         .with("out", &*context.settings.out_dir)
         .with("enqueues", u64::from(context.options.measure.enqueues))
         .with("once", context.options.measure.once)
         .with(provenance::CONDITIONS, conditions::name(context));
+    if let Some(against) = &context.against {
+        values.set(kernmark_report::against::KEY, against.files.name.as_str());
+    }
     Run {
         index,
         problem_count: 0,
@@ -71,15 +74,19 @@ impl Engine {
     }
 
     fn header(&self) -> Result<Header> {
-        let RunContext { options, chain, settings, shard, .. } = &*self.context;
+        let RunContext { options, chain, settings, shard, against, target, .. } = &*self.context;
         let sources = chain.plugins(Kind::Source, None)?;
         let reporters = chain.plugins(Kind::Reporter, None)?;
         let plugins = [&sources, &settings.validators, &settings.libraries, &reporters];
+        let mut options = json!({ "measuring": options.measure, "race": RaceRules::new(options.race) });
+        if let Some(against) = against {
+            options["against"] = json!({ "version": against.files.name, "threshold": against.threshold(target) });
+        }
         Ok(Header {
             format: journal::FORMAT,
             run: self.run.clone(),
             chain: json!(plugins.into_iter().flatten().collect::<Vec<_>>()),
-            options: json!({ "measuring": options.measure, "race": RaceRules::new(options.race) }),
+            options,
             removed: chain.removed(),
             shard: shard.clone(),
         })

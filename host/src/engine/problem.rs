@@ -10,7 +10,6 @@ use super::context::RunContext;
 use super::fingerprint::Fingerprinter;
 use super::planned::PlannedSolution;
 use super::queue::Queue;
-use super::race::RaceRules;
 use super::rates::RateCalculator;
 use crate::error::{Fault, Result, bail_env};
 use crate::journal::{Moment, RankingRecord, Record};
@@ -70,6 +69,22 @@ impl<'a> ProblemRun<'a> {
         self.candidates.push(candidate);
         self.fingerprints.push(fingerprint);
         self.rows.push_mut(row)
+    }
+
+    /// Copies some rows, so that they can race without the others.
+    pub fn subset(&self, rows: &[usize]) -> Self {
+        let mut subset = Self::new(self.context, self.problem, self.pass);
+        subset.rates.ceilings = self.rates.ceilings.clone();
+        for &row in rows {
+            subset.add_copy(self, row);
+        }
+        subset
+    }
+
+    pub fn add_copy(&mut self, other: &ProblemRun, row: usize) {
+        self.rows.push(other.rows[row].clone());
+        self.candidates.push(other.candidates[row].clone());
+        self.fingerprints.push(other.fingerprints[row].clone());
     }
 
     pub fn candidate(&self, row: usize) -> Candidate {
@@ -166,7 +181,7 @@ impl Engine {
         self.journal.write(&Record::Ranking(RankingRecord {
             problem: run.problem.key.to_string(),
             results: std::mem::take(&mut run.fingerprints),
-            rules: RaceRules::new(self.context.options.race).hash(),
+            rules: self.context.ranking_rules(),
             raced: changed_rows.into_iter().map(|index| (index, run.rows[index].clone())).collect(),
             wall_ms: run.started.elapsed().as_secs_f64() * 1e3,
             notes,

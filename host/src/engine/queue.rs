@@ -17,7 +17,7 @@ use crate::plugins::Note;
 
 /// The libraries' solutions come first, and run while the first variants compile. Variants come in chunks.
 pub struct Queue<'a> {
-    /// The libraries' solutions, until the first chunk has been submitted.
+    /// The libraries' solutions, or others that need no sweep, until the first chunk has been submitted.
     libraries: Vec<PlannedSolution>,
     sweep: Sweep<'a>,
     waiting: VecDeque<Waiting>,

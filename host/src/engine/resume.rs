@@ -3,13 +3,13 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use kernmark_plugin_api::{Level, Row, Solution, Values, provenance};
+use kernmark_report::against::{self, Verdict};
 
 use super::Engine;
 use super::context::RunContext;
 use super::fingerprint::{self, Fingerprinter, ResultId};
 use super::planned::PlannedSolution;
 use super::problem::{ProblemRun, Solutions};
-use super::race::RaceRules;
 use crate::error::Result;
 use crate::journal::{ProblemRecords, RankingRecord, Record, ResultRecord, replay};
 use crate::plugins::Note;
@@ -155,8 +155,9 @@ impl Engine {
         };
         let Some(stored) = self.journal.earlier.ranking(records)? else { return Ok(false) };
         let is_valid = stored.results.len() == run.rows.len()
-            && stored.rules == RaceRules::new(self.context.options.race).hash()
-            && stored.raced.iter().all(|(_, row)| self.context.is_conclusive(&row.values));
+            && stored.rules == self.context.ranking_rules()
+            && stored.raced.iter().all(|(_, row)| self.context.is_conclusive(&row.values))
+            && stored.raced.iter().all(|(_, row)| Verdict::of(row) != Some(Verdict::Unclear));
         if !is_valid {
             return Ok(false);
         }
@@ -181,6 +182,7 @@ impl Engine {
                 && self.context.is_conclusive(&row.values)
             {
                 run.rows[index] = row.clone();
+                against::clear(&mut run.rows[index]);
                 restored.insert(index);
             }
         }

@@ -96,6 +96,7 @@ impl Engine {
             options,
             chain,
             catalog: workload.catalog,
+            against: workload.against,
             shard: workload.shard,
             is_coordinated,
             settings,

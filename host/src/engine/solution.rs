@@ -70,7 +70,7 @@ impl Engine {
         written.map(|()| *result)
     }
 
-    fn report_build_error(&mut self, error: Error) -> Result<SolutionReport> {
+    pub(super) fn report_build_error(&mut self, error: Error) -> Result<SolutionReport> {
         match error.fault {
             Fault::Input => Ok(match static_shared::refusal(&error) {
                 Some(reason) => SolutionReport::stopped(Status::Skipped, reason),

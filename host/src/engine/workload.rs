@@ -6,6 +6,7 @@ use std::path::Path;
 
 use kernmark_plugin_api::Problem;
 
+use super::against::Against;
 use super::{RunOptions, Selection};
 use crate::error::{Result, bail_input, suggest};
 use crate::journal::Shard;
@@ -22,9 +23,10 @@ pub struct Workload {
     pub libraries: Vec<ConfiguredPlugin>,
     pub problems: Vec<Problem>,
     pub catalog: Catalog,
+    pub against: Option<Against>,
     /// What the sources have said about the inputs.
     pub remarks: Remarks,
-    /// A warning for each rule of the configuration that seems to be misspelt.
+    /// A warning for each rule of the configuration that seems to be misspelt, and those of `--against`.
     pub warnings: Vec<String>,
     /// Set if `problems` are only one shard of the inputs' problems.
     pub shard: Option<Shard>,
@@ -50,17 +52,21 @@ impl Workload {
         let catalog = Catalog::new(&kernels, problems.iter())?;
         catalog.check_patterns(&libraries.iter().map(|library| library.name.as_str()).collect::<Vec<_>>())?;
         check_fixed_tunables(&options.selection, &problems, &catalog)?;
+        let against = options.against.as_ref().map(|against| Against::new(against, &catalog, &problems)).transpose()?;
 
         Init::apply(&options.init, &mut problems)?;
         options.measure.apply_asked_counts(&problems);
+        let mut warnings = chain.rule_warnings(&problems);
+        warnings.extend(against.iter().flat_map(|against| against.files.warnings.clone()));
         Ok(Self {
             validators: distinct_validators(&chain, &problems)?,
-            warnings: chain.rule_warnings(&problems),
+            warnings,
             options,
             chain,
             libraries,
             problems,
             catalog,
+            against,
             remarks,
             shard: None,
             coordinated_pass: None,

@@ -12,6 +12,10 @@ use super::stock;
 pub const DAY: Duration = Duration::from_secs(24 * 3600);
 /// The compile cache's folder within the cache.
 pub const BINARIES: &str = "binaries";
+/// A revision's folder is named with this and a key. It holds git's index, and a folder with the revision's files.
+pub const REVISION_PREFIX: &str = "revision-";
+pub const REVISION_INDEX: &str = "kernmark-index";
+pub const REVISION_FILES: &str = "files";
 const KEY_DIGITS: usize = 32;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -19,6 +23,8 @@ pub enum Kind {
     Binary,
     StockKernels,
     Ceilings,
+    /// The files of a git revision, for `--against`.
+    Revision,
     /// A temporary file or folder of a process that was killed, or that is still running.
     Temporary,
 }
@@ -42,6 +48,9 @@ fn kind_by_name(name: &str) -> Option<Kind> {
     if name.strip_prefix(stock::PREFIX).is_some_and(|hash| is_hex(hash, stock::HASH_DIGITS)) {
         return Some(Kind::StockKernels);
     }
+    if name.strip_prefix(REVISION_PREFIX).is_some_and(is_key) {
+        return Some(Kind::Revision);
+    }
     let key = name.strip_prefix("ceilings-")?.strip_suffix(".json")?;
     is_key(key).then_some(Kind::Ceilings)
 }
@@ -57,6 +66,7 @@ pub fn remove_unused() {
     for item in items().iter().filter(|item| !item.path.ends_with(&own_kernels)) {
         let days = match item.kind {
             Kind::Temporary => 1,
+            Kind::Revision => 7,
             Kind::StockKernels => 30,
             Kind::Ceilings | Kind::Binary => 90,
         };
@@ -94,15 +104,19 @@ impl Item {
         match self.kind {
             Kind::Temporary if self.age() < DAY => Err("may be in use"),
             Kind::Binary if read_checksummed(&self.path).is_none() => Err("not kernmark's"),
+            Kind::Revision if !self.path.join(REVISION_INDEX).is_file() => Err("not kernmark's"),
+            Kind::Revision => self.lock_folder().map(Some),
             Kind::StockKernels => {
-                let folder = File::open(&self.path).map_err(|_| "unreadable")?;
-                if let Err(TryLockError::WouldBlock) = folder.try_lock() {
-                    return Err("in use");
-                }
+                let folder = self.lock_folder()?;
                 if stock::is_as_unpacked(&self.path) { Ok(Some(folder)) } else { Err("not as kernmark unpacked it") }
             }
             _ => Ok(None),
         }
+    }
+
+    fn lock_folder(&self) -> Result<File, &'static str> {
+        let folder = File::open(&self.path).map_err(|_| "unreadable")?;
+        if let Err(TryLockError::WouldBlock) = folder.try_lock() { Err("in use") } else { Ok(folder) }
     }
 }
 
@@ -113,7 +127,7 @@ fn list(folder: &Path, kind: impl Fn(&str) -> Option<Kind>) -> Vec<Item> {
         let metadata = entry.metadata().ok()?;
         let has_right_type = match kind {
             Kind::Binary | Kind::Ceilings => metadata.is_file(),
-            Kind::StockKernels => metadata.is_dir(),
+            Kind::StockKernels | Kind::Revision => metadata.is_dir(),
             Kind::Temporary => !metadata.is_symlink(),
         };
         has_right_type.then_some(Item { kind, path: entry.path(), modified: metadata.modified().ok()? })

@@ -1,17 +1,20 @@
 //! Which kernels and which reference a problem gets: from its own file, from `-k`, and from the stock.
 
 use std::collections::{BTreeSet, HashMap};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use glob::Pattern;
 use indexmap::IndexMap;
 use kernmark_plugin_api::{Problem, Solution, Values};
 
+use super::file::Origin;
 use super::space::tunables_in;
 use super::{Kernel, KernelFile};
+use crate::compile::SourceFile;
 use crate::error::{Error, Result, bail_input, suggest};
 use crate::folders;
+use crate::hash::{Key, digest};
 
 pub struct Catalog {
     /// The stock files for the problems' operations.
@@ -57,10 +60,22 @@ impl Catalog {
         Ok(Self { stock, given, patterns, own })
     }
 
+    /// The files of all problems that aren't stock files, in the order of their paths.
+    pub fn all_user_files(&self) -> Vec<&KernelFile> {
+        let mut files: Vec<_> = self.own.values().chain(&self.given).collect();
+        files.sort_by_key(|file| &file.path);
+        files
+    }
+
     /// The problem's own file, and those that `-k` names.
-    fn user_files(&self, problem: &Problem) -> impl Iterator<Item = &KernelFile> + use<'_> {
+    pub fn user_files(&self, problem: &Problem) -> impl Iterator<Item = &KernelFile> + use<'_> {
         let own = own_path(problem).and_then(|path| self.own.get(path));
         own.into_iter().chain(&self.given)
+    }
+
+    /// The kernels that those files have for the problem's operation.
+    pub fn user_kernels<'a>(&'a self, problem: &'a Problem) -> impl Iterator<Item = &'a Rc<Kernel>> {
+        self.user_files(problem).flat_map(|file| &file.kernels).filter(|kernel| problem.op == kernel.op)
     }
 
     /// A problem with a file of its own gets no stock, since its operation may only share its name with a stock one.
@@ -128,6 +143,28 @@ impl Catalog {
             }
         }
         Ok(())
+    }
+}
+
+/// What `--against` needs of an earlier version of a file.
+impl KernelFile {
+    /// Changes the folders in which the kernels look for headers. The file must not have shared its kernels yet.
+    pub fn replace_include_folders(&mut self, replace: impl Fn(&Path) -> PathBuf) {
+        for kernel in self.kernels.iter_mut().filter_map(Rc::get_mut) {
+            if let Origin::Source(source) = &mut kernel.origin {
+                let folders = source.include.iter().map(|folder| replace(folder)).collect();
+                *source = SourceFile::new(&source.name, &source.text, folders);
+            }
+        }
+    }
+
+    /// A hash of the file, of its kernels' sources with the headers that they name, and of their binaries.
+    pub fn digest_with_code(&self) -> Key {
+        let code = self.kernels.iter().map(|kernel| match &kernel.origin {
+            Origin::Source(source) => source.exported().digest,
+            Origin::Prebuilt(_, contents) => *contents,
+        });
+        digest(&(&self.text, code.collect::<Vec<_>>()))
     }
 }
 

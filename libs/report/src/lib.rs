@@ -1,5 +1,6 @@
 //! What the stock reporters share.
 
+pub mod against;
 mod escape;
 mod file;
 mod json_list;

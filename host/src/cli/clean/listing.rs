@@ -88,6 +88,7 @@ impl Cleaner {
             Kind::Binary => "binary",
             Kind::StockKernels => "stock kernels",
             Kind::Ceilings => "ceilings",
+            Kind::Revision => "revision",
             Kind::Temporary => "temporary",
         };
         let mut line = Line::new(kind, &item.path, item.modified);

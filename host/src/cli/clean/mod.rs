@@ -21,7 +21,7 @@ pub struct Options {
     /// Remove all runs but the newest N. With --older-than, a run is removed only if it meets both conditions
     #[arg(long, value_name = "N")]
     keep_last: Option<usize>,
-    /// Empty the cache of binaries, stock kernels and ceilings. They are made again when they are needed
+    /// Empty the cache of binaries, stock kernels, ceilings and revisions. They are made again when they are needed
     #[arg(long)]
     cache: bool,
     /// Show what would be removed, and remove nothing

@@ -3,12 +3,14 @@
 use crate::engine::CommandLine;
 
 /// A replay runs one solution on this machine, and writes to a new folder. So it drops these flags with their values.
-const DROPPED_WITH_VALUE: [&str; 14] = [
+const DROPPED_WITH_VALUE: [&str; 16] = [
     "--out",
     "--seed",
     "--only",
     "--problem",
     "--budget",
+    "--against",
+    "--threshold",
     "--shard",
     "--task",
     "--retries",

@@ -13,12 +13,15 @@ use placement::{Placement, PlacementArgs};
 use super::args::{ChainArgs, ONE_KERNEL, SelectionArgs};
 use super::{signals, values};
 use crate::cluster::{self, Task};
-use crate::engine::{self, Budget, RunOptions, Workload};
+use crate::engine::{self, AgainstOptions, Budget, RunOptions, Workload};
 use crate::error::{Exit, Result};
 use crate::folders;
 use crate::journal::ShardId;
 use crate::plugins::Registry;
 use crate::problems::Init;
+
+/// The reporter that writes the table of `--against` for a pull request.
+const AGAINST_REPORTER: &str = "markdown";
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -47,6 +50,13 @@ pub struct Options {
     /// Search each problem's variants instead of trying all, for a number of variants or a time such as 30s
     #[arg(long, value_name = "COUNT|TIME", value_parser = values::budget)]
     budget: Option<Budget>,
+    /// Compare your kernels with their earlier versions, in a copy of the project or in a git revision.
+    /// The exit status is 1 if a kernel has become slower
+    #[arg(long, value_name = "DIR|REVISION", conflicts_with_all = ["once", "syncs", "skip_known"])]
+    against: Option<String>,
+    /// With --against, count two times as the same if they differ by at most this much [default: 1, or 5 on the CPU]
+    #[arg(long, value_name = "PERCENT", requires = "against", value_parser = values::percentage)]
+    threshold: Option<f64>,
     /// Write each solution's source and binary into this folder
     #[arg(long, value_name = "DIR", help_heading = ONE_KERNEL)]
     keep: Option<PathBuf>,
@@ -75,9 +85,13 @@ impl Options {
     }
 
     fn run_options(&self) -> RunOptions {
+        let mut chain = self.chain.options();
+        if self.against.is_some() && !chain.without.iter().any(|plugin| plugin == AGAINST_REPORTER) {
+            chain.plugins.insert(0, AGAINST_REPORTER.into());
+        }
         RunOptions {
             selection: self.selection.options(),
-            chain: self.chain.options(),
+            chain,
             device: Default::default(),
             out: self.out.clone(),
             resume: self.resume,
@@ -90,6 +104,7 @@ impl Options {
             print_args: self.print_args,
             measure: self.measure.options(),
             race: self.measure.race_options(),
+            against: self.against.clone().map(|version| AgainstOptions { version, threshold: self.threshold }),
             command: Some(command_line::of_this_process()),
         }
     }

@@ -1,14 +1,17 @@
 //! Picks a problem's winner: the close contenders race, and the fastest one gets the slow checks.
 //! See docs/reference/race.md.
 //!
-//! `stages.rs` has the stages of a race, and `sampling.rs` their statistics.
+//! `stages.rs` has the stages of a race, and `sampling.rs` their statistics. `pair.rs` has the test of `--against`.
 
+mod pair;
 mod resampling;
 mod sampling;
 mod stages;
 
 use std::collections::BTreeSet;
 
+use kernmark_report::against::{Times, Verdict};
+pub use pair::PairRules;
 pub use sampling::RaceRules;
 
 use super::Engine;
@@ -45,6 +48,12 @@ impl Engine {
     pub(super) fn race_and_check_winner(&mut self, run: &mut ProblemRun) -> CallResult<BTreeSet<usize>> {
         self.warn_of_removed_results(run)?;
         let mut changed_rows = self.restore_failures(run);
+        changed_rows.extend(self.pick_winner(run)?);
+        Ok(changed_rows)
+    }
+
+    /// Does the same without a look at the journal, so the rows needn't be those of a whole problem.
+    pub(super) fn pick_winner(&mut self, run: &mut ProblemRun) -> CallResult<BTreeSet<usize>> {
         let mut race = Race { engine: self, run, raced: BTreeSet::new(), resampled: BTreeSet::new() };
         while let Err(abort) = race.find_and_check_winner() {
             match abort {
@@ -55,9 +64,23 @@ impl Engine {
         if !race.has_fixed_samples() {
             ranking::mark_dropped(&mut race.run.rows, &race.raced);
         }
-        changed_rows.extend(race.raced);
-        changed_rows.extend(race.resampled);
-        Ok(changed_rows)
+        Ok(&race.raced | &race.resampled)
+    }
+
+    /// Compares the first of two rows with the second. Returns `None` if one of them fails, and its row then says so.
+    pub(super) fn compare_pair(
+        &mut self,
+        run: &mut ProblemRun,
+        rules: PairRules,
+    ) -> CallResult<Option<(Verdict, Times)>> {
+        let both = [0, 1];
+        let mut random = fastrand::Rng::with_seed(self.random.u64(..));
+        let mut race = Race { engine: self, run, raced: both.into(), resampled: BTreeSet::new() };
+        match pair::compare(rules, race.rules(), &mut random, |order| race.sample(&both, order)) {
+            Ok(result) => Ok(Some(result)),
+            Err(Abort::Restart) => Ok(None),
+            Err(Abort::Error(error)) => Err(error),
+        }
     }
 }
 

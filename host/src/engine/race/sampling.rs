@@ -18,7 +18,7 @@ pub const FIRST_ROUNDS: usize = CHECKPOINTS[0];
 const MIN_ROUNDS_FOR_TIE: usize = CHECKPOINTS[2];
 /// This many rounds are run even beyond the race's time, unless they take `MAX_OVERRUN` times as long as that.
 const MIN_ROUNDS: usize = 14;
-const MAX_OVERRUN: f64 = 25.0;
+pub const MAX_OVERRUN: f64 = 25.0;
 /// The numbers of fresh samples after which the winner's time may be settled.
 const WINNERS_CHECKPOINTS: [usize; 5] = [10, 16, 25, 40, 64];
 /// A difference below this share is no reason to prefer a solution. Copies of one kernel differ by that much.
@@ -41,14 +41,18 @@ impl RaceRules {
         Self { error_rate: options.error_rate, time_us: options.time.as_secs_f64() * 1e6, resolution_us: 0.0 }
     }
 
-    /// A stored ranking counts only under the rules with the same hash.
     pub fn hash(self) -> String {
         hex(&digest(&self))
     }
 
     /// The smallest relative difference from these samples that counts.
     fn margin(self, samples: &[f64]) -> f64 {
-        MARGIN.max(1.5 * self.resolution_us / median(samples))
+        MARGIN.max(self.resolution_margin(samples))
+    }
+
+    /// The relative difference from these samples that the timer's steps alone can't cause.
+    pub fn resolution_margin(self, samples: &[f64]) -> f64 {
+        1.5 * self.resolution_us / median(samples)
     }
 
     /// Makes one test. The samples have to be from the same rounds, and must have had no part in choosing either
@@ -159,21 +163,21 @@ pub fn few_rounds<E>(
 }
 
 /// Samples solutions in rounds, each round in a random order of its own.
-struct Rounds<'a, F> {
+pub struct Rounds<'a, F> {
     /// The positions of the solutions that are still being sampled.
     active: Vec<usize>,
-    samples: Vec<Vec<f64>>,
-    spent_us: f64,
+    pub samples: Vec<Vec<f64>>,
+    pub spent_us: f64,
     random: &'a mut fastrand::Rng,
     sample: F,
 }
 
 impl<'a, E, F: FnMut(&[usize]) -> Result<Vec<f64>, E>> Rounds<'a, F> {
-    fn new(count: usize, random: &'a mut fastrand::Rng, sample: F) -> Self {
+    pub fn new(count: usize, random: &'a mut fastrand::Rng, sample: F) -> Self {
         Self { active: (0..count).collect(), samples: vec![Vec::new(); count], spent_us: 0.0, random, sample }
     }
 
-    fn run(&mut self, rounds: usize) -> Result<(), E> {
+    pub fn run(&mut self, rounds: usize) -> Result<(), E> {
         let mut order = self.active.repeat(rounds);
         for round in order.chunks_mut(self.active.len()) {
             self.random.shuffle(round);
@@ -201,7 +205,7 @@ impl<'a, E, F: FnMut(&[usize]) -> Result<Vec<f64>, E>> Rounds<'a, F> {
     }
 }
 
-fn log_ratios(samples: &[f64], to: &[f64]) -> Vec<f64> {
+pub fn log_ratios(samples: &[f64], to: &[f64]) -> Vec<f64> {
     samples.iter().zip(to).map(|(sample, other)| (sample / other).ln()).collect()
 }
 

@@ -54,7 +54,7 @@ impl Race<'_, '_> {
         Ok(())
     }
 
-    fn rules(&self) -> RaceRules {
+    pub(super) fn rules(&self) -> RaceRules {
         let options = &self.run.context.options;
         let resolution_us = self.engine.run.values.float("resolution_us").unwrap_or(0.0);
         RaceRules { resolution_us: resolution_us / f64::from(options.measure.enqueues), ..RaceRules::new(options.race) }
@@ -139,7 +139,7 @@ impl Race<'_, '_> {
     }
 
     /// Has the worker take a sample for each entry of `order`. The entries are positions in `group`, a list of rows.
-    fn sample(&mut self, group: &[usize], order: &[usize]) -> Result<Vec<f64>, Abort> {
+    pub(super) fn sample(&mut self, group: &[usize], order: &[usize]) -> Result<Vec<f64>, Abort> {
         self.engine.check_cancellation()?;
         // The worker gets only the solutions that `order` names.
         let mut rows = IndexSet::new();

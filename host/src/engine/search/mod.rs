@@ -220,6 +220,11 @@ impl Sweep<'_> {
         self.kernels.iter().map(|kernel| kernel.space.count()).fold(0, u64::saturating_add)
     }
 
+    /// Whether the budget is too small for all variants.
+    pub fn is_search(&self) -> bool {
+        self.search.is_some()
+    }
+
     /// The most solutions that the sweep will give.
     pub fn max_count(&self) -> u64 {
         let limit = match self.search.as_ref().map(|search| search.budget) {

@@ -23,6 +23,7 @@ pub fn run(run: &Run) -> String {
         ("shards", value_line(values, "shards")),
         ("tools", list([compiler, driver])),
         ("timer", list([value_line(values, "timer"), cache])),
+        ("against", value_line(values, kernmark_report::against::KEY)),
         ("seed", Some(run.seed.to_string())),
         ("output", values.text("out").map(str::to_owned)),
     ];

@@ -1,5 +1,6 @@
 //! Reporter: progress, tables and a summary on the terminal.
 
+mod against;
 mod grid;
 mod headings;
 mod messages;
@@ -14,6 +15,7 @@ mod tests;
 use std::time::Instant;
 
 use kernmark_plugin_api::{About, Event, Level, OptionKind, Plugin, Reporter, Result, Setup, Values, export};
+use kernmark_report::against::{KEY as AGAINST, Table};
 use kernmark_report::summary::Summary;
 use kernmark_report::{limit_option, units};
 
@@ -43,6 +45,8 @@ struct Console {
     screen: Screen,
     progress: Progress,
     summary: Summary,
+    /// Under `--against`, the earlier version's name and the comparisons with it.
+    against: Option<(String, Table)>,
 }
 
 impl Plugin for Console {
@@ -65,6 +69,7 @@ impl Reporter for Console {
             Event::PreBenchmarkRun(run) => {
                 self.print(&headings::run(run))?;
                 self.summary = Summary::new(run.problem_count);
+                self.against = run.values.text(AGAINST).map(|name| (name.into(), Table::default()));
                 if run.values.flag("replayed") {
                     self.started = None;
                 } else {
@@ -86,6 +91,9 @@ impl Reporter for Console {
             Event::Ranking(ranking) if ranking.rows.is_empty() && self.is_cut_short => self.summary.add(ranking),
             Event::Ranking(ranking) => {
                 self.summary.add(ranking);
+                if let Some((_, comparisons)) = &mut self.against {
+                    comparisons.add(ranking);
+                }
                 let table = ranking::table(ranking, self.max_rows);
                 let reasons = reasons::explain(ranking, self.max_rows);
                 self.print(&(table + &reasons))?;
@@ -93,6 +101,9 @@ impl Reporter for Console {
             Event::PostBenchmarkRun => {
                 self.progress = Progress::hidden();
                 self.print(&summary::render(&self.summary, self.max_problems))?;
+                if let Some((name, comparisons)) = self.against.take() {
+                    self.print(&against::render(&name, &comparisons, self.max_problems))?;
+                }
             }
             Event::Finalize => {
                 self.progress = Progress::hidden();
@@ -122,6 +133,7 @@ impl Console {
             screen,
             progress: Progress::hidden(),
             summary: Summary::new(0),
+            against: None,
         }
     }
 

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::io;
 
 use kernmark_plugin_api::{Ranking, Row, Status};
+use kernmark_report::against::Verdict;
 use kernmark_report::{first_line, printable, time_us};
 use quick_xml::Writer;
 use quick_xml::events::BytesText;
@@ -92,7 +93,12 @@ impl<'a> Case<'a> {
             Status::Crashed | Status::TimedOut | Status::BuildError => Outcome::Error,
             Status::Skipped | Status::Unchecked => Outcome::Skipped,
         };
-        let case = Self::new(&row.solution.name, outcome, row.status.name(), &row.reason);
+        let name = &row.solution.name;
+        let case = if Verdict::of(row) == Some(Verdict::Slower) {
+            Self::new(name, Outcome::Failure, "slower", "it takes longer than its earlier version")
+        } else {
+            Self::new(name, outcome, row.status.name(), &row.reason)
+        };
         Self { replay: row.values.text("replay"), time_us: time_us(row), ..case }
     }
 

@@ -1,6 +1,7 @@
 //! The text, in GitHub's Markdown.
 
 use kernmark_plugin_api::{Ranking, Run};
+use kernmark_report::against::{self, Line};
 use kernmark_report::summary::{Outcome, Summary};
 use kernmark_report::{first_line, printable, units};
 
@@ -10,6 +11,8 @@ const MAX_CELL_CHARACTERS: usize = 300;
 pub struct Page {
     device: String,
     summary: Summary,
+    /// Under `--against`, the earlier version's name and the comparisons with it.
+    against: Option<(String, against::Table)>,
     /// The first failures, as lines of their table.
     failures: Vec<String>,
     max_rows: usize,
@@ -18,11 +21,15 @@ pub struct Page {
 impl Page {
     pub fn new(run: &Run, max_rows: usize) -> Self {
         let summary = Summary::new(run.problem_count);
-        Self { device: run.device.name.to_string(), summary, failures: Vec::new(), max_rows }
+        let against = run.values.text(against::KEY).map(|name| (name.into(), against::Table::default()));
+        Self { device: run.device.name.to_string(), summary, against, failures: Vec::new(), max_rows }
     }
 
     pub fn add(&mut self, ranking: Ranking) {
         self.summary.add(ranking);
+        if let Some((_, comparisons)) = &mut self.against {
+            comparisons.add(ranking);
+        }
         let room = self.max_rows - self.failures.len();
         for row in ranking.rows.iter().filter(|row| row.status.is_failure()).take(room) {
             let problem = code(&ranking.problem.key);
@@ -33,8 +40,19 @@ impl Page {
     }
 
     pub fn render(&self, warnings: &[String]) -> String {
-        let parts = [self.facts(), self.warnings(warnings), self.winners(), self.failures()];
+        let parts = [self.comparisons(), self.facts(), self.warnings(warnings), self.winners(), self.failures()];
         format!("## kernmark on {}\n\n{}", code(&self.device), parts.concat())
+    }
+
+    /// The comparisons come first, and the rest of the page then gets a heading.
+    fn comparisons(&self) -> String {
+        let Some((name, comparisons)) = &self.against else { return String::new() };
+        let all = comparisons.by_urgency();
+        let lines: Vec<_> = all.iter().take(self.max_rows).map(|line| comparison(line)).collect();
+        let head =
+            "| problem | solution | earlier | today | change | noise | verdict | |\n|---|---|--:|--:|--:|--:|---|---|";
+        let tally = comparisons.tally(|count| format!("**{count}**"));
+        format!("Against {}: {tally}.\n{}\n### Today\n\n", code(name), table(head, &lines, all.len() as u64))
     }
 
     /// Lists the warnings. A warning's further lines become a nested list.
@@ -80,6 +98,14 @@ impl Page {
         let all = failures.map(|(_, count)| count).sum();
         table("### Failures\n\n| problem | solution | status | reason |\n|---|---|---|---|", &self.failures, all)
     }
+}
+
+fn comparison(compared: &Line) -> String {
+    let [earlier, today, change, noise] = compared.figures();
+    let verdict = compared.comparison.verdict;
+    let verdict = if verdict.is_failure() { format!("**{}**", verdict.name()) } else { verdict.name().into() };
+    let remark = code(&compared.remark());
+    line(&[code(&compared.problem), code(&compared.solution), earlier, today, change, noise, verdict, remark])
 }
 
 fn winner(outcome: &Outcome) -> String {
