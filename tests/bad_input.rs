@@ -59,7 +59,7 @@ fn a_mistake_in_a_kernel_file_is_named_with_its_line() {
         ("name = 'b'", "name = b", 14, "string"),
         ("name = 'b'", "name = 'b'\nblocks = [1]", 15, "blocks"),
         ("name = 'b'", "name = 'a'", 13, "also the name"),
-        ("name = 'b'", "", 13, "needs a `name`"),
+        ("name = 'b'", "name = ''", 13, "needs a `name`"),
         ("name = 'b'", "name = 'b'\nalignment = 24", 13, "power of two"),
         ("name = 'b'", "name = 'b'\ntune = { T = [] }", 15, "at least one value"),
         ("name = 'b'", "name = 'b'\ntune.n = [1]", 13, "`n` would hide the problem's"),

@@ -51,9 +51,13 @@ impl Unit {
         }
         let _ = writeln!(text, "#line 1 {ENTRIES:?}");
         for (index, (entry, symbol)) in self.entries.iter().zip(self.library_symbols()).enumerate() {
-            if is_library {
-                let export = if self.launchers.contains(&index) { "KM_LAUNCHER" } else { "KM_EXPORT" };
-                let _ = writeln!(text, "{export}({symbol}, {entry})");
+            let mut entry = entry.clone();
+            if let Some(&arguments) = self.launchers.get(&index) {
+                text += &overload_chooser(index, arguments);
+                entry = format!("kernmark_choose_{index}({entry}, 0)");
+                let _ = writeln!(text, "KM_LAUNCHER({symbol}, {entry})");
+            } else if is_library {
+                let _ = writeln!(text, "KM_EXPORT({symbol}, {entry})");
             }
             if self.reflects {
                 let _ = writeln!(text, "KM_SIGNATURE(kernmark_signature_{index}, {entry})");
@@ -69,7 +73,7 @@ impl Unit {
     }
 
     fn library_symbols(&self) -> Vec<String> {
-        let prefix = |index| if self.launchers.contains(&index) { LAUNCHER } else { "kernmark_kernel_" };
+        let prefix = |index| if self.launchers.contains_key(&index) { LAUNCHER } else { "kernmark_kernel_" };
         (0..self.entries.len()).map(|index| format!("{}{index}", prefix(index))).collect()
     }
 
@@ -91,4 +95,16 @@ impl Unit {
         let variables = variable_symbols.into_iter().enumerate().map(variable).collect();
         Binary { code, symbols, signatures, variables, has_host_code: self.has_host_code() }
     }
+}
+
+/// Defines a function that returns the function which it is given. Of several overloads, it returns the one with this
+/// many parameters. C++ can only deduce that with a template parameter for each.
+fn overload_chooser(index: usize, arguments: usize) -> String {
+    let types: Vec<_> = (0..arguments).map(|index| format!("Km{index}")).collect();
+    let classes: String = types.iter().map(|name| format!(", class {name}")).collect();
+    format!(
+        "template <class KmR, class... Km> auto kernmark_choose_{index}(KmR (*km_f)(Km...), int) {{ return km_f; }} \
+         template <class KmR{classes}> auto kernmark_choose_{index}(KmR (*km_f)({}), long) {{ return km_f; }}\n",
+        types.join(", ")
+    )
 }

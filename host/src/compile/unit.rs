@@ -1,5 +1,7 @@
 //! Units: the inputs of one compilation, and their hashes.
 
+use std::collections::BTreeMap;
+
 use kernmark_plugin_api::{Program, Values};
 use serde::{Deserialize, Serialize};
 
@@ -15,8 +17,9 @@ pub struct Unit {
     pub target: Target,
     pub source: SourceFile,
     pub entries: Vec<String>,
-    /// The indices of the entries that are host functions.
-    pub launchers: Vec<usize>,
+    /// The entries that are host functions, by their index. Each has the number of its arguments, which chooses among
+    /// overloads.
+    pub launchers: BTreeMap<usize, usize>,
     /// The variables on the device that the host fills.
     pub variables: Vec<String>,
     pub defines: Values,
@@ -47,7 +50,7 @@ impl Unit {
             target: target.clone(),
             source,
             entries,
-            launchers: Vec::new(),
+            launchers: BTreeMap::new(),
             variables: Vec::new(),
             defines: Values::new(),
             macros: Macros::default(),

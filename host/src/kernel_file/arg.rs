@@ -49,9 +49,11 @@ impl Arg {
     ///
     /// There are none if the function isn't found, as when a macro defines it. The binary then shows whether it has
     /// parameters.
-    pub fn of_signature(entry: &str, functions: &[Function]) -> Result<Vec<Self>> {
+    pub fn of_signature(entry: &str, is_launcher: bool, functions: &[Function]) -> Result<Vec<Self>> {
         let name = syntax::unqualified(entry);
         let mut found: Vec<_> = functions.iter().filter(|function| function.name == name).collect();
+        // A kernel and its launcher may have one name.
+        found.retain(|function| !(is_launcher && function.is_kernel));
         if found.iter().any(|function| function.has_body) {
             found.retain(|function| function.has_body);
         }

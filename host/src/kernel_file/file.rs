@@ -160,7 +160,7 @@ fn take_args_from_signatures(table: &mut Table, source: &SourceFile) -> Result<(
         if functions.iter().all(|function| function.name != syntax::unqualified(launch.function())) {
             functions = in_headers.get_or_init(|| syntax::functions(&source.own_headers()));
         }
-        launch.args = Some(Arg::of_signature(launch.function(), functions)?);
+        launch.args = Some(Arg::of_signature(launch.function(), launch.launcher.is_some(), functions)?);
     }
     Ok(())
 }

@@ -1,5 +1,7 @@
 //! Evaluates the shapes and the arguments of a variant's launches, and checks them against the device's limits.
 
+use std::collections::BTreeMap;
+
 use kernmark_expr::{Expr, Scope};
 use kernmark_plugin_api::{Access, DataType, LaunchShape, Tensor, Value};
 use kernmark_report::units::bytes;
@@ -27,21 +29,23 @@ pub struct LaunchPlanner<'a> {
 #[derive(Default)]
 pub struct Entries {
     pub functions: Vec<String>,
-    /// The indices of the host functions.
-    pub launchers: Vec<usize>,
+    /// The number of arguments of each host function, by its index.
+    pub launchers: BTreeMap<usize, usize>,
 }
 
 impl Entries {
-    /// Returns a function's index, and adds the function unless it is there already.
-    pub fn index_of(&mut self, function: &str, is_launcher: bool) -> usize {
+    /// Returns a kernel's index, and adds the kernel unless it is there already.
+    fn kernel(&mut self, function: &str) -> usize {
         if let Some(index) = self.functions.iter().position(|known| known == function) {
             return index;
         }
-        let index = self.functions.len();
         self.functions.push(function.into());
-        if is_launcher {
-            self.launchers.push(index);
-        }
+        self.functions.len() - 1
+    }
+
+    pub fn launcher(&mut self, function: &str, arguments: usize) -> usize {
+        let index = self.kernel(function);
+        self.launchers.insert(index, arguments);
         index
     }
 }
@@ -54,7 +58,6 @@ impl LaunchPlanner<'_> {
             if !launch.when.hold(self.scope)? {
                 continue;
             }
-            let entry = entries.index_of(launch.function(), launch.launcher.is_some());
             let shape = self.shape(launch)?;
             let cluster = self.cluster(launch, shape)?;
             let mut args = Vec::new();
@@ -62,7 +65,13 @@ impl LaunchPlanner<'_> {
                 self.check_members(arg)?;
                 args.push((arg.text(), self.argument(arg)?));
             }
-            launches.push(Launch { entry, shape, cluster, args });
+            let entry = match &launch.launcher {
+                Some(function) => entries.launcher(function, args.len()),
+                None => entries.kernel(launch.function()),
+            };
+            let written = launch.args.iter().flatten().enumerate();
+            let typed = written.filter(|(_, arg)| matches!(arg, Arg::Written { data_type: Some(_), .. }));
+            launches.push(Launch { entry, shape, cluster, args, typed: typed.map(|(index, _)| index).collect() });
         }
         Ok(launches)
     }

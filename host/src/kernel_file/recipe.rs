@@ -60,6 +60,8 @@ pub struct Launch {
     pub cluster: Option<[u32; 3]>,
     /// Each argument's text in `args`, and its value.
     pub args: Vec<(String, ArgumentValue)>,
+    /// The indices of the arguments that state their type. The others take their parameter's.
+    pub typed: Vec<usize>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -150,7 +152,7 @@ impl Launch {
         if let Some(signature) = signature {
             signature::check_count(self.args.len(), signature)?;
         }
-        operands.lay_out(&self.args, &|index| signature?.get(index).copied())
+        operands.lay_out(&self.args, &|index| self.item_for(index, signature?))
     }
 
     /// Fails if a number is out of its parameter's range.
@@ -158,14 +160,19 @@ impl Launch {
         if self.args.len() != signature.len() {
             return Ok(());
         }
-        for ((name, value), item) in self.args.iter().zip(signature) {
+        for (index, (name, value)) in self.args.iter().enumerate() {
             if let ArgumentValue::Number(data_type, bytes) = value
                 && !data_type.is_float()
             {
-                signature::fit_number(name, *data_type, bytes, Some(item))?;
+                signature::fit_number(name, *data_type, bytes, self.item_for(index, signature).as_ref())?;
             }
         }
         Ok(())
+    }
+
+    /// The type that an argument has to take on.
+    fn item_for(&self, index: usize, signature: &Signature) -> Option<Item> {
+        signature.get(index).copied().filter(|_| !self.typed.contains(&index))
     }
 
     fn key(&self) -> Key {
@@ -174,6 +181,7 @@ impl Launch {
             .with("shape", self.shape)
             .with("cluster", self.cluster)
             .with("args", &self.args)
+            .with("typed", &self.typed)
             .key()
     }
 }
@@ -181,6 +189,10 @@ impl Launch {
 impl Recipe {
     pub fn all_launches(&self) -> impl Iterator<Item = &Launch> {
         self.set_up.iter().chain(&self.launches).chain(&self.clean_up)
+    }
+
+    pub fn all_launches_mut(&mut self) -> impl Iterator<Item = &mut Launch> {
+        self.set_up.iter_mut().chain(&mut self.launches).chain(&mut self.clean_up)
     }
 
     pub fn unit(&self) -> Option<&Unit> {

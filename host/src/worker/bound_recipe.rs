@@ -162,7 +162,7 @@ impl BoundRecipe {
         for (phase, launches) in ["set-up", "launch", "clean-up"].into_iter().zip(&self.phases) {
             for launch in launches {
                 let entry = &recipe.code.entries()[launch.entry];
-                let is_launcher = recipe.unit().is_some_and(|unit| unit.launchers.contains(&launch.entry));
+                let is_launcher = recipe.unit().is_some_and(|unit| unit.launchers.contains_key(&launch.entry));
                 text += &format!("\n{phase} of {entry}: {}", launch.describe(is_launcher));
             }
         }

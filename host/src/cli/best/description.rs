@@ -45,17 +45,13 @@ pub fn of_recipe(recipe: &Recipe, problem: &Problem) -> Result<Json> {
     }))
 }
 
-/// Describes a launch in its serialised form, but with the entry's name and with readable arguments.
 fn of_launch(launch: &Launch, recipe: &Recipe, block: &ArgumentBlock) -> Json {
     let function = recipe.code.entries()[launch.entry].as_str();
     let args: Json = launch.args.iter().map(|(name, value)| of_argument(name, value, block)).collect();
-    if recipe.unit().is_some_and(|unit| unit.launchers.contains(&launch.entry)) {
+    if recipe.unit().is_some_and(|unit| unit.launchers.contains_key(&launch.entry)) {
         return json!({ "launcher": function, "args": args });
     }
-    let mut description = json!(launch);
-    description["entry"] = function.into();
-    description["args"] = args;
-    description
+    json!({ "entry": function, "shape": launch.shape, "cluster": launch.cluster, "args": args })
 }
 
 fn of_argument(name: &str, value: &ArgumentValue, block: &ArgumentBlock) -> Json {

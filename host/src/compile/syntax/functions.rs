@@ -7,6 +7,7 @@ use super::tokens::{Token, text_at, tokens, with_depth};
 pub struct Function {
     pub name: String,
     pub has_body: bool,
+    pub is_kernel: bool,
     pub parameters: Vec<Parameter>,
 }
 
@@ -45,7 +46,12 @@ impl Function {
         let end = with_depth(list).position(|(depth, token)| depth == 0 && token.text == ")")?;
         let mut parameters: Vec<_> = split_at_commas(&list[..end]).into_iter().map(Parameter::of).collect();
         parameters.retain(|parameter| !matches!(parameter.type_name.as_str(), "" | "void"));
-        Some(Self { name: name.into(), has_body: declaration.kind == Kind::Function, parameters })
+        Some(Self {
+            name: name.into(),
+            has_body: declaration.kind == Kind::Function,
+            is_kernel: declaration.head_has("__global__"),
+            parameters,
+        })
     }
 }
 
@@ -107,7 +113,10 @@ mod tests {
         assert_eq!(names, [Some("y"), Some("p"), Some("x"), None, Some("eps")]);
         assert_eq!(kernel.parameters[2].type_name, "float *");
         assert_eq!(kernel.parameters[4].default.as_deref(), Some("1e-5f"));
-        assert_eq!(*prototype, Function { name: "none".into(), has_body: false, parameters: Vec::new() });
+        assert_eq!(
+            *prototype,
+            Function { name: "none".into(), has_body: false, is_kernel: false, parameters: Vec::new() }
+        );
         assert_eq!(unqualified("n::k<a::b, 2>"), "k");
     }
 

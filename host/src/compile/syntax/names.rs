@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::tokens::{text_at, text_before, tokens};
+use super::tokens::{Token, text_at, text_before, tokens};
 
 /// Words that an expression or a type may follow.
 #[rustfmt::skip]
@@ -24,38 +24,67 @@ pub struct Names {
     tested: HashSet<String>,
 }
 
+#[derive(PartialEq)]
+enum Conditional {
+    /// A header's guard against a second inclusion.
+    Guard,
+    Never,
+    Other,
+}
+
+/// Whether a token defines this name as nothing.
+fn defines_only(token: Option<&Token>, name: &str) -> bool {
+    token.is_some_and(|token| token.definition().iter().map(|word| word.text).eq([name]))
+}
+
 impl Names {
     pub fn of(source: &str) -> Self {
         let mut names = Self::default();
         let tokens = tokens(source);
-        let mut depth = 0;
+        let mut open = Vec::new();
         for (index, token) in tokens.iter().enumerate() {
-            if let Some(directive) = token.directive() {
-                let operands = token.operands();
-                let words = || operands.iter().map(|operand| operand.text.to_owned());
-                names.mentioned.extend(words());
-                match directive {
-                    "define" => names.defined.extend(words().take(1)),
-                    "if" | "elif" | "ifdef" | "ifndef" => names.tested.extend(words()),
-                    _ => {}
-                }
-                match directive {
-                    "define" if depth == 0 => names.always_defined.extend(words().take(1).zip([token.start])),
-                    "if" | "ifdef" | "ifndef" => depth += 1,
-                    "endif" => depth -= 1,
-                    _ => {}
-                }
+            if token.is_directive() {
+                names.read_directive(&tokens[index..], &mut open);
             } else if token.is_identifier() {
                 if !names.mentioned.contains(token.text) {
                     names.mentioned.insert(token.text.into());
                 }
-                let ends_declarator = matches!(text_at(&tokens, index + 1), "," | ")" | ">" | "=" | ";" | "[");
-                if ends_declarator && names.may_be_type(text_before(&tokens, index, 1)) {
+                let is_declarator = match text_at(&tokens, index + 1) {
+                    "," | ")" | ">" => !open.contains(&Conditional::Never),
+                    // Under a condition, a variable may stand in for a macro that isn't always defined.
+                    "=" | ";" | "[" => open.iter().all(|conditional| *conditional == Conditional::Guard),
+                    _ => false,
+                };
+                if is_declarator && names.may_be_type(text_before(&tokens, index, 1)) {
                     names.declared.insert(token.text.into());
                 }
             }
         }
         names
+    }
+
+    /// Reads the first of these tokens. `open` has the conditional directives that it lies in.
+    fn read_directive(&mut self, tokens: &[Token], open: &mut Vec<Conditional>) {
+        let words: Vec<_> = tokens[0].operands().iter().map(|operand| operand.text.to_owned()).collect();
+        let directive = tokens[0].directive().unwrap_or_default();
+        match (directive, &words[..]) {
+            ("define", [name, ..]) => {
+                self.defined.insert(name.clone());
+                if open.is_empty() {
+                    self.always_defined.insert(name.clone(), tokens[0].start);
+                }
+            }
+            ("ifndef", [name]) if defines_only(tokens.get(1), name) => open.push(Conditional::Guard),
+            ("if", [zero]) if zero == "0" => open.push(Conditional::Never),
+            ("if" | "ifdef" | "ifndef", _) => open.push(Conditional::Other),
+            ("else" | "elif", _) if let Some(last) = open.last_mut() => *last = Conditional::Other,
+            ("endif", _) => _ = open.pop(),
+            _ => {}
+        }
+        if matches!(directive, "if" | "elif" | "ifdef" | "ifndef") {
+            self.tested.extend(words.iter().cloned());
+        }
+        self.mentioned.extend(words);
     }
 
     /// A macro may stand for an operator.
@@ -90,10 +119,12 @@ mod tests {
     fn a_declaration_is_told_from_a_use() {
         let names = Names::of(
             "template <int A, class B> void f(const int c) { g(x * D, (const E)1); return F; }\n\
-             #ifndef G\nconstexpr int G = 1;\n#endif\n#pragma unroll H\n// int I;",
+             #ifndef G\nconstexpr int G = 1;\n#endif\n#pragma unroll H\n// int I;\n\
+             #if COMPLEX\n#else\nconst bool J = 0;\n#endif\n#if 0\nvoid g(int K);\n#endif",
         );
-        let declared = ["A", "B", "c", "D", "E", "F", "G", "H", "I"].map(|name| names.declares(name));
-        assert_eq!(declared, [true, true, true, false, false, false, false, false, false]);
+        let declared =
+            ["A", "B", "c", "D", "E", "F", "G", "H", "I", "J", "K"].into_iter().filter(|name| names.declares(name));
+        assert_eq!(declared.collect::<Vec<_>>(), ["A", "B", "c"]);
         assert_eq!(["H", "I"].map(|name| names.mentions(name)), [true, false]);
     }
 }

@@ -62,6 +62,10 @@ impl NoisyProgram {
     ) -> Result<Self, String> {
         let unit = recipe.unit().ok_or("the reference has no source")?.clone();
         clear_tags(&mut piece, &mut recipe);
+        // A parameter that was a `float` may be a noisy number now.
+        for launch in recipe.all_launches_mut() {
+            launch.typed.clear();
+        }
         // The workspace would be zeroed on the device's own stream, so `bind` zeroes it beforehand.
         recipe.zero_workspace = false;
         let (kernels, staging) = noise::build(&unit, recipe.noise_scopes(), |unit| {
@@ -285,10 +289,11 @@ fn clear_tags(piece: &mut Piece, recipe: &mut Recipe) {
             scalar.value = noise::without_tag(number).into();
         }
     }
-    let launches = recipe.set_up.iter_mut().chain(&mut recipe.launches).chain(&mut recipe.clean_up);
-    let arguments = launches.flat_map(|launch| &mut launch.args).map(|(_, value)| value);
-    for value in arguments.chain(recipe.constants.iter_mut().map(|constant| &mut constant.value)) {
+    for (_, value) in recipe.all_launches_mut().flat_map(|launch| &mut launch.args) {
         clear_tag(value);
+    }
+    for constant in &mut recipe.constants {
+        clear_tag(&mut constant.value);
     }
 }
 
