@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, Yielder};
@@ -12,7 +13,7 @@ use crate::WARP_SIZE;
 use crate::check::Checker;
 use crate::grid::Grid;
 use crate::hooks::with_checker;
-use crate::thread::Stop;
+use crate::thread::{ALL_LANES, Stop, Wait};
 
 const STACK_BYTES: usize = 1 << 20;
 /// A warp's turn ends after this many of its own barriers, since it may be waiting for another warp.
@@ -25,9 +26,18 @@ static STACKS: Mutex<Vec<Vec<DefaultStack>>> = Mutex::new(Vec::new());
 pub struct Faulted;
 
 struct SuspendedThread {
-    coroutine: Coroutine<(), Stop, ()>,
+    coroutine: Coroutine<(), Wait, ()>,
     /// `None` once the thread has ended.
     stop: Option<Stop>,
+    lanes: u32,
+}
+
+impl SuspendedThread {
+    fn resume(&mut self) {
+        let (stop, lanes) = self.coroutine.resume(()).as_yield().unzip();
+        self.stop = stop;
+        self.lanes = lanes.unwrap_or(ALL_LANES);
+    }
 }
 
 pub struct Scheduler {
@@ -54,12 +64,15 @@ impl Scheduler {
     }
 
     /// Runs one block. After a fault, the scheduler can't run another.
-    pub fn run(&mut self, block: [u32; 3]) -> Result<(), Faulted> {
+    pub fn run(&mut self, block: [u32; 3], is_abandoned: &AtomicBool) -> Result<(), Faulted> {
         for turn in 0..self.order.len() {
             self.start(block, self.order[turn])?;
             self.take_turn(self.order[turn])?;
         }
         while self.waiting.iter().any(|threads| !threads.is_empty()) {
+            if is_abandoned.load(Ordering::Relaxed) {
+                return Err(Faulted);
+            }
             // Threads that have ended don't count for the block's barrier.
             if self.waiting.iter().flatten().all(|thread| thread.stop == Some(Stop::BlockBarrier)) {
                 with_checker(Checker::synchronize_block);
@@ -80,20 +93,22 @@ impl Scheduler {
         let grid = self.grid;
         let end = grid.threads().min((warp + 1) * WARP_SIZE);
         self.unstarted.replace(warp * WARP_SIZE..end);
-        with_checker(Checker::synchronize_warp);
+        with_checker(|checker| checker.synchronize_warp(warp, ALL_LANES));
         while !self.unstarted.borrow().is_empty() {
             let stack =
                 self.stacks.pop().unwrap_or_else(|| DefaultStack::new(STACK_BYTES).expect("memory for a stack"));
             let unstarted = self.unstarted.clone();
-            let mut coroutine = Coroutine::with_stack(stack, move |yielder: &Yielder<(), Stop>, ()| {
+            let coroutine = Coroutine::with_stack(stack, move |yielder: &Yielder<(), Wait>, ()| {
                 grid.run_threads(block, Some(yielder), std::iter::from_fn(|| unstarted.borrow_mut().next()));
             });
-            let stop = coroutine.resume(()).as_yield();
+            let mut thread = SuspendedThread { coroutine, stop: None, lanes: ALL_LANES };
+            thread.resume();
+            let stop = thread.stop;
             if stop.is_none() {
-                self.stacks.push(coroutine.into_stack());
+                self.stacks.push(thread.coroutine.into_stack());
                 continue;
             }
-            self.waiting[warp as usize].push(SuspendedThread { coroutine, stop });
+            self.waiting[warp as usize].push(thread);
             if stop == Some(Stop::Fault) {
                 return Err(Faulted);
             }
@@ -107,13 +122,13 @@ impl Scheduler {
             let threads = &self.waiting[warp as usize];
             let any_at = |stop| threads.iter().any(|thread| thread.stop == Some(stop));
             if any_at(Stop::Spin) {
-                return self.resume(warp, &[Stop::Spin, Stop::Step]);
+                return self.resume(warp, &[Stop::Spin, Stop::Step], ALL_LANES);
             }
             // The warp's barrier opens once no thread is still on its way to it.
             if any_at(Stop::Step) {
-                self.resume(warp, &[Stop::Step])?;
-            } else if any_at(Stop::WarpBarrier) {
-                self.resume(warp, &[Stop::WarpBarrier])?;
+                self.resume(warp, &[Stop::Step], ALL_LANES)?;
+            } else if let Some(lanes) = narrowest_barrier(threads) {
+                self.resume(warp, &[Stop::WarpBarrier], lanes)?;
             } else {
                 break;
             }
@@ -121,12 +136,14 @@ impl Scheduler {
         Ok(())
     }
 
-    /// Resumes those of a warp's threads that have stopped for one of these reasons.
-    fn resume(&mut self, warp: u32, stops: &[Stop]) -> Result<(), Faulted> {
-        with_checker(Checker::synchronize_warp);
+    /// Resumes those of a warp's threads that have stopped for one of these reasons, and with this mask.
+    fn resume(&mut self, warp: u32, stops: &[Stop], lanes: u32) -> Result<(), Faulted> {
+        with_checker(|checker| checker.synchronize_warp(warp, lanes));
         let threads = &mut self.waiting[warp as usize];
-        for thread in threads.iter_mut().filter(|thread| thread.stop.is_some_and(|stop| stops.contains(&stop))) {
-            thread.stop = thread.coroutine.resume(()).as_yield();
+        let is_due =
+            |thread: &SuspendedThread| thread.lanes == lanes && stops.iter().any(|&stop| thread.stop == Some(stop));
+        for thread in threads.iter_mut().filter(|thread| is_due(thread)) {
+            thread.resume();
             if thread.stop == Some(Stop::Fault) {
                 return Err(Faulted);
             }
@@ -135,6 +152,13 @@ impl Scheduler {
         self.stacks.extend(ended.map(|thread| thread.coroutine.into_stack()));
         Ok(())
     }
+}
+
+/// The mask of the barrier to open next. A barrier may be waiting for threads that are still at a barrier of
+/// some of its lanes, and the mask of that one is the smaller number.
+fn narrowest_barrier(warp: &[SuspendedThread]) -> Option<u32> {
+    let waiting = warp.iter().filter(|thread| thread.stop == Some(Stop::WarpBarrier));
+    waiting.map(|thread| thread.lanes).min()
 }
 
 impl Drop for Scheduler {

@@ -1,7 +1,7 @@
 //! Runs a grid, with its blocks in parallel on the cores.
 
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use corosensei::Yielder;
 use kernmark_plugin_api::LaunchShape;
@@ -11,7 +11,7 @@ use crate::check::Checker;
 use crate::finding::Report;
 use crate::hooks::{self, Attach};
 use crate::layout::Layout;
-use crate::thread::{self, Call, Stop, Thread};
+use crate::thread::{self, Call, Thread, Wait};
 
 /// The most multi-threaded blocks at a time. Each thread's stack takes two of the 65,530 mappings that a process may
 /// have.
@@ -48,11 +48,14 @@ impl Launch<'_> {
         let cores = rayon::current_num_threads().min(volume(self.shape.grid) as usize);
         let cores = if grid.threads() > 1 { cores.min(MAX_BUSY_BLOCKS) } else { cores };
         let next = AtomicU64::new(0);
+        let has_fault = AtomicBool::new(false);
         let report = Mutex::new(Report::default());
         let work = || match self.checks {
             None => grid.run_blocks(&next),
             Some(checks) => {
-                let found = grid.check_blocks(&next, checks);
+                let found = grid.check_blocks(&next, checks, &has_fault);
+                // The other blocks of a cooperative launch would wait for this one for ever.
+                has_fault.fetch_or(self.is_cooperative && found.fault.is_some(), Ordering::Relaxed);
                 report.lock().expect("nothing panics under this lock").merge(found);
             }
         };
@@ -108,7 +111,7 @@ impl Grid {
             match &mut scheduler {
                 Some(scheduler) => {
                     // Without checks, there are no faults.
-                    let _ = scheduler.run(block);
+                    let _ = scheduler.run(block, &AtomicBool::new(false));
                 }
                 None => self.run_threads(block, None, 0..1),
             }
@@ -116,7 +119,7 @@ impl Grid {
     }
 
     /// Blocks are taken in order and are run to their end, so some core always finds the first one that has a fault.
-    fn check_blocks(self, next: &AtomicU64, checks: Checks) -> Report {
+    fn check_blocks(self, next: &AtomicU64, checks: Checks, is_abandoned: &AtomicBool) -> Report {
         let mut scheduler = Scheduler::new(self, checks.launches % 2 == 1);
         // SAFETY: the caller of `Launch::run` guarantees that the function's library is loaded.
         let origin = unsafe { hooks::attach(checks.attach, checks.with_accesses) };
@@ -124,7 +127,7 @@ impl Grid {
         let checker = hooks::checking(checker, || {
             while let Some(block) = self.take(next) {
                 hooks::with_checker(|checker| checker.begin_block(block));
-                if scheduler.run(coordinates(block, self.shape.grid)).is_err() {
+                if scheduler.run(coordinates(block, self.shape.grid), is_abandoned).is_err() {
                     next.store(volume(self.shape.grid), Ordering::Relaxed);
                 }
             }
@@ -136,7 +139,7 @@ impl Grid {
     pub fn run_threads(
         &self,
         block: [u32; 3],
-        yielder: Option<&Yielder<(), Stop>>,
+        yielder: Option<&Yielder<(), Wait>>,
         threads: impl Iterator<Item = u32>,
     ) {
         let mut thread = Thread {

@@ -9,7 +9,11 @@ use crate::hooks::{self, with_checker};
 
 pub type Call = unsafe extern "C" fn(&Thread, *const *const c_void);
 
-/// Why a thread has stopped. The first two values mirror `km::cpu::Barrier`.
+/// Why a thread has stopped, and the mask of the lanes that it meets if that is at a warp's barrier.
+pub type Wait = (Stop, u32);
+pub const ALL_LANES: u32 = u32::MAX;
+
+/// Why a thread has stopped. `km::cpu::Barrier` mirrors some of the values.
 #[repr(u32)]
 #[derive(Clone, Copy, PartialEq)]
 pub enum Stop {
@@ -31,8 +35,8 @@ pub struct Thread {
     pub block_size: [u32; 3],
     pub grid_size: [u32; 3],
     pub linear: u32,
-    pub wait: extern "C" fn(&Thread, Stop),
-    pub coroutine: *const Yielder<(), Stop>,
+    pub wait: extern "C" fn(&Thread, Stop, u32),
+    pub coroutine: *const Yielder<(), Wait>,
 }
 
 thread_local! {
@@ -63,24 +67,24 @@ impl Thread {
         hooks::check(|checker| checker.leave().map(|()| None));
     }
 
-    fn suspend(&self, stop: Stop) {
+    fn suspend(&self, wait: Wait) {
         // SAFETY: a thread's yielder, if it has one, is that of the coroutine that is running it.
         if let Some(yielder) = unsafe { self.coroutine.as_ref() } {
-            yielder.suspend(stop);
+            yielder.suspend(wait);
         }
     }
 }
 
-pub extern "C" fn wait(thread: &Thread, stop: Stop) {
+pub extern "C" fn wait(thread: &Thread, stop: Stop, lanes: u32) {
     if stop != Stop::Fault {
         thread.leave();
     }
-    thread.suspend(stop);
+    thread.suspend((stop, lanes));
     thread.enter();
 }
 
 /// Stops the thread that has just called a hook.
 pub fn stop_running(stop: Stop) {
     // SAFETY: hooks are only called by the thread that entered last, which lives until it has ended.
-    wait(unsafe { &*RUNNING.get() }, stop);
+    wait(unsafe { &*RUNNING.get() }, stop, ALL_LANES);
 }

@@ -1,16 +1,21 @@
-// Stands in for the toolkit's header on the CPU.
+// Stands in for the toolkit's header on the CPU. Every call has ended when it returns, and there is one device.
 #pragma once
 
-#include "kernmark_launch.h"
+// nvcc includes these unasked.
+#include <assert.h>
+#include <limits.h>
+#include <stddef.h>
+#include <stdlib.h>
 
-enum cudaError { cudaSuccess = 0, cudaErrorInvalidValue = 1, cudaErrorInvalidConfiguration = 9, cudaErrorNotSupported = 801 };
-using cudaError_t = cudaError;
-using cudaStream_t = struct CUstream_st*;
+#include <new>
+#include <utility>
 
-inline cudaError_t cudaGetLastError() {
-  const int last = km::cpu::last_error;
-  km::cpu::last_error = 0;
-  return cudaError_t(last);
-}
+#define CUDART_VERSION 12080
+#define CUDART_CB
 
-inline const char* cudaGetErrorString(cudaError_t error) { return error == cudaErrorInvalidConfiguration ? "invalid configuration argument" : "invalid argument"; }
+#include "runtime/errors.h"
+#include "runtime/device.h"
+#include "runtime/streams.h"
+#include "runtime/memory.h"
+#include "runtime/copies.h"
+#include "runtime/kernels.h"

@@ -10,10 +10,12 @@
 #define __device__
 #define __host__
 #define __constant__
+#define __managed__
 #define __grid_constant__
 #define __noinline__
 #define __forceinline__ inline
 #define __launch_bounds__(...)
+#define __maxnreg__(...)
 #define __align__(bytes) __attribute__((aligned(bytes)))
 // A core runs one block at a time, so what is local to the core is shared by the block.
 #define __shared__ thread_local
@@ -26,13 +28,14 @@ static thread_local dim3 blockDim, gridDim;
 
 namespace km::cpu {
 
-enum Barrier : unsigned { block_barrier, warp_barrier };
+// The emulator's `Stop`. With `spin`, a thread only lets the others run.
+enum Barrier : unsigned { block_barrier, warp_barrier, spin = 3 };
 
 // The host's `emulator::Thread`.
 struct Thread {
   uint3 index, block, block_size, grid_size;
   unsigned linear;
-  void (*wait)(const Thread*, Barrier);
+  void (*wait)(const Thread*, Barrier, unsigned lanes);
   const void* coroutine;
 };
 
@@ -45,9 +48,10 @@ __attribute__((no_sanitize("thread"))) inline void enter(const Thread* thread) {
   gridDim.x = thread->grid_size.x, gridDim.y = thread->grid_size.y, gridDim.z = thread->grid_size.z;
 }
 
-inline void wait(Barrier barrier) {
+// At a warp's barrier, `lanes` is the mask of the threads that meet.
+inline void wait(Barrier barrier, unsigned lanes = ~0u) {
   const Thread* thread = self;
-  thread->wait(thread, barrier);
+  thread->wait(thread, barrier, lanes);
   self = thread;
 }
 
@@ -58,23 +62,47 @@ struct Slot {
 };
 static thread_local Slot slots[1024];
 
-template <class T, class Read> auto exchange(Barrier barrier, T value, Read read) {
+template <class T, class Read> auto exchange(Barrier barrier, unsigned lanes, T value, Read read) {
   const unsigned linear = self->linear;
   slots[linear] = {0, true};
   memcpy(&slots[linear].value, &value, sizeof value);
-  wait(barrier);
+  wait(barrier, lanes);
   const auto result = read(slots + (barrier == warp_barrier ? linear & ~31u : 0));
-  wait(barrier);
+  wait(barrier, lanes);
   slots[linear].live = false;
   return result;
 }
 
 inline int lane() { return self->linear & 31; }
 
-template <class T> T shuffle(T value, int from, bool in_range) {
-  return exchange(warp_barrier, value, [=](const Slot* warp) {
+template <class T> T shuffle(unsigned lanes, T value, int from, bool in_range) {
+  return exchange(warp_barrier, lanes, value, [=](const Slot* warp) {
     T result = value;
     if (in_range && warp[from].live) memcpy(&result, &warp[from].value, sizeof result);
+    return result;
+  });
+}
+
+// The lanes that post the same value as this one.
+template <class T> unsigned match(unsigned lanes, T value) {
+  return exchange(warp_barrier, lanes, value, [](const Slot* warp) {
+    unsigned peers = 0;
+    for (int other = 0; other < 32; ++other) peers |= unsigned(warp[other].live && warp[other].value == warp[lane()].value) << other;
+    return peers;
+  });
+}
+
+// Combines the values of the lanes in `taken` from the lowest lane up. The result is `T()` if there are none.
+template <class T, class Combine> T fold(unsigned lanes, unsigned taken, T value, Combine combine) {
+  return exchange(warp_barrier, lanes, &value, [&](const Slot* warp) {
+    T result = T();
+    bool is_first = true;
+    for (int other = 0; other < 32; ++other) {
+      if (!(taken >> other & 1) || !warp[other].live) continue;
+      const T& posted = *reinterpret_cast<const T*>(warp[other].value);
+      result = is_first ? posted : T(combine(result, posted));
+      is_first = false;
+    }
     return result;
   });
 }

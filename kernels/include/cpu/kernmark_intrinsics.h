@@ -2,13 +2,13 @@
 #pragma once
 
 inline void __syncthreads() { km::cpu::wait(km::cpu::block_barrier); }
-inline void __syncwarp(unsigned = ~0u) { km::cpu::wait(km::cpu::warp_barrier); }
+inline void __syncwarp(unsigned mask = ~0u) { km::cpu::wait(km::cpu::warp_barrier, mask); }
 inline void __threadfence() { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
 inline void __threadfence_block() {}
 inline void __trap() { __builtin_trap(); }
 
 inline int __syncthreads_count(int predicate) {
-  return km::cpu::exchange(km::cpu::block_barrier, predicate != 0, [](const km::cpu::Slot* block) {
+  return km::cpu::exchange(km::cpu::block_barrier, ~0u, predicate != 0, [](const km::cpu::Slot* block) {
     int count = 0;
     for (unsigned thread = 0; thread < blockDim.x * blockDim.y * blockDim.z; ++thread)
       count += block[thread].live && block[thread].value;
@@ -19,7 +19,7 @@ inline int __syncthreads_or(int predicate) { return __syncthreads_count(predicat
 inline int __syncthreads_and(int predicate) { return __syncthreads_count(!predicate) == 0; }
 
 inline unsigned __ballot_sync(unsigned mask, int predicate) {
-  return km::cpu::exchange(km::cpu::warp_barrier, predicate != 0, [=](const km::cpu::Slot* warp) {
+  return km::cpu::exchange(km::cpu::warp_barrier, mask, predicate != 0, [=](const km::cpu::Slot* warp) {
     unsigned votes = 0;
     for (int lane = 0; lane < 32; ++lane) votes |= unsigned(warp[lane].live && warp[lane].value) << lane;
     return votes & mask;
@@ -27,20 +27,21 @@ inline unsigned __ballot_sync(unsigned mask, int predicate) {
 }
 inline int __any_sync(unsigned mask, int predicate) { return __ballot_sync(mask, predicate) != 0; }
 inline int __all_sync(unsigned mask, int predicate) { return __ballot_sync(mask, !predicate) == 0; }
-inline unsigned __activemask() { return __ballot_sync(~0u, 1); }
+// The active lanes are those at the same line. They wait for no others, and post what no other exchange is likely to.
+inline unsigned __activemask(unsigned line = __builtin_LINE()) { return km::cpu::match(0, 0x9e3779b97f4a7c15 + line); }
 
-template <class T> T __shfl_sync(unsigned, T value, int from, int width = 32) {
-  return km::cpu::shuffle(value, (km::cpu::lane() & -width) + (from & (width - 1)), true);
+template <class T> T __shfl_sync(unsigned mask, T value, int from, int width = 32) {
+  return km::cpu::shuffle(mask, value, (km::cpu::lane() & -width) + (from & (width - 1)), true);
 }
-template <class T> T __shfl_up_sync(unsigned, T value, unsigned by, int width = 32) {
-  return km::cpu::shuffle(value, km::cpu::lane() - by, unsigned(km::cpu::lane() % width) >= by);
+template <class T> T __shfl_up_sync(unsigned mask, T value, unsigned by, int width = 32) {
+  return km::cpu::shuffle(mask, value, km::cpu::lane() - by, unsigned(km::cpu::lane() % width) >= by);
 }
-template <class T> T __shfl_down_sync(unsigned, T value, unsigned by, int width = 32) {
-  return km::cpu::shuffle(value, km::cpu::lane() + by, km::cpu::lane() % width + by < unsigned(width));
+template <class T> T __shfl_down_sync(unsigned mask, T value, unsigned by, int width = 32) {
+  return km::cpu::shuffle(mask, value, km::cpu::lane() + by, km::cpu::lane() % width + by < unsigned(width));
 }
-template <class T> T __shfl_xor_sync(unsigned, T value, int bits, int width = 32) {
+template <class T> T __shfl_xor_sync(unsigned mask, T value, int bits, int width = 32) {
   const int from = (km::cpu::lane() ^ bits) & 31;
-  return km::cpu::shuffle(value, from, from < (km::cpu::lane() & -width) + width);
+  return km::cpu::shuffle(mask, value, from, from < (km::cpu::lane() & -width) + width);
 }
 
 #define KM_ATOMIC(name, next) \

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <type_traits>
+#include <utility>
 
 namespace km::cpu {
 
@@ -69,6 +70,14 @@ struct Configuration {
   bool is_cooperative;
 };
 
+// The barrier of the grid that is running.
+struct GridBarrier {
+  bool is_cooperative;
+  // How often a block has arrived in this launch.
+  unsigned long long arrivals;
+};
+static GridBarrier grid_barrier;
+
 // Runs `body` in every thread of a grid, and returns a `cudaError_t`.
 template <class Body> int run_grid(const Configuration& with, const Body& body) {
   const auto call = [](const Thread* thread, const void* const* parameters) {
@@ -76,7 +85,10 @@ template <class Body> int run_grid(const Configuration& with, const Body& body) 
     (*static_cast<const Body*>(*parameters))();
   };
   const Launch launch = {call, &body, with.function, with.name, with.grid, with.block, with.shared, allowed_shared(with.function), with.is_cooperative};
-  return record(host.emulate ? host.emulate(host.context, &launch) : not_supported);
+  grid_barrier = {with.is_cooperative, 0};
+  const int status = host.emulate ? host.emulate(host.context, &launch) : not_supported;
+  grid_barrier = {};
+  return record(status);
 }
 
 // A launch that lacks only its arguments. `Kernel` calls the kernel by its name, so that templates are deduced and
@@ -110,5 +122,42 @@ template <class Address, class Kernel> auto chevrons(const char* name, Address a
   if constexpr (std::is_invocable_v<Address, Pick>) return configure(name, address(Pick()), kernel);
   else return configure(name, static_cast<void (*)(Unknown)>(nullptr), kernel);
 }
+
+// A kernel whose type has been cast away, as `cudaLaunchKernel` takes it.
+struct Erased {
+  const void* function;
+  const char* name;
+  int (*launch)(const Configuration&, void** arguments);
+  const Erased* earlier;
+};
+static const Erased* erased_kernels;
+
+inline const Erased* find_erased(const void* function) {
+  const Erased* kernel = erased_kernels;
+  while (kernel && kernel->function != function) kernel = kernel->earlier;
+  return kernel;
+}
+
+template <class... Parameters, size_t... Index>
+int launch_with(const Configuration& with, [[maybe_unused]] void** arguments, std::index_sequence<Index...>) {
+  const auto function = (void (*)(Parameters...))with.function;
+  return run_grid(with, [&] { function(parameter<Parameters>(arguments[Index])...); });
+}
+
+template <class... Parameters> void* remember(const char* name, void (*function)(Parameters...)) {
+  const auto launch = [](const Configuration& with, void** arguments) {
+    return launch_with<Parameters...>(with, arguments, std::index_sequence_for<Parameters...>());
+  };
+  if (!find_erased((void*)function)) erased_kernels = new Erased{(void*)function, name ? name : "kernel", launch, erased_kernels};
+  return (void*)function;
+}
+
+// The host rewrites `(void*)k` as `Cast<void*>{"k"} ->* k`, since no other operator binds as tightly as a cast.
+template <class Pointer> struct Cast {
+  const char* name;
+
+  template <class T> constexpr Pointer operator->*(T value) const { return (Pointer)value; }
+  template <class... Parameters> Pointer operator->*(void (*function)(Parameters...)) const { return remember(name, function); }
+};
 
 }  // namespace km::cpu

@@ -9,7 +9,7 @@ template <class Function, class... Arguments> void launch(dim3 grid, Function ke
 #pragma omp parallel for schedule(dynamic)
   for (i64 block = 0; block < per_layer * grid.z; ++block) {
     const uint3 index = {u32(block % grid.x), u32(block / grid.x % grid.y), u32(block / per_layer)};
-    const Thread thread = {{0, 0, 0}, index, {1, 1, 1}, grid, 0, [](const Thread*, Barrier) {}, nullptr};
+    const Thread thread = {{0, 0, 0}, index, {1, 1, 1}, grid, 0, [](const Thread*, Barrier, unsigned) {}, nullptr};
     enter(&thread);
     kernel(arguments...);
   }

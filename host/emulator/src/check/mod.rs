@@ -91,8 +91,8 @@ impl Checker {
         self.barrier = None;
     }
 
-    pub fn synchronize_warp(&mut self) {
-        self.order.synchronize_warp();
+    pub fn synchronize_warp(&mut self, warp: u32, lanes: u32) {
+        self.order.synchronize_warp(warp as usize, lanes);
     }
 
     pub fn fence(&mut self) {

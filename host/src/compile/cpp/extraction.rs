@@ -14,7 +14,7 @@ use crate::compile::Unit;
 use crate::compile::noise::{self, Scope};
 use crate::compile::source_file::header_names;
 use crate::compile::syntax::declarations::{self, Declaration};
-use crate::compile::syntax::{Edits, launches, preprocessed};
+use crate::compile::syntax::{Edits, casts, launches, preprocessed};
 use crate::error::{Error, Fault, Result, bail_input};
 
 /// The folder of the empty files that take the place of [`GPU_HEADERS`], within the compilation's own folder.
@@ -60,6 +60,7 @@ fn edit(unit: &Unit, text: &str) -> Result<String> {
     };
     let needed = declarations::needed(&declarations, parts.entries.iter().map(|token| token.text), is_root);
 
+    let launches_by_call = launches::any_by_call(&parts.own);
     let mut edits = Edits::default();
     for (declaration, is_needed) in declarations.iter().zip(needed) {
         match unit.noise {
@@ -68,7 +69,12 @@ fn edit(unit: &Unit, text: &str) -> Result<String> {
                 bail_input!("it reads the bits of one type as another")
             }
             Some(scope) => edits.add_noise(declaration, scope),
-            None => launches::rewrite(declaration.tokens, &mut edits),
+            None => {
+                launches::rewrite(declaration.tokens, &mut edits);
+                if launches_by_call {
+                    casts::rewrite(declaration.tokens, &mut edits);
+                }
+            }
         }
     }
     if let Some(scope) = unit.noise {

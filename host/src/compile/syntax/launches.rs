@@ -7,8 +7,18 @@ use crate::compile::is_identifier;
 /// Words that may stand before a kernel's name, and are no part of it.
 const KEYWORDS: [&str; 3] = ["return", "else", "do"];
 
+/// The runtime's functions that launch a kernel, without their prefix.
+const CALLS: [&str; 5] =
+    ["LaunchKernel", "LaunchKernelEx", "LaunchKernelExC", "LaunchKernelGGL", "LaunchCooperativeKernel"];
+
 pub fn any(tokens: &[Token]) -> bool {
-    (0..tokens.len()).any(|index| opens_at(tokens, index))
+    (0..tokens.len()).any(|index| opens_at(tokens, index)) || any_by_call(tokens)
+}
+
+pub fn any_by_call(tokens: &[Token]) -> bool {
+    let mut names =
+        tokens.iter().filter_map(|token| token.text.strip_prefix("cuda").or(token.text.strip_prefix("hip")));
+    names.any(|name| CALLS.contains(&name))
 }
 
 /// A launch that isn't understood is left for the compiler to refuse.

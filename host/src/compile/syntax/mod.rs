@@ -1,5 +1,6 @@
 //! What kernmark reads from the text of C++ source, and how it edits that text. It goes by tokens, and knows no types.
 
+pub mod casts;
 pub mod declarations;
 mod edits;
 mod functions;

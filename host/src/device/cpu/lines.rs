@@ -19,5 +19,5 @@ fn user_line(line: &str) -> Option<String> {
     let (path, rest) = line.rsplit_once(':')?;
     let number = rest.split(' ').next()?.parse::<u32>().ok().filter(|&number| number > 0)?;
     let name = Path::new(path).file_name()?.to_str()?;
-    (!path.contains("include/cpu/kernmark_")).then(|| format!("{name}:{number}"))
+    (!path.contains("include/cpu/kernmark_") && !path.contains("include/kernmark")).then(|| format!("{name}:{number}"))
 }

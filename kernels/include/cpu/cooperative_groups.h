@@ -1,0 +1,2 @@
+// Stands in for the toolkit's header on the CPU.
+#include "kernmark_groups.h"
