@@ -52,7 +52,7 @@ fn on_a_gpu_no_launcher_hides_its_work_from_either_timer() {
         for launcher in RIGHT {
             let row = row(&rows, launcher);
             assert!(row["time_us"].as_f64().unwrap() > LEAST_US && row["timer"] == timer, "{row:#}");
-            assert_eq!(row["ungated"] == true, launcher == "synchronizes", "{row:#}");
+            assert_eq!(row["ungated"] == 1, launcher == "synchronizes", "{row:#}");
         }
     }
 }

@@ -4,6 +4,16 @@
 #include "../../examples/launchers/reduce.cu"
 #include "../kernels/launchers.cu"
 
+// Evicts the caches as kernmark does, by reading.
+__global__ void read_lines(uint4* lines, long long count) {
+  unsigned seen = 0;
+  for (long long index = blockIdx.x * blockDim.x + threadIdx.x; index < count; index += gridDim.x * blockDim.x)
+    seen |= __ldcg(lines + index).x;
+  if (seen) lines->x = 0;
+}
+
+extern "C" void evict(uint4* zeros, long long bytes) { read_lines<<<512, 512>>>(zeros, bytes / 16); }
+
 extern "C" void call_cub(float* sum, const float* x, long long n, void* workspace, long long workspace_bytes) {
   sum_cub(sum, x, n, workspace, workspace_bytes, nullptr);
 }

@@ -18,10 +18,11 @@ GEMM_SIZE = 2048
 GEMM = [f"gemm:m={GEMM_SIZE},n={GEMM_SIZE},k={GEMM_SIZE},type=f16,trans_a=T", "-k", str(EXAMPLES / "cutlass_gemm.toml")]
 # The variant in peers/launchers.cu.
 PROFILED_GEMM = "cutlass.TILE_M-128.TILE_N-128.TILE_K-32.STAGES-3"
+LIBRARIES = {"cub": [str(EXAMPLES / "reduce.toml"), "--only", "sum_cub"], "cutlass": [*GEMM, "--only", PROFILED_GEMM]}
 ALLOWED_US = 0.2
 
-# By launcher and size.
-Rows = dict[tuple[str, int], Row]
+# By launcher, size and the state of the caches.
+Rows = dict[tuple[str, int, str], Row]
 
 
 def build_library(bench: Bench) -> Path:
@@ -34,12 +35,13 @@ def build_library(bench: Bench) -> Path:
 
 def ask_kernmark(bench: Bench, *options: str) -> Rows:
     """A fixed number of samples, since the race would take only two of a slow launcher."""
-    options = ("--syncs", "60", *options)
+    options = ("--syncs", "30", *options)
     rows = bench.run("launchers-spins", KERNELS / "launchers.toml", *options).rows
-    rows += bench.run("launchers-cub", EXAMPLES / "reduce.toml", "--only", "sum_cub", *options).rows
-    rows += bench.run("launchers-cutlass", *GEMM, "--only", PROFILED_GEMM, *options).rows
+    for cache in ("cold", "warm"):
+        for name, arguments in LIBRARIES.items():
+            rows += bench.run(f"launchers-{name}", *arguments, "--cache", cache, *options).rows
     print_reasons(row for row in rows if row["status"] != "passed")
-    return {(row["solution"].partition(".")[0], next(iter(row["dims"].values()))): row for row in rows}
+    return {(row["solution"].partition(".")[0], next(iter(row["dims"].values())), row["cache"]): row for row in rows}
 
 
 def tune_gemm(bench: Bench, report: Report) -> None:
@@ -60,12 +62,12 @@ def measure(bench: Bench, report: Report) -> None:
     events = ask_kernmark(bench, "--timer", "events")
     sizes = map(str, [SUM_LENGTH, GEMM_SIZE, *CYCLES])
     found = peers.run_script(bench, "launchers", str(library.result()), *sizes)
-    profiled = {(answer["launcher"], answer["size"]): answer["time_us"] for answer in found}
+    profiled = {(answer["launcher"], answer["size"], answer["cache"]): answer["time_us"] for answer in found}
 
     table = []
     for key, truth in profiled.items():
         times = (truth, default[key]["time_us"], events[key]["time_us"], default[key]["host_us"])
-        table.append([f"`{key[0]}`", f"{key[1]:,}", *(number(time, ".2f") for time in times)])
-    header = ["launcher", "cycles or size", "profiler", "kernmark", "with events", "`host_us`"]
+        table.append([f"`{key[0]}`", f"{key[1]:,}", key[2], *(number(time, ".2f") for time in times)])
+    header = ["launcher", "cycles or size", "caches", "profiler", "kernmark", "with events", "`host_us`"]
     report.table(f"{report.device}. Times in µs.", header, table)
-    judge(report, "kernmark − profiler", [(row["time_us"], profiled[key]) for key, row in default.items()], ALLOWED_US)
+    judge(report, "kernmark − profiler", [(default[key]["time_us"], truth) for key, truth in profiled.items()], ALLOWED_US)

@@ -52,9 +52,8 @@ impl Unit {
         let _ = writeln!(text, "#line 1 {ENTRIES:?}");
         for (index, (entry, symbol)) in self.entries.iter().zip(self.library_symbols()).enumerate() {
             let mut entry = entry.clone();
-            if let Some(&arguments) = self.launchers.get(&index) {
-                text += &overload_chooser(index, arguments);
-                entry = format!("kernmark_choose_{index}({entry}, 0)");
+            if let Some(overload) = self.launchers.get(&index) {
+                entry = overload.as_ref().map_or(entry.clone(), |types| choose_overload(&entry, types));
                 let _ = writeln!(text, "KM_LAUNCHER({symbol}, {entry})");
             } else if is_library {
                 let _ = writeln!(text, "KM_EXPORT({symbol}, {entry})");
@@ -97,14 +96,8 @@ impl Unit {
     }
 }
 
-/// Defines a function that returns the function which it is given. Of several overloads, it returns the one with this
-/// many parameters. C++ can only deduce that with a template parameter for each.
-fn overload_chooser(index: usize, arguments: usize) -> String {
-    let types: Vec<_> = (0..arguments).map(|index| format!("Km{index}")).collect();
-    let classes: String = types.iter().map(|name| format!(", class {name}")).collect();
-    format!(
-        "template <class KmR, class... Km> auto kernmark_choose_{index}(KmR (*km_f)(Km...), int) {{ return km_f; }} \
-         template <class KmR{classes}> auto kernmark_choose_{index}(KmR (*km_f)({}), long) {{ return km_f; }}\n",
-        types.join(", ")
-    )
+/// An expression for the one function of this name that has these parameters.
+fn choose_overload(name: &str, types: &[String]) -> String {
+    let arguments: Vec<_> = types.iter().map(|parameter| format!("std::declval<{parameter}>()")).collect();
+    format!("static_cast<decltype({name}({})) (*)({})>({name})", arguments.join(", "), types.join(", "))
 }

@@ -10,10 +10,9 @@ use serde::de::IgnoredAny;
 use toml::Spanned;
 use toml::de::{DeTable, Deserializer};
 
-use super::arg::Arg;
-use super::defaults;
 use super::macros::SourceFacts;
 use super::table::Table;
+use super::{defaults, parameters};
 use crate::compile::{SourceFile, syntax};
 use crate::error::{At, Error, Result, bail_input, toml_error};
 use crate::hash::{Key, digest};
@@ -142,7 +141,7 @@ impl Kernel {
         };
         let origin = Origin::read(&mut table, folder)?;
         if let Origin::Source(source) = &origin {
-            take_args_from_signatures(&mut table, source)?;
+            parameters::complete_launches(&mut table, source)?;
         }
         Ok(Self { name, is_reference, op, place: place.into(), origin, table, facts: OnceCell::new() })
     }
@@ -150,19 +149,6 @@ impl Kernel {
     pub(super) fn facts(&self, source: &SourceFile) -> &SourceFacts {
         self.facts.get_or_init(|| SourceFacts::of(source))
     }
-}
-
-fn take_args_from_signatures(table: &mut Table, source: &SourceFile) -> Result<()> {
-    let in_source = OnceCell::new();
-    let in_headers = OnceCell::new();
-    for launch in table.all_launches_mut().filter(|launch| launch.args.is_none()) {
-        let mut functions = in_source.get_or_init(|| syntax::functions(&source.text));
-        if functions.iter().all(|function| function.name != syntax::unqualified(launch.function())) {
-            functions = in_headers.get_or_init(|| syntax::functions(&source.own_headers()));
-        }
-        launch.args = Some(Arg::of_signature(launch.function(), launch.launcher.is_some(), functions)?);
-    }
-    Ok(())
 }
 
 impl Origin {

@@ -29,8 +29,8 @@ pub struct LaunchPlanner<'a> {
 #[derive(Default)]
 pub struct Entries {
     pub functions: Vec<String>,
-    /// The number of arguments of each host function, by its index.
-    pub launchers: BTreeMap<usize, usize>,
+    /// As in [`Unit`](crate::compile::Unit).
+    pub launchers: BTreeMap<usize, Option<Vec<String>>>,
 }
 
 impl Entries {
@@ -43,9 +43,9 @@ impl Entries {
         self.functions.len() - 1
     }
 
-    pub fn launcher(&mut self, function: &str, arguments: usize) -> usize {
+    pub fn launcher(&mut self, function: &str, overload: Option<Vec<String>>) -> usize {
         let index = self.kernel(function);
-        self.launchers.insert(index, arguments);
+        self.launchers.insert(index, overload);
         index
     }
 }
@@ -66,7 +66,7 @@ impl LaunchPlanner<'_> {
                 args.push((arg.text(), self.argument(arg)?));
             }
             let entry = match &launch.launcher {
-                Some(function) => entries.launcher(function, args.len()),
+                Some(function) => entries.launcher(function, launch.overload.clone()),
                 None => entries.kernel(launch.function()),
             };
             let written = launch.args.iter().flatten().enumerate();

@@ -11,6 +11,7 @@ mod file;
 mod launch;
 mod macros;
 mod options;
+mod parameters;
 mod piece;
 mod planner;
 mod recipe;

@@ -189,7 +189,7 @@ impl<'a> Planner<'a> {
         let launches = launch_planner.plan(&table.launch, &mut entries)?;
         let clean_up = launch_planner.plan(&table.clean_up, &mut entries)?;
 
-        let init = table.init.as_ref().map(|function| entries.launcher(function, 0));
+        let init = table.init.as_ref().map(|function| entries.launcher(function, None));
         let constants = launch_planner.constants()?;
         let in_place = launch_planner.in_place()?;
 

@@ -79,6 +79,7 @@ impl Table {
             self.launch.push(LaunchTable {
                 entry: self.entry.take(),
                 launcher: self.launcher.take(),
+                overload: None,
                 args: take(&mut self.args),
                 grid: take(&mut self.grid),
                 block: take(&mut self.block),
@@ -187,6 +188,9 @@ pub struct LaunchTable {
     pub launcher: Option<String>,
     /// Without this key, the arguments come from the function's signature.
     pub args: Option<Vec<Arg>>,
+    /// The types of the launcher's parameters, if another function has its name.
+    #[serde(skip)]
+    pub overload: Option<Vec<String>>,
     #[serde(default)]
     pub grid: Vec<Expr>,
     #[serde(default)]

@@ -135,7 +135,9 @@ impl Worker {
             // The timer's gate times out if the host is late, or if the solution waits for the stream. The host is in
             // time on a second attempt, but such a solution never is, and from then on it is timed without the gate.
             let mut may_retry = true;
+            let earlier_samples = report.breakdown.host_us.len();
             loop {
+                report.breakdown.host_us.truncate(earlier_samples);
                 let samples = self.run_batch(state, candidate, TIMED_BATCH, counts, report)?;
                 if !report.can_win() {
                     return Ok(None);

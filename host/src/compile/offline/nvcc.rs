@@ -90,6 +90,8 @@ pub fn complete(command: &mut Command, unit: &Unit, source: &Path, nvcc: &Compil
     for folder in unit.source.include.iter().chain(&unit.target.stock_headers()?) {
         command.arg("-I").arg(quoted(folder));
     }
+    // A log is shown only after an error, which warnings would bury.
+    command.arg("-w");
     command.arg("-Xcompiler=-fPIC,-fvisibility=hidden,-ffunction-sections,-fdata-sections");
     command.args(super::linker_options("cuda").iter().map(|option| format!("-Xlinker={option}")));
     // A static runtime in each of hundreds of libraries would use up the process's thread-local keys.
