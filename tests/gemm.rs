@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::support::{Sandbox, repository, row};
+use crate::support::{Sandbox, json_lines, repository, row};
 
 /// Ragged against every tile, with padding, a batch that shares B, and both scalars.
 pub const AWKWARD: &str = "m=75,n=37,k=53,lda=80,ldb=96,ldc=88,ldd=80,batch=3,stride_b=0,alpha=2,beta=-3";
@@ -104,6 +104,64 @@ fn the_cpu_kernel_passes_in_blocks_with_the_patches_of_avx_512_and_of_a_plain_pr
     let options = format!("--device cpu {sizes} -k {} -k gemm-simd", file.display());
     let passed = passing(&["m=215,n=23,k=37,beta=1".into(), "m=3,n=2,k=0,beta=1".into()], &options);
     assert_eq!(passed, vec![families(["cpu-gemm", "gemm-simd", "has-0", "has-1"]); 2]);
+}
+
+const ROW_MAJOR: &str = "
+template <bool USES_BETA>
+__global__ void product(int M, int N, int K, float alpha, const float* A, const float* B, float beta, float* C) {
+  const int row = blockIdx.x, column = threadIdx.x;
+  float sum = 0;
+  for (int i = 0; i < K; ++i) sum += A[row * K + i] * B[i * N + column];
+  C[row * N + column] = alpha * sum + (USES_BETA ? beta : 1) * C[row * N + column];
+}
+void sgemm(int M, int N, int K, float alpha, const float* A, const float* B, float beta, float* C) {
+  product<true><<<M, N>>>(M, N, K, alpha, A, B, beta, C);
+}
+void ignores_beta(int M, int N, int K, float alpha, const float* A, const float* B, float beta, float* C) {
+  product<false><<<M, N>>>(M, N, K, alpha, A, B, beta, C);
+}";
+
+#[test]
+fn the_manuals_row_major_launcher_updates_c_in_place_for_any_beta() {
+    let manual = std::fs::read_to_string(repository("docs/reference/gemm.md")).unwrap();
+    let recipe = manual.split("```").find_map(|block| block.strip_prefix("toml\n[defaults]")).unwrap();
+    let sandbox = Sandbox::new();
+    sandbox.write("sgemm.cu", ROW_MAJOR);
+    sandbox.write("sgemm.toml", format!("[defaults]{recipe}[[kernel]]\nlauncher = 'ignores_beta'"));
+    for (keys, statuses) in [
+        ("beta=0", ["passed", "failed"]),
+        ("alpha=0.5,beta=-3,ldc=24,ldd=20", ["passed", "failed"]),
+        ("beta=1", ["passed", "passed"]),
+        ("lda=16", ["skipped", "skipped"]),
+    ] {
+        let (_, rows) = sandbox.run(&format!("gemm:m=7,n=20,k=13,order=row,{keys} -k sgemm.toml --syncs 2"));
+        assert_eq!(["sgemm", "ignores_beta"].map(|name| &row(&rows, name)["status"]), statuses, "{keys}: {rows:#?}");
+    }
+}
+
+#[test]
+fn a_row_major_problem_is_the_column_major_one_with_its_operands_swapped() {
+    let sandbox = Sandbox::new();
+    let key = |input: &str| {
+        let outcome = sandbox.kernmark(&format!("problems {input} --json"));
+        json_lines(&outcome.exits(0).stdout)[0]["key"].clone()
+    };
+    for (rows, columns) in [
+        ("trans_a=T,lda=9,ldb=8,ldc=7,batch=2,stride_a=0", "trans_b=T,ldb=9,lda=8,ldc=7,batch=2,stride_b=0"),
+        ("type=e4m3,b_type=e5m2,scale_a=m,bias=n", "type=e5m2,b_type=e4m3,scale_b=n,bias=m"),
+        ("type=cf32,trans_b=C", "type=cf32,trans_a=C"),
+    ] {
+        assert_eq!(key(&format!("gemm:m=2,n=3,k=4,order=row,{rows}")), key(&format!("gemm:m=3,n=2,k=4,{columns}")));
+    }
+    for (table, expected) in [
+        ("m,n,k,order\n2,3,4,Row-Major\n5,6,7,col", "gemm-f32-NN-3x2x4"),
+        ("m,n,k,A,B,C\n2,3,4,f32:row,f32:column,f32:row", "gemm-f32-TN-3x2x4"),
+        ("order,m,n,k,border\n1,2,3,4,5", "gemm-f32-NN-2x3x4"),
+    ] {
+        sandbox.write("table.csv", table);
+        assert_eq!(key("table.csv"), expected);
+    }
+    sandbox.kernmark("problems gemm:m=2,n=3,k=4,order=101").exits(2).says("not row or column");
 }
 
 #[test]

@@ -23,3 +23,11 @@ extern "C" __global__ void kernmark_convert(char* to, km::Type to_type, km::Walk
     });
   });
 }
+
+// Sets each element to one number.
+extern "C" __global__ void kernmark_set(char* to, km::Type type, km::Walk walk, float value) {
+  km::for_each_index(walk.count, [&](km::u64 index) {
+    char* target = to + walk.offset(index) * km::size_of(type);
+    km::with_type(type, [&](auto element) { *(decltype(element)*)target = decltype(element)(value); });
+  });
+}

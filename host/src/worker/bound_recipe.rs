@@ -1,7 +1,7 @@
 //! A recipe's launches, with the operands' addresses filled into their arguments. From here a launch goes to the back
 //! end's [`Kernel`](crate::device::Kernel).
 
-use kernmark_plugin_api::{Access, LaunchShape, Operand, Problem, Role, Span};
+use kernmark_plugin_api::{Access, LaunchShape, Operand, Problem, Role, Span, Tensor};
 
 use super::convert;
 use super::machine::{Kernels, Machine};
@@ -10,6 +10,11 @@ use crate::device::launcher::Trace;
 use crate::error::{At, Result, bail_input};
 use crate::kernel_file::arguments::{ArgumentBlock, FieldKind};
 use crate::kernel_file::{Constant, Launch, Operands, Recipe};
+
+/// What an output starts as, if its input is all NaN. A problem gives such an input to say that it doesn't count, but a
+/// kernel that updates in place may still read it and multiply it by 0. Every floating-point type holds this number, and
+/// it is large enough to show if it reaches the result.
+const IN_PLACE_OF_NAN: f32 = 64.0;
 
 #[derive(Clone, Copy)]
 pub enum Phase {
@@ -27,8 +32,8 @@ pub struct BoundRecipe {
     workspace_to_zero: Option<Span>,
     /// Each variable's address, and what it is filled with.
     constants: Vec<(u64, Contents)>,
-    /// Each output that is updated in place, and the input that it starts as.
-    in_place: Vec<(Operand, Operand)>,
+    /// Each output that is updated in place, and the input that it starts as, unless that is all NaN.
+    in_place: Vec<(Operand, Option<Operand>)>,
     has_launcher: bool,
 }
 
@@ -81,7 +86,9 @@ impl BoundRecipe {
         }
         let mut in_place = Vec::new();
         for pair in &recipe.in_place {
-            in_place.push((require(operands, &pair.output)?.clone(), require(operands, &pair.input)?.clone()));
+            let input = require(operands, &pair.input)?;
+            let has_numbers = !problem.tensor(&pair.input).is_some_and(is_all_nan);
+            in_place.push((require(operands, &pair.output)?.clone(), has_numbers.then(|| input.clone())));
         }
         let has_launcher = recipe.has_launcher();
         Ok(Self {
@@ -107,7 +114,10 @@ impl BoundRecipe {
         }
         if matches!(phase, Phase::Launch) {
             for (output, input) in &self.in_place {
-                convert::copy(machine, output, input)?;
+                match input {
+                    Some(input) => convert::copy(machine, output, input)?,
+                    None => convert::set(machine, output, IN_PLACE_OF_NAN)?,
+                }
             }
         }
         // A launcher may have a stream that nothing else can make wait for the inputs and the poison.
@@ -237,6 +247,10 @@ pub fn initialize(machine: &Machine, kernels: &Kernels, recipe: &Recipe) -> Resu
         bail_input!("`init` calls `{function}` with no arguments; call a function with parameters in `set_up`");
     }
     kernels[entry].launch(LaunchShape::linear(1, 1), &[]).and_then(|()| machine.backend.synchronize()).at(function)
+}
+
+fn is_all_nan(tensor: &Tensor) -> bool {
+    matches!(&tensor.contents, kernmark_plugin_api::Contents::Constant(value) if value.as_f64().is_some_and(f64::is_nan))
 }
 
 fn find<'a>(operands: &'a [Operand], name: &str) -> Option<&'a Operand> {

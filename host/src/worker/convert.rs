@@ -1,4 +1,4 @@
-//! Copies one tensor to another on the device, with `kernels/host/convert.cu`.
+//! Copies one tensor to another on the device, or sets its elements, with `kernels/host/convert.cu`.
 
 use bytemuck::{Pod, Zeroable, bytes_of};
 use kernmark_plugin_api::{LaunchShape, MAX_RANK, Operand};
@@ -7,7 +7,7 @@ use super::machine::Machine;
 use crate::error::Result;
 
 /// The file under `kernels/host`, and its entries.
-pub const PROGRAM: (&str, &[&str]) = ("convert.cu", &["kernmark_convert"]);
+pub const PROGRAM: (&str, &[&str]) = ("convert.cu", &["kernmark_convert", "kernmark_set"]);
 
 /// The layout of `km::Walk`.
 #[repr(C)]
@@ -31,6 +31,10 @@ impl Walk {
         }
         walk
     }
+
+    fn launch_shape(&self) -> LaunchShape {
+        LaunchShape::linear(self.count.div_ceil(1 << 12).min(4096) as u32, 128)
+    }
 }
 
 /// The tensors have the same sizes, and either the same type or two floating-point types. Gaps stay as they are.
@@ -41,7 +45,6 @@ pub fn copy(machine: &Machine, to: &Operand, from: &Operand) -> Result<()> {
         |operand: &Operand| Walk::along(axes.iter().map(|&axis| (to.layout.sizes[axis], operand.layout.strides[axis])));
     let to_walk = walk(to);
     let from_walk = walk(from);
-    let blocks = to_walk.count.div_ceil(1 << 12).min(4096) as u32;
     let parameters: [&[u8]; 6] = [
         &to.address.to_le_bytes(),
         &to.data_type.code().to_le_bytes(),
@@ -50,5 +53,15 @@ pub fn copy(machine: &Machine, to: &Operand, from: &Operand) -> Result<()> {
         &from.data_type.code().to_le_bytes(),
         bytes_of(&from_walk),
     ];
-    machine.converter()?[0].launch(LaunchShape::linear(blocks, 128), &parameters)
+    machine.converter()?[0].launch(to_walk.launch_shape(), &parameters)
+}
+
+/// Sets every element of a floating-point tensor. Gaps stay as they are.
+pub fn set(machine: &Machine, to: &Operand, value: f32) -> Result<()> {
+    let mut axes: Vec<_> = to.layout.axes().map(|axis| (axis.size, axis.stride)).collect();
+    axes.sort_by_key(|&(_, stride)| stride);
+    let walk = Walk::along(axes.into_iter());
+    let parameters: [&[u8]; 4] =
+        [&to.address.to_le_bytes(), &to.data_type.code().to_le_bytes(), bytes_of(&walk), &value.to_le_bytes()];
+    machine.converter()?[1].launch(walk.launch_shape(), &parameters)
 }

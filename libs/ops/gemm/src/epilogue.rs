@@ -60,6 +60,14 @@ impl Length {
         [Self::One, Self::M, Self::N].into_iter().find(|length| has(&length.feature(operand)))
     }
 
+    fn transposed(self) -> Self {
+        match self {
+            Self::One => Self::One,
+            Self::M => Self::N,
+            Self::N => Self::M,
+        }
+    }
+
     /// The name of the feature for an operand of this length, such as `bias_m`.
     fn feature(self, operand: &str) -> String {
         match self {
@@ -93,6 +101,13 @@ impl Epilogue {
             OPERANDS.map(|operand| Length::find(operand, &has));
         let activation = Activation::ALL.into_iter().find(|activation| has(activation.name()));
         Self { scale_a, scale_b, scale_alpha, scale_c, scale_d, bias, bias_type, activation }
+    }
+
+    /// The epilogue of the transposed product.
+    pub(crate) fn with_operands_swapped(self) -> Self {
+        let lengths = [self.scale_b, self.scale_a, self.scale_alpha, self.scale_c, self.scale_d, self.bias];
+        let [scale_a, scale_b, scale_alpha, scale_c, scale_d, bias] = lengths.map(|it| it.map(Length::transposed));
+        Self { scale_a, scale_b, scale_alpha, scale_c, scale_d, bias, ..self }
     }
 
     /// Whether the epilogue leaves the product unchanged.

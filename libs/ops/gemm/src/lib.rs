@@ -149,6 +149,25 @@ impl Gemm {
         if has_unknown_feature { None } else { Some(gemm) }
     }
 
+    /// The GEMM that computes the transpose of this one's D, in the same memory. A row-major matrix is the transpose of
+    /// a column-major one, so this turns the settings of a row-major GEMM into those of a column-major GEMM.
+    pub fn with_operands_swapped(&self) -> Self {
+        let conjugates_swapped = |old: Complex| Complex { conj_a: old.conj_b, conj_b: old.conj_a, ..old };
+        Self {
+            m: self.n,
+            n: self.m,
+            trans_a: self.trans_b,
+            trans_b: self.trans_a,
+            input: self.b_type(),
+            input_b: self.input_b.map(|_| self.input),
+            a: self.b,
+            b: self.a,
+            complex: self.complex.map(conjugates_swapped),
+            epilogue: self.epilogue.with_operands_swapped(),
+            ..*self
+        }
+    }
+
     /// Whether C is read, which is the case unless beta is 0.
     pub fn reads_c(&self) -> bool {
         self.beta != 0.0 || self.complex.is_some_and(|complex| complex.beta_imag != 0.0)

@@ -40,6 +40,8 @@ pub struct Field {
     pub default: Option<&'static str>,
     /// Whether the value is a number that needn't be whole.
     pub takes_fractions: bool,
+    /// Whether a table's column of this name may well mean something else. Its cells then decide.
+    pub is_common_word: bool,
 }
 
 /// The values given for one problem, each with its field's name. The last value of a field wins.
@@ -101,7 +103,7 @@ impl Operation {
 
 impl Field {
     const fn new(name: &'static str, aliases: &'static [&'static str], default: Option<&'static str>) -> Self {
-        Self { name, aliases, default, takes_fractions: false }
+        Self { name, aliases, default, takes_fractions: false, is_common_word: false }
     }
 
     fn names(&self) -> impl Iterator<Item = String> {

@@ -54,6 +54,11 @@ impl Vocabulary {
             || words(name).last().is_some_and(|last| is_among(COMMENTS, last))
     }
 
+    /// Whether a cell is one of the operation's own words, such as a layout.
+    pub fn knows_term(&self, cell: &str) -> bool {
+        (self.is_term)(&bare(cell))
+    }
+
     /// The first cell that suggests that an unknown column changes the work.
     pub fn telling_cell(&self, name: &str, cells: impl Iterator<Item = String>) -> Option<String> {
         let bare_name = bare(name);

@@ -33,7 +33,12 @@ impl<'a> Columns<'a> {
                 defaults.set(field, value);
             }
         }
-        let columns = Self { table, options, fields: operation.columns(&names), defaults };
+        let mut fields = operation.columns(&names);
+        for (index, field) in fields.iter_mut().enumerate() {
+            let has_term = || cells_of(table, index).any(|cell| operation.vocabulary.knows_term(&cell));
+            field.take_if(|field| field.is_common_word && !has_term());
+        }
+        let columns = Self { table, options, fields, defaults };
         columns.check_operation(&names)?;
         for (index, name) in header.iter().enumerate().filter(|(_, name)| !is_note(name)) {
             let Some(fault) = columns.fault(index) else { continue };
@@ -72,12 +77,12 @@ impl<'a> Columns<'a> {
         if operation.vocabulary.is_note(name) {
             return None;
         }
-        let meant = listed(operation.resembling(name).filter(|field| !self.fields.contains(&Some(field))));
+        let is_open = |field: &&'static Field| !field.is_common_word && !self.fields.contains(&Some(field));
+        let meant = listed(operation.resembling(name).filter(is_open));
         if !meant.is_empty() {
             return Some(format!("is unknown, but close to {meant}"));
         }
-        let rows = self.table.rows().filter(|row| !row.text.starts_with("# "));
-        let cell = operation.vocabulary.telling_cell(name, rows.filter_map(|row| row.cells.into_iter().nth(index)))?;
+        let cell = operation.vocabulary.telling_cell(name, cells_of(self.table, index))?;
         Some(format!("is unknown, but with {} it looks as if it changes the work", quoted(&cell)))
     }
 
@@ -198,6 +203,12 @@ impl<'a> Columns<'a> {
         // Where a fraction makes sense, `1,250` could be one.
         if field.takes_fractions { cell } else { ungrouped(cell) }
     }
+}
+
+/// The cells of one column, without those of comments.
+fn cells_of(table: &Table, index: usize) -> impl Iterator<Item = String> {
+    let rows = table.rows().filter(|row| !row.text.starts_with("# "));
+    rows.filter_map(move |row| row.cells.into_iter().nth(index))
 }
 
 /// Whether a name is in a list that is joined by `+`, in any letter case.

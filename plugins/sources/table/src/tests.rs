@@ -73,7 +73,7 @@ fn errors_name_the_line_and_the_cause() {
         ("m,n,k,c,h,w\n1,1,1,1,1,1\n", "t:1: the columns fit both gemm and conv"),
         ("m n k batch time\n1 2 3 5\n", "t:2: the row has 4 cells"),
         ("m,n,k,c_type,d_type\n1,2,3,f16,f32\n", "t:2: `c_type` and `d_type` disagree"),
-        ("m,n,k,A,B,C\n1,2,3,f16:row,f16:row,f16:row\n", "t:2: C: a GEMM here is column-major"),
+        ("m,n,k,A,B,C,D\n1,2,3,f16:row,f16:row,f16:row,f16:col\n", "t:2: `C` and `D` disagree"),
         ("m,n,k\n1,2,x\n", "t:2: k: `x` is not a whole number"),
         ("m\tn\tk\talpha\n1\t2\t3\t1,250\n", "t:2: alpha: `1,250` is not a finite number"),
         ("m;n;k\n1.000;2;3\n", "t:2: m: `1.000` may mean 1 or 1000"),

@@ -26,6 +26,7 @@ pub const FIELDS: &[Field] = &[
     Field::new("compute_type", &["compute", "acctype", "accum", "accumulator"], Some("f32, f64 or i32")),
     Field::new("trans_a", &["ta", "at", "atrans", "transposea", "opa"], Some("N")),
     Field::new("trans_b", &["tb", "bt", "btrans", "transposeb", "opb"], Some("N")),
+    Field { is_common_word: true, ..Field::new("order", &[], Some("column")) },
     Field { takes_fractions: true, ..Field::new("alpha", &[], Some("1")) },
     Field { takes_fractions: true, ..Field::new("beta", &[], Some("0")) },
     Field::new("lda", &[], LEAST),
@@ -79,6 +80,7 @@ pub const VOCABULARY: Vocabulary = Vocabulary {
 
 pub fn build(fields: &Fields) -> Result<Problem> {
     let types = Types::of(fields)?;
+    let is_row_major = types::is_row_major(fields)?;
     let (alpha, alpha_imag) = factor(fields, ["alpha", "alpha_imag"], 1.0, types.is_complex)?;
     let (beta, beta_imag) = factor(fields, ["beta", "beta_imag"], 0.0, types.is_complex)?;
     let complex = Complex {
@@ -96,8 +98,8 @@ pub fn build(fields: &Fields) -> Result<Problem> {
     let inherited_stride = c.stride.filter(|&stride| stride > 0 && d.ld.is_none_or(|ld| Some(ld) == c.ld));
     let gemm = Gemm {
         batch: fields.whole("batch")?.unwrap_or(plain.batch),
-        trans_a: types::transposed(fields, "trans_a", "A")?,
-        trans_b: types::transposed(fields, "trans_b", "B")?,
+        trans_a: types::transposed(fields, "trans_a", "A", is_row_major)?,
+        trans_b: types::transposed(fields, "trans_b", "B", is_row_major)?,
         input_b: types.input_b,
         output: types.output.unwrap_or(plain.output),
         compute: types.compute.unwrap_or(plain.compute),
@@ -111,7 +113,12 @@ pub fn build(fields: &Fields) -> Result<Problem> {
         epilogue: epilogue(fields)?,
         ..plain
     };
-    Ok(Problem { calls: fields.calls()?, ..gemm.problem()? })
+    let problem = if is_row_major {
+        gemm.with_operands_swapped().problem().map_err(|error| error.at("row-major, so with A and B swapped"))?
+    } else {
+        gemm.problem()?
+    };
+    Ok(Problem { calls: fields.calls()?, ..problem })
 }
 
 /// Whether a matrix is conjugated, by its own flag or by a transpose of `C`.

@@ -16,9 +16,6 @@ pub struct Types {
 
 impl Types {
     pub fn of(fields: &Fields) -> Result<Self> {
-        for name in ["C", "D"] {
-            fields.get(name, check_column_major)?;
-        }
         let given = |names| common_value(fields, names, number_type);
         // Early releases of hipblaslt-bench print `d_type` alone, for all four matrices.
         let (input, is_complex) = given(&["type", "A"])?.or(given(&["d_type"])?).unwrap_or((DataType::F32, false));
@@ -43,9 +40,17 @@ impl Types {
     }
 }
 
+/// Whether the GEMM is row-major, by its order or by the layout in the column of C or D.
+pub fn is_row_major(fields: &Fields) -> Result<bool> {
+    match (fields.get("order", is_row_order)?, common_value(fields, &["C", "D"], has_row_layout)?) {
+        (Some(one), Some(other)) if one != other => Err(disagreement("order", "C")),
+        (one, other) => Ok(one.or(other).unwrap_or(false)),
+    }
+}
+
 /// Whether a matrix is transposed, by its transpose or by the layout in its own column.
-pub fn transposed(fields: &Fields, transpose: &str, operand: &str) -> Result<bool> {
-    let by_layout = fields.get(operand, is_row_major)?.flatten();
+pub fn transposed(fields: &Fields, transpose: &str, operand: &str, is_row_major: bool) -> Result<bool> {
+    let by_layout = fields.get(operand, has_row_layout)?.flatten().map(|has_rows| has_rows != is_row_major);
     match (fields.get(transpose, spelling::transposed)?, by_layout) {
         (Some(one), Some(other)) if one != other => Err(disagreement(transpose, operand)),
         (one, other) => Ok(one.or(other).unwrap_or(false)),
@@ -80,7 +85,7 @@ fn number_type(text: &str) -> Result<Option<(DataType, bool)>> {
     if name == "void" { Ok(None) } else { spelling::number_type(name).map(Some) }
 }
 
-fn is_row_major(text: &str) -> Result<Option<bool>> {
+fn has_row_layout(text: &str) -> Result<Option<bool>> {
     match text.split_once(':').map(|(_, layout)| layout) {
         None => Ok(None),
         Some("row" | "t") => Ok(Some(true)),
@@ -89,11 +94,10 @@ fn is_row_major(text: &str) -> Result<Option<bool>> {
     }
 }
 
-fn check_column_major(text: &str) -> Result<()> {
-    if is_row_major(text)? == Some(true) {
-        return Err(Error::input(
-            "a GEMM here is column-major; for the same work, swap m with n and A with B, and change every layout",
-        ));
+fn is_row_order(text: &str) -> Result<bool> {
+    match crate::bare(text).trim_end_matches("major") {
+        "row" => Ok(true),
+        "column" | "col" => Ok(false),
+        _ => Err(Error::input(format_args!("{} is not row or column", quoted(text)))),
     }
-    Ok(())
 }
