@@ -97,6 +97,8 @@ pub const NEW: &str = "\
 Examples:
   # Create the folder my-kernel, with a kernel file that is ready to run
   kernmark new kernel my-kernel
+  # Write layernorm.toml for the kernels, launchers and reference in a file of yours
+  kernmark new kernel --from layernorm.cu
   # Create a Rust project for a reporter plugin
   kernmark new reporter my-reporter";
 

@@ -20,6 +20,7 @@ mod space;
 mod table;
 mod tensor_map;
 
+pub use arg::HANDLES;
 pub use catalog::Catalog;
 pub use file::{Kernel, KernelFile};
 pub use piece::{Cut, Piece};

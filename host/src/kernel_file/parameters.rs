@@ -39,8 +39,8 @@ fn choose<'a>(launch: &LaunchTable, namesakes: &'a [Function]) -> Result<Option<
     if found.iter().any(|function| function.is_kernel) {
         found.retain(|function| function.is_kernel == launch.launcher.is_none());
     }
-    if found.iter().any(|function| function.has_body) {
-        found.retain(|function| function.has_body);
+    if found.iter().any(|function| function.body.is_some()) {
+        found.retain(|function| function.body.is_some());
     }
     if let Some(args) = &launch.args {
         found.retain(|function| function.parameters.len() == args.len());
@@ -71,12 +71,5 @@ fn args_of(function: &Function) -> Result<Vec<Arg>> {
 
 /// Reads a default argument that is a literal of C++, such as `1e-5f`.
 fn literal(text: &str) -> Option<Expr> {
-    let number = text.trim_end_matches(['f', 'F', 'u', 'U', 'l', 'L']);
-    let text = match text {
-        "nullptr" | "NULL" | "false" => "0".into(),
-        "true" => "1".into(),
-        _ if number.parse::<i64>().is_ok() => number.into(),
-        _ => format!("{:?}", number.parse::<f64>().ok()?),
-    };
-    Expr::parse(&text).ok()
+    Expr::parse(&syntax::number_literal(text)?).ok()
 }

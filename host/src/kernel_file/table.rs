@@ -4,7 +4,7 @@ use std::mem::take;
 use std::path::PathBuf;
 
 use indexmap::IndexMap;
-use kernmark_expr::{Expr, Scope};
+use kernmark_expr::{Expr, PLACEHOLDER, Scope};
 use kernmark_plugin_api::{DataType, Precision, Value};
 use serde::Deserialize;
 
@@ -310,6 +310,9 @@ impl TryFrom<toml::Value> for Tunable {
                 toml::Value::Integer(number) => Value::from(number),
                 toml::Value::Float(number) if number.is_finite() => number.into(),
                 toml::Value::Boolean(flag) => i64::from(flag).into(),
+                toml::Value::String(word) if word == PLACEHOLDER => {
+                    bail_input!("\"{word}\" has to be filled in; write the values to try, as in [64, 128]")
+                }
                 toml::Value::String(word) if !word.contains(char::is_control) => word.into(),
                 other => bail_input!("a tunable's values are integers, floats or words, and `{other}` is none"),
             };

@@ -12,7 +12,7 @@ use cel::{Context, ExecutionError};
 use kernmark_plugin_api::{Error, Result, Value, Values};
 use serde::Deserialize;
 
-pub use parse::{MAX_DEPTH, MAX_LENGTH};
+pub use parse::{MAX_DEPTH, MAX_LENGTH, PLACEHOLDER};
 
 /// A parsed expression. In TOML it is written as a string or a number.
 #[derive(Clone, Debug, Deserialize)]

@@ -13,7 +13,16 @@ pub const MAX_DEPTH: u16 = 24;
 /// The parser gets a stack of its own, since without optimisation it outgrows a thread's usual 2 MiB.
 const PARSER_STACK_BYTES: usize = 64 << 20;
 
+/// Stands for a value that the user has yet to write.
+pub const PLACEHOLDER: &str = "?";
+
 pub fn parse(text: &str) -> Result<Expression> {
+    if text.trim() == PLACEHOLDER {
+        return Err(Error::input(format_args!(
+            "\"{PLACEHOLDER}\" has to be filled in; write a number or an expression of the dims, and in a shape one for \
+             each axis, as in [\"rows\", \"2 * cols\"]"
+        )));
+    }
     if text.len() > MAX_LENGTH {
         return Err(Error::input(format_args!("an expression may have {MAX_LENGTH} characters at most")));
     }

@@ -1,5 +1,6 @@
-//! `kernmark new` creates a small working project from `templates/`.
+//! `kernmark new` creates a small working project from `templates/`, or a kernel file for a user's source.
 
+mod scaffold;
 mod sdk;
 
 use std::fs;
@@ -26,8 +27,22 @@ struct ProjectFile {
 pub struct Options {
     /// What to create
     kind: Kind,
-    /// The project's name, which is also the name of its new folder
-    #[arg(value_parser = project_name)]
+    /// The name of the project's new folder; with --from, of the kernel file [default: the source's name]
+    #[arg(required_unless_present = "from")]
+    name: Option<String>,
+    /// Write only a kernel file, for the kernels and launchers in this source
+    #[arg(long, value_name = "FILE")]
+    from: Option<PathBuf>,
+    /// Look for the source's headers in this folder too
+    #[arg(short = 'I', long, value_name = "DIR", requires = "from")]
+    include: Vec<PathBuf>,
+    /// Define a macro for the source
+    #[arg(short = 'D', long, value_name = "NAME[=VALUE]", requires = "from")]
+    define: Vec<String>,
+}
+
+struct Project {
+    kind: Kind,
     name: String,
 }
 
@@ -48,17 +63,29 @@ enum Kind {
 }
 
 /// Accepts a name that suits a folder, a crate, a library's file and `-p` alike.
-fn project_name(text: &str) -> Result<String, &'static str> {
+fn check_project_name(text: &str) -> Result<()> {
     let is_word = |word: &str| !word.is_empty() && word.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9'));
     if text.len() > 64 || !text.starts_with(char::is_alphabetic) || !text.split('-').all(is_word) {
-        return Err("expected a letter, then up to 63 lower-case letters, digits and single hyphens");
+        bail_input!("`{text}` is no name; write a letter, then up to 63 lower-case letters, digits and single hyphens");
     }
-    Ok(text.into())
+    Ok(())
 }
 
 impl Options {
     pub fn run(self, registry: &'static Registry) -> Result<()> {
-        let Self { kind, name } = &self;
+        let Self { kind, name, from, include, define } = self;
+        let Some(source) = from else { return Project { kind, name: name.unwrap_or_default() }.create(registry) };
+        if kind != Kind::Kernel {
+            bail_input!("--from writes a kernel file, so it goes with `new kernel`");
+        }
+        scaffold::Request { source: &source, name: name.as_deref(), include: &include, defines: &define }.run()
+    }
+}
+
+impl Project {
+    fn create(&self, registry: &'static Registry) -> Result<()> {
+        let Self { kind, name } = self;
+        check_project_name(name)?;
         if *kind != Kind::Kernel && (registry.linked_names().any(|stock| stock == name) || sdk::has_crate(name)) {
             bail_input!("`{name}` is the name of a part of kernmark; choose another, such as `my-{name}`");
         }

@@ -35,7 +35,11 @@ pub fn split<'a>(mut tokens: &'a [Token<'a>]) -> Vec<Declaration<'a>> {
 }
 
 fn first<'a>(tokens: &'a [Token<'a>]) -> Declaration<'a> {
-    let up_to = |last: usize, kind, head| Declaration { tokens: &tokens[..tokens.len().min(last + 1)], kind, head };
+    let up_to = |last: usize, kind, head: usize| {
+        // Brackets that don't match can end a declaration within its head.
+        let length = tokens.len().min(last + 1);
+        Declaration { tokens: &tokens[..length], kind, head: head.min(length) }
+    };
     if tokens[0].is_directive() || tokens[0].text == "}" {
         return up_to(0, Kind::Scope, 0);
     }

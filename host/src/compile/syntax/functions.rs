@@ -1,14 +1,22 @@
 //! The functions that a source declares, with their parameters.
 
+use std::ops::Range;
+
 use super::declarations::{self, Declaration, Kind};
 use super::tokens::{Token, text_at, tokens, with_depth};
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Default, PartialEq)]
 pub struct Function {
     pub name: String,
-    pub has_body: bool,
+    /// The namespaces around it, as in `outer::inner::`.
+    pub scope: String,
+    /// The tokens between the template's parameters and the name, such as `__global__` and the return type.
+    pub specifiers: Vec<String>,
     pub is_kernel: bool,
+    pub template_parameters: Vec<Parameter>,
     pub parameters: Vec<Parameter>,
+    /// Its place in the source, with the braces.
+    pub body: Option<Range<usize>>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -26,7 +34,33 @@ const TYPE_WORDS: [&str; 11] =
 /// The functions at the top level and in namespaces.
 pub fn functions(source: &str) -> Vec<Function> {
     let tokens = tokens(source);
-    declarations::split(&tokens).iter().filter_map(Function::of).collect()
+    let mut scopes = Vec::new();
+    let mut functions = Vec::new();
+    for declaration in declarations::split(&tokens) {
+        match declaration.tokens.last().map(|token| token.text) {
+            Some("{") if declaration.kind == Kind::Scope => scopes.push(scope_of(&declaration)),
+            Some("}") if declaration.kind == Kind::Scope => drop(scopes.pop()),
+            _ => functions.extend(Function::of(&declaration, scopes.concat())),
+        }
+    }
+    functions
+}
+
+/// What a namespace adds to the names in it. One without a name adds nothing, and neither does `extern "C"`.
+fn scope_of(declaration: &Declaration) -> String {
+    let head = declaration.tokens[..declaration.head].iter().skip_while(|token| token.text != "namespace");
+    head.skip(1).filter(|token| token.is_identifier()).map(|token| token.text.to_owned() + "::").collect()
+}
+
+/// Rewrites a literal of C++, such as `1e-5f` or `nullptr`, as a plain number.
+pub fn number_literal(text: &str) -> Option<String> {
+    let number = text.trim_end_matches(['f', 'F', 'u', 'U', 'l', 'L']);
+    match text {
+        "nullptr" | "NULL" | "false" => Some("0".into()),
+        "true" => Some("1".into()),
+        _ if number.parse::<i64>().is_ok() => Some(number.into()),
+        _ => number.parse::<f64>().ok().filter(|number| number.is_finite()).map(|number| format!("{number:?}")),
+    }
 }
 
 /// The function's own name in an expression such as `space::scale<float, 4>`.
@@ -36,7 +70,7 @@ pub fn unqualified(entry: &str) -> &str {
 }
 
 impl Function {
-    fn of(declaration: &Declaration) -> Option<Self> {
+    fn of(declaration: &Declaration, scope: String) -> Option<Self> {
         let name = *declaration.function_names().last()?;
         let head: Vec<_> =
             declaration.tokens[..declaration.head].iter().filter(|it| !it.is_directive()).copied().collect();
@@ -44,18 +78,43 @@ impl Function {
         let (start, _) = with_depth(&head).enumerate().find(|&(index, (depth, _))| is_name(index, depth))?;
         let list = &head[start + 2..];
         let end = with_depth(list).position(|(depth, token)| depth == 0 && token.text == ")")?;
-        let mut parameters: Vec<_> = split_at_commas(&list[..end]).into_iter().map(Parameter::of).collect();
-        parameters.retain(|parameter| !matches!(parameter.type_name.as_str(), "" | "void"));
+        let (template, specifiers) = split_off_template(&head[..start]);
+        let braces = declaration.tokens.get(declaration.head).zip(declaration.tokens.last());
+        let body = braces.map(|(open, close)| open.start..close.range().end);
         Some(Self {
             name: name.into(),
-            has_body: declaration.kind == Kind::Function,
+            scope,
+            specifiers: specifiers.iter().map(|token| token.text.into()).collect(),
             is_kernel: declaration.head_has("__global__"),
-            parameters,
+            template_parameters: Parameter::list(template),
+            parameters: Parameter::list(&list[..end]),
+            body: body.filter(|_| declaration.kind == Kind::Function),
         })
     }
 }
 
+/// Returns the tokens between the brackets of `template <...>`, and those after them.
+fn split_off_template<'a, 'b>(head: &'b [Token<'a>]) -> (&'b [Token<'a>], &'b [Token<'a>]) {
+    let Some(keyword) = head.iter().position(|token| token.text == "template") else { return (&[], head) };
+    let rest = &head[keyword + 1..];
+    let mut angles = 0;
+    for (index, (depth, token)) in with_depth(rest).enumerate() {
+        match token.text {
+            "<" if depth == 0 => angles += 1,
+            ">" if depth == 0 && angles == 1 => return (&rest[1..index], &rest[index + 1..]),
+            ">" if depth == 0 => angles -= 1,
+            _ => {}
+        }
+    }
+    (&[], head)
+}
+
 impl Parameter {
+    fn list(tokens: &[Token]) -> Vec<Self> {
+        let all = split_at_commas(tokens).into_iter().map(Self::of);
+        all.filter(|parameter| !matches!(parameter.type_name.as_str(), "" | "void")).collect()
+    }
+
     fn of(tokens: &[Token]) -> Self {
         let texts: Vec<_> = tokens.iter().map(|token| token.text).collect();
         let equals = with_depth(tokens).position(|(depth, token)| depth == 0 && token.text == "=");
@@ -113,9 +172,12 @@ mod tests {
         assert_eq!(names, [Some("y"), Some("p"), Some("x"), None, Some("eps")]);
         assert_eq!(kernel.parameters[2].type_name, "float *");
         assert_eq!(kernel.parameters[4].default.as_deref(), Some("1e-5f"));
+        assert_eq!(kernel.template_parameters[0].default.as_deref(), Some("1"));
+        assert_eq!([kernel.scope.as_str(), &kernel.specifiers[0]], ["n::", "__global__"]);
+        assert_eq!(&source[kernel.body.clone().unwrap()], "{ f(1); }");
         assert_eq!(
             *prototype,
-            Function { name: "none".into(), has_body: false, is_kernel: false, parameters: Vec::new() }
+            Function { name: "none".into(), specifiers: vec!["void".into()], ..Function::default() }
         );
         assert_eq!(unqualified("n::k<a::b, 2>"), "k");
     }
@@ -124,7 +186,7 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
         #[test]
-        fn any_text_has_only_functions_that_it_names(source in "(void | f| g|\n#if|[(){}<>\\[\\]=;,*]){0,30}") {
+        fn any_text_has_only_functions_that_it_names(source in "(void |template|namespace | f| g|\n#if|[(){}<>\\[\\]=;,*]){0,30}") {
             for function in functions(&source) {
                 prop_assert!(source.contains(&function.name));
             }
