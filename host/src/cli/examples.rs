@@ -14,8 +14,6 @@ If you are new to kernmark, start with the tutorial in docs/tutorial.md.";
 
 pub const RUN: &str = "\
 Examples:
-  # Find the fastest solution of one GEMM
-  kernmark run gemm:m=4096,n=4096,k=4096,type=bf16
   # Check and time the kernels of a kernel file, and write an HTML report
   kernmark run softmax.toml --out results -p html
   # Fail if a kernel is slower than it is on the main branch
