@@ -25,7 +25,8 @@ fn cases(xml: &str) -> Vec<(String, String)> {
 
 #[test]
 fn every_report_has_every_status_and_keeps_a_name_as_text() {
-    let sandbox = Sandbox::doubling(&format!("{LAUNCH}\ntune.FACTOR = [3, 2, 'oops', 4]\nwhen = 'FACTOR != 4'"), TWICE);
+    let tune = "tune.FACTOR = [3, 2, 'oops', 4]\nshared = 'FACTOR == 4 ? 1000000 : 0'";
+    let sandbox = Sandbox::doubling(&format!("{LAUNCH}\n{tune}"), TWICE);
     sandbox.edit("twice.toml", "name = 'k'", "name = '+<script>&'");
     let reporters = "-p csv -p junit -p markdown -p t4 -p google-benchmark";
     let (outcome, rows) = sandbox.run(&format!("twice.toml --syncs 1 {reporters}"));

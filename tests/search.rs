@@ -1,7 +1,9 @@
-//! `--budget`, on a space far too large to walk.
+//! Large spaces, their rules, and `--budget`.
 
-use crate::support::Sandbox;
+use serde_json::json;
+
 use crate::support::scripted::{SCRIPTED, range};
+use crate::support::{Sandbox, json_lines};
 
 /// 10¹² variants, whose time falls towards A = B = C = D = 7.
 fn bowl() -> Sandbox {
@@ -19,7 +21,7 @@ fn bowl() -> Sandbox {
 
 #[test]
 fn a_huge_space_is_refused_without_a_budget() {
-    bowl().kernmark(&format!("run {SCRIPTED}")).exits(2).says("1000000000000 variants").says("--budget");
+    bowl().kernmark(&format!("run {SCRIPTED}")).exits(2).says("900000000000 variants").says("--budget");
 }
 
 #[test]
@@ -47,9 +49,77 @@ fn a_search_ends_when_its_time_is_spent() {
 fn a_search_finds_rare_variants_or_says_that_it_gave_up() {
     let sandbox = Sandbox::new();
     let tune = format!("tune.A = {0}\ntune.B = {0}\nwhen = 'A == B && A % 50 == 0'", range(200));
-    let (outcome, rows) = sandbox.script("", "", &tune, "100").run(&format!("{SCRIPTED} --budget 10"));
+    let (outcome, rows) = sandbox.script("", "", &tune, "100").run(&format!("{SCRIPTED} --budget 1h"));
     assert_eq!((rows.len(), outcome.exits(0).stderr.as_str()), (4, ""));
-    bowl().kernmark(&format!("run {SCRIPTED} --budget 10 --only k.A-1.B-1.C-1.D-1.E-1.F-1.G-1.H-1.*")).says("gave up");
+
+    let tune = "ABC".chars().map(|name| format!("tune.{name} = {{ from = 1, to = 1000 }}\n")).collect::<String>();
+    sandbox.script("", "", &(tune + "when = '(A + B + C) % 7 == 0'"), "100 + (A + B + C) % 7");
+    sandbox.kernmark(&format!("run {SCRIPTED}")).exits(2).says("give --budget to sample them");
+    let (_, rows) = sandbox.run(&format!("{SCRIPTED} --budget 20"));
+    assert!(rows.len() == 20 && rows.iter().all(|row| row["time_us"] == 100.0), "{rows:?}");
+
+    sandbox.script(
+        "",
+        "",
+        "tune = { A = { from = 1, to = 2000 }, B = { from = 1, to = 2000 } }\nshared = 1000000000",
+        "100",
+    );
+    sandbox.kernmark(&format!("run {SCRIPTED} --budget 10")).says("gave up").says("of shared memory");
+}
+
+/// Of `k`'s 100 combinations, 50 break the first rule, and 45 more the second.
+fn constrained() -> Sandbox {
+    let sandbox = Sandbox::new();
+    let tune = "tune = { A = { from = 1, to = 10 }, B = [{ from = 1, to = 8 }, 9, 10] }\nlet.gap = 'A - B'";
+    sandbox.script("", "", &format!("{tune}\nwhen = ['A % 2 == 0', 'gap == 0']"), "100 + A");
+    sandbox
+}
+
+#[test]
+fn excluded_variants_are_counted_by_rule_wherever_a_run_is_reported() {
+    let sandbox = constrained();
+    let excluded = json!([
+        { "kernel": "k", "reason": "needs `A % 2 == 0`", "variants": 50 },
+        { "kernel": "k", "reason": "needs `gap == 0`", "variants": 45 },
+    ]);
+    let counts = &json_lines(&sandbox.kernmark(&format!("variants {SCRIPTED} --json")).exits(0).stdout)[0];
+    assert_eq!([&counts["combinations"], &counts["allowed"], &counts["excluded"]], [&json!(100), &json!(5), &excluded]);
+    sandbox.kernmark(&format!("variants {SCRIPTED} --list --set B=4")).exits(0).says("  k.A-4.B-4\n");
+
+    let run = format!("run {SCRIPTED} --out a");
+    for (command, out) in [(&*run, "a"), (&format!("{run} --resume"), "a"), ("report a", "a"), ("merge a --out b", "b")]
+    {
+        let outcome = sandbox.kernmark(&format!("{command} -p jsonl -p junit -p markdown -p html"));
+        outcome.exits(0).says("50 skipped: needs `A % 2 == 0`").says("5 passed, 95 skipped");
+        let rows = sandbox.json_lines(&format!("{out}/results.jsonl"));
+        assert_eq!((rows.len(), &rows[0]["excluded"]), (5, &excluded), "{command}");
+        let read = |name| sandbox.read(&format!("{out}/{name}"));
+        assert_eq!(read("run.jsonl").matches("\"record\":\"result\"").count(), 5);
+        assert!(read("junit.xml").contains("45 variants: needs `gap == 0`"));
+        assert!(read("summary.md").contains("| `k` | 45 |") && read("report.html").contains("\"variants\":45"));
+    }
+}
+
+#[test]
+fn what_is_asked_for_and_excluded_gets_a_row_with_its_rule() {
+    let sandbox = constrained();
+    let skipped = |options: &str, exit| {
+        let (outcome, rows) = sandbox.run(&format!("{SCRIPTED} {options}"));
+        outcome.exits(exit);
+        let skipped = rows.iter().filter(|row| row["status"] == "skipped");
+        skipped.map(|row| format!("{} {}", row["solution"], row["reason"]).replace('"', "")).collect::<Vec<_>>()
+    };
+    assert_eq!(skipped("--only k.A-2.B-2 --only k.A-4.B-2", 0), ["k.A-4.B-2 needs `gap == 0`"]);
+    assert_eq!(skipped("--set A=2 --set B=12", 1), ["k.A-2.B-12 needs `gap == 0`"]);
+    assert_eq!(skipped("--only k.A-3.* --budget 2", 1), ["k.A-3.B-1 needs `A % 2 == 0`"]);
+    sandbox.kernmark(&format!("run {SCRIPTED} --set A=3")).exits(1).says("  10 skipped: needs `A % 2 == 0`");
+
+    let file = sandbox.read("timed.toml") + "baseline = true";
+    sandbox.write("timed.toml", &file);
+    assert_eq!(skipped("", 0), ["k.A-1.B-1 needs `A % 2 == 0`"]);
+    sandbox.write("timed.toml", file.replace("'A % 2 == 0', 'gap == 0'", "'gap <= 5'"));
+    let (_, rows) = sandbox.run(&format!("{SCRIPTED} --budget 1"));
+    assert_eq!((rows.len(), &rows[0]["baseline"]), (1, &json!(true)));
 }
 
 #[test]

@@ -35,6 +35,13 @@ Examples:
   # Show a problem's key, dimensions and labels as JSON
   kernmark problems gemm:m=4096,n=4096,k=4096,type=bf16 --json";
 
+pub const VARIANTS: &str = "\
+Examples:
+  # Count a kernel's allowed variants, and those that each rule excludes
+  kernmark variants mine.toml
+  # List the variants that the stock kernels have for a GEMM on a GPU that isn't here
+  kernmark variants gemm:m=4096,n=4096,k=4096,type=bf16 --arch sm_90 --list --json";
+
 pub const PLUGINS: &str = "\
 Examples:
   # List all plugins with their options

@@ -18,6 +18,7 @@ mod report;
 mod run;
 mod signals;
 mod values;
+mod variants;
 
 use std::process::ExitCode;
 
@@ -41,6 +42,9 @@ enum Command {
     /// List the problems in the inputs, without running them
     #[command(after_help = examples::PROBLEMS)]
     Problems(problems::Options),
+    /// Count the variants that each kernel's rules allow and exclude, without compiling them
+    #[command(after_help = examples::VARIANTS)]
+    Variants(variants::Options),
     /// List the plugins and their options, and where each was configured
     #[command(after_help = examples::PLUGINS)]
     Plugins(plugins::Options),
@@ -86,6 +90,7 @@ impl Command {
             Self::Run(options) => options.run(registry),
             Self::Build(options) => options.run(registry),
             Self::Problems(options) => options.run(registry).map(done),
+            Self::Variants(options) => options.run(registry).map(done),
             Self::Plugins(options) => options.run(registry).map(done),
             Self::Devices(options) => options.run().map(done),
             Self::Doctor(options) => options.run(registry),

@@ -10,7 +10,6 @@ use crate::engine::{Budget, Workload};
 use crate::error::Result;
 use crate::hash::{digest, hex};
 use crate::journal::{Shard, ShardId};
-use crate::kernel_file::Space;
 
 // These describe no particular GPU. Only the ratios between problems matter.
 const FLOPS_PER_US: u64 = 20_000_000;
@@ -48,7 +47,7 @@ impl Partition {
         let mut costs = Vec::new();
         for problem in &workload.problems {
             let kernels = workload.catalog.kernels(problem)?;
-            let variants = kernels.iter().map(|kernel| Space::new(kernel, &pins).count()).fold(0, u64::saturating_add);
+            let variants = kernels.iter().map(|kernel| pins.combinations(kernel)).fold(0, u64::saturating_add);
             costs.push(cost_us(problem, variants, options.budget));
         }
         let keys: Vec<_> = workload.problems.iter().map(|problem| problem.key.as_str()).collect();

@@ -166,8 +166,9 @@ impl Engine {
     /// Tells the journal and the reporters. If it succeeds, [`Self::end_problem`] has to follow.
     pub(super) fn begin_problem(&mut self, run: &ProblemRun, solutions: Option<&Solutions>) -> Result<()> {
         let count = solutions.map_or(0, |solutions| solutions.queue.max_count() + solutions.earlier.len() as u64);
-        self.journal.write(&Record::of_problem(run.problem, count))?;
-        self.reporters.begin_problem(run.problem, count);
+        let excluded = solutions.map_or(&[][..], |solutions| solutions.queue.exclusions());
+        self.journal.write(&Record::of_problem(run.problem, count, excluded))?;
+        self.reporters.begin_problem(run.problem, count, excluded);
         Ok(())
     }
 

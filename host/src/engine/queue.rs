@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::time::Instant;
 
 use kernmark_plugin_api::{Level, Row, Solution};
+use kernmark_report::exclusion::Exclusion;
 
 use super::fingerprint::{Fingerprinter, ResultId};
 use super::planned::PlannedSolution;
@@ -32,7 +33,7 @@ struct Waiting {
     planned: PlannedSolution,
     /// `None` until its binary has been waited for, or its result has been found in the journal.
     id: Option<ResultId>,
-    /// `None` for a library's solution.
+    /// `None` for a solution that is in no kernel's space.
     point: Option<Point>,
 }
 
@@ -52,6 +53,10 @@ impl<'a> Queue<'a> {
     /// The most solutions that a new queue will give.
     pub fn max_count(&self) -> u64 {
         self.sweep.max_count() + self.libraries.len() as u64
+    }
+
+    pub fn exclusions(&self) -> &[Exclusion] {
+        self.sweep.exclusions()
     }
 
     /// Whether a new queue may give a solution that a pattern matches.
@@ -101,7 +106,7 @@ impl Engine {
         for variant in chunk {
             let planned = PlannedSolution::of_recipe(variant.solution, variant.recipe);
             let id = self.find_in_journal(fingerprinter, &planned);
-            variants.push(Waiting { planned, id, point: Some(variant.point) });
+            variants.push(Waiting { planned, id, point: variant.point });
         }
         let new_units =
             variants.iter().filter(|variant| variant.id.is_none()).filter_map(|variant| variant.planned.unit());

@@ -8,10 +8,10 @@ use crate::error::Result;
 impl Journal {
     /// Writes a problem as a resumed run would: without the results and the ranking that this journal already had.
     pub fn copy(&mut self, from: &JournalIndex, records: &ProblemRecords, pass: u64) -> Result<()> {
-        let problem = from.problem(records)?;
+        let (problem, excluded) = from.problem_and_exclusions(records)?;
         let (results, ranking) = from.results(records)?;
         let mut known_ranking = self.earlier_ranking(&problem.key, pass)?;
-        self.write(&Record::Problem { problem: problem.into(), solution_count: records.solution_count })?;
+        self.write(&Record::Problem { problem: problem.into(), solution_count: records.solution_count, excluded })?;
         self.copy_notes(records, Moment::BeforeSolutions)?;
         for result in results {
             if !is_same(self.earlier.result(&result.fingerprint)?, &result)? {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
 use kernmark_plugin_api::{Argument, Bytes, Contents, Counts, Problem, Row, Run};
+use kernmark_report::exclusion::Exclusion;
 use serde::{Deserialize, Serialize};
 
 use super::Shard;
@@ -21,6 +22,9 @@ pub enum Record {
         /// The upper bound that the reporters got.
         #[serde(default)]
         solution_count: u64,
+        /// The variants that the kernels' rules exclude.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        excluded: Vec<Exclusion>,
     },
     Result(Box<ResultRecord>),
     Ranking(RankingRecord),
@@ -99,7 +103,7 @@ pub struct RankingRecord {
 
 impl Record {
     /// Makes a problem's record. It leaves out the tensors' data, which may be gigabytes.
-    pub fn of_problem(problem: &Problem, solution_count: u64) -> Self {
+    pub fn of_problem(problem: &Problem, solution_count: u64, excluded: &[Exclusion]) -> Self {
         let mut problem = Box::new(problem.clone());
         for argument in problem.arguments.iter_mut() {
             if let Argument::Tensor(tensor) = argument {
@@ -109,6 +113,6 @@ impl Record {
                 }
             }
         }
-        Self::Problem { problem, solution_count }
+        Self::Problem { problem, solution_count, excluded: excluded.into() }
     }
 }

@@ -31,9 +31,9 @@ pub fn whole_run(mut reporters: Reporters, journal: &JournalIndex) -> Result<Exi
 
 /// Replays a whole problem, and returns the exit status that its rows lead to.
 pub fn problem(reporters: &mut Reporters, journal: &JournalIndex, records: &ProblemRecords) -> Result<Exit> {
-    let problem = journal.problem(records)?;
+    let (problem, excluded) = journal.problem_and_exclusions(records)?;
     let (results, stored_ranking) = journal.results(records)?;
-    reporters.begin_problem(&problem, records.solution_count.max(results.len() as u64));
+    reporters.begin_problem(&problem, records.solution_count.max(results.len() as u64), &excluded);
     notes(reporters, &records.notes, Moment::BeforeSolutions);
     for record in &results {
         result(reporters, record);

@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use kernmark_plugin_api::{Problem, Solution, Values};
 
 use super::file::Origin;
-use super::space::tunables_in;
+use super::pins::tunables_in;
 use super::{Kernel, KernelFile};
 use crate::compile::SourceFile;
 use crate::error::{Error, Result, bail_input, suggest};

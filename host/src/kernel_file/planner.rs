@@ -1,7 +1,7 @@
 //! Makes a recipe by evaluating a kernel's expressions for one problem, device and variant. `launch.rs` evaluates the
 //! launches.
 
-use kernmark_expr::Scope;
+use kernmark_expr::{Expr, Scope};
 use kernmark_plugin_api::{
     Access, Argument, DataType, DeviceInfo, Layout, Problem, Solution, Tensor, Values, escape_name,
 };
@@ -132,12 +132,13 @@ impl<'a> Planner<'a> {
 
     /// Returns a variant as a solution, and the recipe that runs it.
     pub fn plan(&self, kernel: &Kernel, tunables: Values) -> (Solution, Result<Recipe, Unfit>) {
-        let is_first_variant = kernel.table.tune.iter().all(|(name, it)| tunables.get(name) == it.values.first());
+        let is_baseline = |values: Values| values.iter().all(|(name, value)| tunables.get(name) == Some(value));
+        let baseline = kernel.table.baseline_tunables().is_some_and(is_baseline);
         let mut solution = Solution {
             name: solution_name(&kernel.name, &tunables).into(),
             family: kernel.name.as_str().into(),
             tunables,
-            baseline: kernel.table.baseline && is_first_variant,
+            baseline,
             emulated: self.is_on_cpu() && !kernel.table.native,
             precision: kernel.table.precision,
             alignment: kernel.table.alignment.unwrap_or(DEFAULT_ALIGNMENT),
@@ -155,8 +156,8 @@ impl<'a> Planner<'a> {
         let table = &kernel.table;
         let target = self.target_for(kernel).map_err(Unfit::Skipped)?;
         self.check_tunable_names(table)?;
-        if let Some(feature) = self.problem.features().find(|feature| !table.supports(feature)) {
-            skip!("the problem has `{feature}`, which its `supports` doesn't list");
+        if let Some(reason) = self.unsupported(table) {
+            return Err(Unfit::Skipped(reason));
         }
 
         let mut scope = self.scope.child();
@@ -165,7 +166,7 @@ impl<'a> Planner<'a> {
             scope.bind(name, expr)?;
         }
         if let Some(condition) = table.when.first_unmet(&scope)? {
-            skip!("needs `{condition}`");
+            return Err(Unfit::Skipped(unmet_reason(condition)));
         }
         for (name, expr) in &table.labels {
             solution.values.set(name, scope.value(expr)?);
@@ -235,7 +236,17 @@ impl<'a> Planner<'a> {
         })
     }
 
-    fn check_tunable_names(&self, table: &Table) -> Result<()> {
+    /// Says why a kernel doesn't support the problem, if it doesn't.
+    pub(super) fn unsupported(&self, table: &Table) -> Option<String> {
+        let feature = self.problem.features().find(|feature| !table.supports(feature))?;
+        Some(format!("the problem has `{feature}`, which its `supports` doesn't list"))
+    }
+
+    pub(super) fn scope(&self) -> &Scope<'a> {
+        &self.scope
+    }
+
+    pub(super) fn check_tunable_names(&self, table: &Table) -> Result<()> {
         let problem = self.problem;
         for name in table.tune.keys() {
             let is_taken = problem.dims.get(name).is_some()
@@ -308,6 +319,11 @@ fn add_tensor_macros(macros: &mut Values, tensor: &Tensor) {
 
 fn add_type_macro(macros: &mut Values, name: &str, data_type: DataType) {
     macros.set(&format!("{}_TYPE", name.to_uppercase()), data_type.cpp_name());
+}
+
+/// Why a variant that breaks a condition of `when` is skipped.
+pub fn unmet_reason(condition: &Expr) -> String {
+    format!("needs `{condition}`")
 }
 
 /// A variant's name, such as `tiled.BLOCK-128.STAGES-2`.

@@ -4,13 +4,14 @@ use std::mem::take;
 use std::path::PathBuf;
 
 use indexmap::IndexMap;
-use kernmark_expr::{Expr, PLACEHOLDER, Scope};
-use kernmark_plugin_api::{DataType, Precision, Value};
+use kernmark_expr::{Expr, Scope};
+use kernmark_plugin_api::{DataType, Precision, Value, Values};
 use serde::Deserialize;
 
 use super::arg::Arg;
 use super::options::Options;
 use super::tensor_map;
+use super::tunable::Tunable;
 use crate::compile::is_identifier;
 use crate::compile::syntax::tokens::tokens;
 use crate::error::{Error, Result, bail_input};
@@ -163,6 +164,11 @@ impl Table {
             || sizes.chain(conditions).chain(others).any(|expr| mentions(expr.text(), name))
     }
 
+    /// The tunables' values of the variant that speed-ups refer to, if this kernel has it.
+    pub fn baseline_tunables(&self) -> Option<Values> {
+        self.baseline.then(|| self.tune.iter().map(|(name, tunable)| (name, tunable.values[0].clone())).collect())
+    }
+
     pub fn supports(&self, feature: &str) -> bool {
         any_matches(&self.supports, feature)
     }
@@ -257,7 +263,7 @@ pub struct Split {
     pub when: Conditions,
 }
 
-fn one_or_many(value: toml::Value) -> Vec<toml::Value> {
+pub fn one_or_many(value: toml::Value) -> Vec<toml::Value> {
     if let toml::Value::Array(items) = value { items } else { vec![value] }
 }
 
@@ -271,6 +277,10 @@ pub fn convert<T: serde::de::DeserializeOwned>(value: toml::Value) -> Result<T> 
 pub struct Conditions(Vec<Expr>);
 
 impl Conditions {
+    pub fn iter(&self) -> impl Iterator<Item = &Expr> {
+        self.0.iter()
+    }
+
     pub fn first_unmet(&self, scope: &Scope) -> Result<Option<&Expr>> {
         for condition in &self.0 {
             if !scope.holds(condition)? {
@@ -290,43 +300,6 @@ impl TryFrom<toml::Value> for Conditions {
 
     fn try_from(value: toml::Value) -> Result<Self> {
         one_or_many(value).into_iter().map(convert).collect::<Result<_>>().map(Self)
-    }
-}
-
-/// One key of `tune`.
-#[derive(Deserialize)]
-#[serde(try_from = "toml::Value")]
-pub struct Tunable {
-    pub values: Vec<Value>,
-}
-
-impl TryFrom<toml::Value> for Tunable {
-    type Error = Error;
-
-    fn try_from(value: toml::Value) -> Result<Self> {
-        let mut values = IndexMap::new();
-        for item in one_or_many(value) {
-            let value = match item {
-                toml::Value::Integer(number) => Value::from(number),
-                toml::Value::Float(number) if number.is_finite() => number.into(),
-                toml::Value::Boolean(flag) => i64::from(flag).into(),
-                toml::Value::String(word) if word == PLACEHOLDER => {
-                    bail_input!("\"{word}\" has to be filled in; write the values to try, as in [64, 128]")
-                }
-                toml::Value::String(word) if !word.contains(char::is_control) => word.into(),
-                other => bail_input!("a tunable's values are integers, floats or words, and `{other}` is none"),
-            };
-            let same_name = values.insert(value.to_string(), value.clone());
-            if let Some(other) = same_name
-                && other != value
-            {
-                bail_input!("two different values would both be named `{other}`, as 2 and 2.0 are; keep one of them");
-            }
-        }
-        if values.is_empty() {
-            bail_input!("a tunable needs at least one value");
-        }
-        Ok(Self { values: values.into_values().collect() })
     }
 }
 

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use kernmark_plugin_api::abi::ReporterObject;
 use kernmark_plugin_api::{Counts, Event, Level, Problem, Ranking, Row};
+use kernmark_report::exclusion::Exclusion;
 
 use crate::error::{Exit, Result, print_diagnostic};
 use crate::plugins::{Chain, ConfiguredPlugin, Kind, Note, Notes, Registry, Services};
@@ -115,9 +116,12 @@ impl Reporters {
         });
     }
 
-    pub fn begin_problem(&mut self, problem: &Problem, solution_count: u64) {
+    pub fn begin_problem(&mut self, problem: &Problem, solution_count: u64, excluded: &[Exclusion]) {
         self.send(Event::PreProblem(problem));
         self.send(Event::Value("solution_count".into(), &solution_count.into()));
+        for exclusion in excluded {
+            self.send(Event::Value(exclusion.key().as_str().into(), &exclusion.variants.into()));
+        }
     }
 
     pub fn batches(&mut self, batches: &[Counts]) {

@@ -1,6 +1,7 @@
 //! The expressions of kernel files: CEL, with a few functions for launch arithmetic.
 
 mod parse;
+mod parts;
 
 use std::collections::HashMap;
 use std::fmt::{self, Display};

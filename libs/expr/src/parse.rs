@@ -48,7 +48,11 @@ fn parse_here(text: &str) -> Result<Expression> {
 
 /// The depth of the most deeply nested operation.
 fn depth(expression: &Expression) -> u16 {
-    let operands: Vec<&Expression> = match &expression.expr {
+    operands(expression).into_iter().map(|operand| 1 + depth(operand)).max().unwrap_or(0)
+}
+
+pub fn operands(expression: &Expression) -> Vec<&Expression> {
+    match &expression.expr {
         Node::Unspecified | Node::Ident(_) | Node::Literal(_) => Vec::new(),
         Node::Call(call) => call.args.iter().chain(call.target.as_deref()).collect(),
         Node::Comprehension(each) => {
@@ -58,8 +62,7 @@ fn depth(expression: &Expression) -> u16 {
         Node::Map(map) => map.entries.iter().flat_map(entry_operands).collect(),
         Node::Select(select) => vec![&select.operand],
         Node::Struct(record) => record.entries.iter().flat_map(entry_operands).collect(),
-    };
-    operands.into_iter().map(|operand| 1 + depth(operand)).max().unwrap_or(0)
+    }
 }
 
 fn entry_operands(entry: &IdedEntryExpr) -> Vec<&Expression> {

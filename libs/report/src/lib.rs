@@ -2,6 +2,7 @@
 
 pub mod against;
 mod escape;
+pub mod exclusion;
 mod file;
 mod json_list;
 pub mod record;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use kernmark_plugin_api::{Ranking, Status};
 
+use crate::exclusion::Exclusion;
 use crate::{reduced_precision, time_us, units};
 
 /// The results of the problems that a pass has ranked so far.
@@ -11,7 +12,7 @@ pub struct Summary {
     /// The number of problems in the pass, ranked or not.
     pub problem_count: u64,
     pub outcomes: Vec<Outcome>,
-    /// The number of rows of each status.
+    /// The number of solutions of each status.
     pub statuses: BTreeMap<Status, u64>,
 }
 
@@ -53,12 +54,20 @@ impl Summary {
         Self { problem_count, outcomes: Vec::new(), statuses: BTreeMap::new() }
     }
 
-    /// Adds a problem's final rows.
-    pub fn add(&mut self, ranking: Ranking) {
+    /// Adds a problem's final rows, and the excluded variants that have no row.
+    pub fn add(&mut self, ranking: Ranking, excluded: &[Exclusion]) {
         for row in ranking.rows {
-            *self.statuses.entry(row.status).or_default() += 1;
+            self.add_status(row.status, 1);
+        }
+        for exclusion in excluded {
+            self.add_status(Status::Skipped, exclusion.variants);
         }
         self.outcomes.push(Outcome::of(ranking));
+    }
+
+    fn add_status(&mut self, status: Status, solutions: u64) {
+        let count = self.statuses.entry(status).or_default();
+        *count = count.saturating_add(solutions);
     }
 
     /// The outcomes, most costly first. Unsolved problems come before all others, so that no row limit hides them.

@@ -2,6 +2,8 @@
 
 use indexmap::IndexMap;
 use kernmark_plugin_api::{DataType, DeviceInfo, Problem};
+use kernmark_report::exclusion::Exclusion;
+use kernmark_report::{first_line, units};
 use serde::Serialize;
 
 use crate::cli::{print_line, print_table};
@@ -32,6 +34,9 @@ pub struct Row {
     pub solution: String,
     pub status: Status,
     pub reason: Option<String>,
+    /// Set if the row stands for this many variants of a kernel, which one of its rules excludes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    variants: Option<u64>,
     pub kernels: Vec<EntryPoint>,
 }
 
@@ -49,7 +54,18 @@ pub struct EntryPoint {
 impl Row {
     pub fn new(problem: Option<&Problem>, solution: &str) -> Self {
         let problem = problem.map(|problem| problem.key.to_string());
-        Self { problem, solution: solution.into(), status: Status::Built, reason: None, kernels: Vec::new() }
+        Self {
+            problem,
+            solution: solution.into(),
+            status: Status::Built,
+            reason: None,
+            variants: None,
+            kernels: Vec::new(),
+        }
+    }
+
+    pub fn of_exclusion(problem: &Problem, Exclusion { kernel, reason, variants }: &Exclusion) -> Self {
+        Self { variants: Some(*variants), ..Self::new(Some(problem), kernel).with_status(Status::Skipped, reason) }
     }
 
     pub fn with_status(self, status: Status, reason: impl ToString) -> Self {
@@ -115,7 +131,7 @@ impl Row {
 
     /// Whether the row is a solution's, and not a reference's, a validator's or the host's.
     pub fn is_solution(&self) -> bool {
-        self.problem.is_some() && self.solution != REFERENCE
+        self.problem.is_some() && self.solution != REFERENCE && self.variants.is_none()
     }
 
     pub fn has_failed(&self) -> bool {
@@ -137,18 +153,35 @@ pub fn print(rows: &[Row], heading: &str) -> Result<()> {
     let header = ["problem", "solution", "entry", "registers", "spill bytes", "shared bytes"];
     let of_problems = || rows.iter().filter(|row| row.problem.is_some());
     print_table(header, of_problems().flat_map(Row::lines))?;
-    // With no solution to show, the reasons for skipping are all that there is to say.
-    let has_none = of_problems().all(|row| row.status == Status::Skipped || row.solution == REFERENCE);
+    print_skipped(rows)?;
     let mut by_reason = IndexMap::<_, Vec<_>>::new();
-    for row in rows.iter().filter(|row| row.has_failed() || (has_none && row.status == Status::Skipped)) {
+    for row in rows.iter().filter(|row| row.has_failed()) {
         by_reason.entry(row.reason.as_deref().unwrap_or_default()).or_default().push(&row.solution);
     }
     for (reason, solutions) in by_reason {
         let others = if solutions.len() > 1 { format!(" and {} more", solutions.len() - 1) } else { String::new() };
         print_line(format_args!("\n{}{others}: {reason}", solutions[0]))?;
     }
-    let count = |status| rows.iter().filter(|row| row.status == status).count();
-    let built = count(Status::Built);
-    let skipped = count(Status::Skipped);
-    print_line(format_args!("\n{heading}: {built} built, {skipped} skipped, {} failed", rows.len() - built - skipped))
+    let built = rows.iter().filter(|row| row.status == Status::Built).count();
+    let skipped = skip_counts(rows).into_values().fold(0, u64::saturating_add);
+    let failed = rows.iter().filter(|row| row.has_failed()).count();
+    print_line(format_args!("\n{heading}: {built} built, {skipped} skipped, {failed} failed"))
+}
+
+fn print_skipped(rows: &[Row]) -> Result<()> {
+    for (index, (reason, count)) in skip_counts(rows).into_iter().enumerate() {
+        let gap = if index == 0 { "\n" } else { "" };
+        print_line(format_args!("{gap}{} skipped: {reason}", units::count(count)))?;
+    }
+    Ok(())
+}
+
+/// The number of skipped variants for each reason.
+fn skip_counts(rows: &[Row]) -> IndexMap<&str, u64> {
+    let mut counts = IndexMap::<_, u64>::new();
+    for row in rows.iter().filter(|row| row.status == Status::Skipped) {
+        let count = counts.entry(first_line(row.reason.as_deref().unwrap_or_default())).or_default();
+        *count = count.saturating_add(row.variants.unwrap_or(1));
+    }
+    counts
 }

@@ -84,6 +84,11 @@ impl BuildSession {
         let target = self.target.clone();
         let planner = Planner::new(&root, problem, &[], &device, &target);
         let mut sweep = Sweep::new(planner, catalog.kernels(problem)?, pins, None, 0)?;
+        for exclusion in sweep.exclusions_without_rows() {
+            if self.seen.insert(digest(&exclusion)) {
+                self.add(Row::of_exclusion(problem, &exclusion))?;
+            }
+        }
         loop {
             let chunk = sweep.next_chunk()?;
             if chunk.is_empty() {

@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 
-use super::{KernelSpace, MAX_VARIANTS, Point};
+use super::{MAX_VARIANTS, Point};
 use crate::engine::Budget;
+use crate::kernel_file::{Space, Variant};
 
 /// The number of best variants near which the search looks.
 const LEADERS: usize = 4;
@@ -17,15 +18,21 @@ pub struct LocalSearch {
     random: fastrand::Rng,
     /// The variants that have been handed out to be tried.
     pub taken: HashSet<Point>,
+    /// The variants that are tried first, since speed-ups refer to them.
+    baselines: Vec<Point>,
     spent_s: f64,
     /// The fastest variants so far with their times, from fast to slow.
     leaders: Vec<(f64, Point)>,
 }
 
 impl LocalSearch {
-    pub fn new(budget: Budget, seed: u64) -> Self {
+    pub fn new(budget: Budget, seed: u64, spaces: &[Space]) -> Self {
+        let baseline = |(kernel, space): (usize, &Space)| {
+            Some(Point { kernel, variant: space.baseline().filter(|variant| space.allows(variant))? })
+        };
+        let baselines = spaces.iter().enumerate().filter_map(baseline).collect();
         let random = fastrand::Rng::with_seed(seed);
-        Self { budget, random, taken: HashSet::new(), spent_s: 0.0, leaders: Vec::new() }
+        Self { budget, random, taken: HashSet::new(), baselines, spent_s: 0.0, leaders: Vec::new() }
     }
 
     pub fn is_spent(&self) -> bool {
@@ -41,17 +48,21 @@ impl LocalSearch {
         }
     }
 
-    /// Proposes a variant. It may be one that has been taken before, or one that doesn't fit.
-    pub fn draw(&mut self, kernels: &[KernelSpace]) -> Point {
+    /// Proposes an allowed variant. It may be one that has been taken before, or one that doesn't fit the device.
+    pub fn draw(&mut self, spaces: &[Space]) -> Option<Point> {
+        if let Some(baseline) = self.baselines.pop() {
+            return Some(baseline);
+        }
         let wants_neighbour = self.spent_share() >= RANDOM_SHARE && self.random.u8(..RANDOM_ONE_IN) > 0;
         if let Some((_, leader)) = self.random.choice(&self.leaders)
             && wants_neighbour
         {
-            let variant = kernels[leader.kernel].space.neighbour(&leader.variant, &mut self.random);
-            return Point { kernel: leader.kernel, variant };
+            let space = &spaces[leader.kernel];
+            let variant = space.nearest(&step(&leader.variant, &space.sizes(), &mut self.random))?;
+            return Some(Point { kernel: leader.kernel, variant });
         }
-        let kernel = self.random.usize(..kernels.len());
-        Point { kernel, variant: kernels[kernel].space.random(&mut self.random) }
+        let kernel = self.random.usize(..spaces.len());
+        Some(Point { kernel, variant: spaces[kernel].random(&mut self.random)? })
     }
 
     pub fn learn(&mut self, point: Point, time_us: Option<f64>, cost_ms: f64) {
@@ -62,4 +73,17 @@ impl LocalSearch {
             self.leaders.truncate(LEADERS);
         }
     }
+}
+
+/// Changes one tunable at most. It mostly changes by one place, since lists tend to be in order.
+fn step(from: &Variant, sizes: &[usize], random: &mut fastrand::Rng) -> Variant {
+    let mut variant = from.clone();
+    if let Some(axis) = random.choice(0..variant.len()) {
+        variant[axis] = match random.u8(..3) {
+            0 => variant[axis].saturating_sub(1),
+            1 => (variant[axis] + 1).min(sizes[axis] - 1),
+            _ => random.usize(..sizes[axis]),
+        };
+    }
+    variant
 }

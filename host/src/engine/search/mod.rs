@@ -1,10 +1,13 @@
-//! The variants of a problem's kernels, a chunk at a time: all of them, or those that a search picks within a budget.
+//! The variants of a problem's kernels, a chunk at a time: all that the rules allow, or those that a search picks
+//! within a budget. `local.rs` is the search's strategy.
 
 mod local;
 
 use std::rc::Rc;
 
+use indexmap::IndexSet;
 use kernmark_plugin_api::{Solution, Values};
+use kernmark_report::exclusion::{self, Exclusion};
 use local::LocalSearch;
 
 use super::Budget;
@@ -22,33 +25,33 @@ const MAX_MISSES: u32 = 20_000;
 const DRAWS_PER_VARIANT: u64 = 10;
 
 /// One variant of one of a sweep's kernels.
-#[derive(Clone, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Point {
-    /// An index into the sweep's kernels.
+    /// An index into the sweep's spaces.
     kernel: usize,
     variant: Variant,
 }
 
 pub struct PlannedVariant {
-    pub point: Point,
+    /// `None` for a variant that is in no space.
+    pub point: Option<Point>,
     pub solution: Solution,
     /// How to build and launch the variant, or why it is skipped.
     pub recipe: Result<Recipe, String>,
 }
 
-struct KernelSpace {
-    kernel: Rc<Kernel>,
-    space: Space,
-}
-
 pub struct Sweep<'a> {
-    planner: Planner<'a>,
+    planner: Rc<Planner<'a>>,
     pins: &'a Pins,
-    kernels: Vec<KernelSpace>,
-    /// A skipped variant for each kernel that isn't for this device. They make the last chunk.
-    other_devices: Vec<PlannedVariant>,
-    /// How many variants have been enumerated in order.
-    enumerated: u64,
+    /// The spaces that aren't known to be empty.
+    spaces: Vec<Space<'a>>,
+    exclusions: Vec<Exclusion>,
+    /// The few skipped variants that say why something that the user expects isn't run. They make the last chunk.
+    skipped: Vec<PlannedVariant>,
+    /// The patterns of `--only` that match an allowed or a skipped variant, or may do so.
+    matched: Vec<&'a Only>,
+    /// The variants that are left, once the sweep has begun to give them in order.
+    in_order: Option<std::vec::IntoIter<Point>>,
     search: Option<LocalSearch>,
     has_given_up: bool,
 }
@@ -62,45 +65,91 @@ impl<'a> Sweep<'a> {
         seed: u64,
     ) -> Result<Self> {
         let mut sweep = Self {
-            planner,
+            planner: Rc::new(planner),
             pins,
-            kernels: Vec::new(),
-            other_devices: Vec::new(),
-            enumerated: 0,
+            spaces: Vec::new(),
+            exclusions: Vec::new(),
+            skipped: Vec::new(),
+            matched: Vec::new(),
+            in_order: None,
             search: None,
             has_given_up: false,
         };
-        for kernel in kernels {
+        for kernel in &kernels {
             sweep.add_kernel(kernel)?;
         }
         let total = sweep.total();
         match budget {
             Some(Budget::Count(count)) if total <= count => {}
-            Some(budget) if total > 0 => sweep.search = Some(LocalSearch::new(budget, seed)),
-            _ if total > MAX_VARIANTS => {
-                let place = &sweep.kernels[0].kernel.place;
-                bail_input!(
-                    "{place}: there are {total} variants, and {MAX_VARIANTS} is the most; give --budget or --set"
-                )
-            }
-            _ => {}
+            Some(budget) if total > 0 => sweep.search = Some(LocalSearch::new(budget, seed, &sweep.spaces)),
+            _ => sweep.check_size()?,
         }
         Ok(sweep)
     }
 
-    fn add_kernel(&mut self, kernel: Rc<Kernel>) -> Result<()> {
-        if self.planner.target_for(&kernel).is_err() {
-            let skipped = self.plan(&kernel, Values::new(), Point::default())?;
-            if self.pins.admits(&skipped.solution.name) {
-                self.other_devices.push(skipped);
+    fn add_kernel(&mut self, kernel: &Rc<Kernel>) -> Result<()> {
+        let pins = self.pins;
+        if let Err(reason) = self.planner.target_for(kernel) {
+            let skipped = self.skip(kernel, Values::new(), &reason);
+            if pins.admits(&skipped.solution.name) {
+                self.matched.extend(pins.only.iter().filter(|only| only.matches(&skipped.solution.name)));
+                self.skipped.push(skipped);
             }
             return Ok(());
         }
-        let space = Space::new(&kernel, self.pins);
-        if space.count() > 0 {
-            self.kernels.push(KernelSpace { kernel, space });
+        let space = Space::new(&self.planner, kernel, pins)?;
+        for variant in self.variants_to_explain(&space)? {
+            if let Some(reason) = space.reason_to_exclude(&variant) {
+                self.skipped.push(self.skip(kernel, space.values(&variant), reason));
+            }
+        }
+        self.exclusions.extend(space.exclusions());
+        if space.count() != Some(0) {
+            self.spaces.push(space);
         }
         Ok(())
+    }
+
+    /// The variants that get a row if a rule excludes them: the baseline, and an example for each rule if the rules
+    /// leave nothing of the kernel or of a pattern of `--only`. Also notes which patterns match.
+    fn variants_to_explain(&mut self, space: &Space) -> Result<IndexSet<Variant>> {
+        let examples = |space: &Space| if space.count() == Some(0) { space.excluded_examples() } else { Vec::new() };
+        let mut variants: IndexSet<_> = space.baseline().into_iter().chain(examples(space)).collect();
+        let pins = self.pins;
+        for only in &pins.only {
+            let alone = Pins { set: pins.set.clone(), only: vec![only.clone()] };
+            let narrower =
+                (pins.only.len() > 1).then(|| Space::new(&self.planner, space.kernel(), &alone)).transpose()?;
+            let own = narrower.as_ref().unwrap_or(space);
+            let examples = examples(own);
+            if own.count() != Some(0) || !examples.is_empty() {
+                self.matched.push(only);
+            }
+            variants.extend(examples.iter().filter_map(|variant| space.find(&own.values(variant))));
+        }
+        Ok(variants)
+    }
+
+    fn skip(&self, kernel: &Kernel, tunables: Values, reason: &str) -> PlannedVariant {
+        let (solution, _) = self.planner.plan(kernel, tunables);
+        PlannedVariant { point: None, solution, recipe: Err(reason.into()) }
+    }
+
+    /// Fails if there are too many variants to try them all.
+    fn check_size(&self) -> Result<()> {
+        let total = self.total();
+        let largest = self.spaces.iter().max_by_key(|space| max_count(space));
+        let Some(space) = largest.filter(|_| total > MAX_VARIANTS) else { return Ok(()) };
+        let place = &space.kernel().place;
+        if space.count().is_none() {
+            bail_input!(
+                "{place}: `when` or --only ties too many combinations together to list the allowed ones; give --budget \
+                 to sample them, or --set"
+            );
+        }
+        bail_input!(
+            "{place}: there are {total} variants that the rules allow, and {MAX_VARIANTS} is the most; give --budget or --set"
+        )
     }
 
     /// Gives the next variants to compile and try. The chunk is empty at the end.
@@ -113,7 +162,7 @@ impl<'a> Sweep<'a> {
             }
             None => self.full_chunk()?,
         };
-        Ok(if chunk.is_empty() { std::mem::take(&mut self.other_devices) } else { chunk })
+        Ok(if chunk.is_empty() { std::mem::take(&mut self.skipped) } else { chunk })
     }
 
     /// Gives the search a variant's time, if it has one, and what it has cost to try.
@@ -132,9 +181,8 @@ impl<'a> Sweep<'a> {
     pub fn warning(&self) -> Option<String> {
         self.has_given_up.then(|| {
             format!(
-                "the search gave up after {MAX_MISSES} draws in a row that `when` or --only left out, and others of \
-                 the {} variants may fit; narrow them with --set",
-                self.total()
+                "the search gave up after {MAX_MISSES} draws in a row that found no new variant that fits, but \
+                 there may be more; narrow the space with --set"
             )
         })
     }
@@ -144,7 +192,7 @@ impl<'a> Sweep<'a> {
         while chunk.len() < FULL_CHUNK
             && let Some(point) = self.next_in_order()
         {
-            chunk.extend(self.plan_point(point)?);
+            chunk.push(self.plan(point)?);
         }
         Ok(chunk)
     }
@@ -154,20 +202,23 @@ impl<'a> Sweep<'a> {
         let mut chunk = Vec::new();
         let mut misses = 0;
         let mut last_unfit = None;
-        while chunk.len() < SEARCH_CHUNK
-            && !search.is_spent()
-            && let Some(point) = self.propose(search, misses)
-        {
+        while chunk.len() < SEARCH_CHUNK && !search.is_spent() && !self.has_given_up {
+            let point = if misses < MAX_MISSES && self.in_order.is_none() {
+                search.draw(&self.spaces)
+            } else {
+                // The strategy has missed too often, so the rest is enumerated if there is little enough of it.
+                self.has_given_up = self.total() > MAX_VARIANTS;
+                let Some(point) = self.next_in_order() else { break };
+                Some(point)
+            };
             misses += 1;
-            if search.taken.contains(&point) {
-                continue;
-            }
-            let Some(planned) = self.plan_point(point)? else { continue };
+            let Some(point) = point.filter(|point| !search.taken.contains(point)) else { continue };
+            let planned = self.plan(point.clone())?;
             if planned.recipe.is_err() {
                 last_unfit = Some(planned);
                 continue;
             }
-            search.taken.insert(planned.point.clone());
+            search.taken.insert(point);
             misses = 0;
             chunk.push(planned);
         }
@@ -178,46 +229,38 @@ impl<'a> Sweep<'a> {
         Ok(chunk)
     }
 
-    /// Asks the search until it has missed too often. Then the rest is enumerated, if the space is small enough.
-    fn propose(&mut self, search: &mut LocalSearch, misses: u32) -> Option<Point> {
-        if misses < MAX_MISSES && self.enumerated == 0 && !self.has_given_up {
-            return Some(search.draw(&self.kernels));
-        }
-        self.has_given_up = self.total() > MAX_VARIANTS;
-        if self.has_given_up { None } else { self.next_in_order() }
-    }
-
     fn next_in_order(&mut self) -> Option<Point> {
-        let mut index = self.enumerated;
-        for (kernel, KernelSpace { space, .. }) in self.kernels.iter().enumerate() {
-            if index < space.count() {
-                self.enumerated += 1;
-                return Some(Point { kernel, variant: space.nth(index) });
+        if self.in_order.is_none() && self.total() <= MAX_VARIANTS {
+            let mut points = Vec::new();
+            for (kernel, space) in self.spaces.iter().enumerate() {
+                points.extend(space.all().into_iter().map(|variant| Point { kernel, variant }));
             }
-            index -= space.count();
+            self.in_order = Some(points.into_iter());
         }
-        None
+        self.in_order.as_mut()?.next()
     }
 
-    fn plan(&self, kernel: &Kernel, tunables: Values, point: Point) -> Result<PlannedVariant> {
-        let (solution, recipe) = self.planner.plan(kernel, tunables);
-        Ok(PlannedVariant { point, solution, recipe: Unfit::unless_broken(recipe)? })
-    }
-
-    /// Returns `None` if `--only` leaves the variant out.
-    fn plan_point(&self, point: Point) -> Result<Option<PlannedVariant>> {
-        let KernelSpace { kernel, space } = &self.kernels[point.kernel];
-        if !self.pins.only.is_empty() && !self.pins.admits(&space.name(kernel, &point.variant)) {
-            return Ok(None);
-        }
-        self.plan(kernel, space.values(&point.variant), point).map(Some)
+    fn plan(&self, point: Point) -> Result<PlannedVariant> {
+        let space = &self.spaces[point.kernel];
+        let (solution, recipe) = self.planner.plan(space.kernel(), space.values(&point.variant));
+        Ok(PlannedVariant { point: Some(point), solution, recipe: Unfit::unless_broken(recipe)? })
     }
 }
 
 /// What can be said about a sweep before it starts.
 impl Sweep<'_> {
     fn total(&self) -> u64 {
-        self.kernels.iter().map(|kernel| kernel.space.count()).fold(0, u64::saturating_add)
+        self.spaces.iter().map(max_count).fold(0, u64::saturating_add)
+    }
+
+    pub fn exclusions(&self) -> &[Exclusion] {
+        &self.exclusions
+    }
+
+    /// Leaves out the excluded variants that the last chunk has.
+    pub fn exclusions_without_rows(&self) -> Vec<Exclusion> {
+        let skipped = self.skipped.iter().filter_map(|it| Some((&it.solution, it.recipe.as_ref().err()?.as_str())));
+        exclusion::without(&self.exclusions, skipped)
     }
 
     /// Whether the budget is too small for all variants.
@@ -231,42 +274,40 @@ impl Sweep<'_> {
             Some(Budget::Count(count)) => count,
             _ => MAX_VARIANTS,
         };
-        self.total().min(limit) + self.other_devices.len() as u64
+        self.total().min(limit) + self.skipped.len() as u64
     }
 
-    /// Whether a pattern matches one of the solutions. A space that is too large to enumerate may have a match.
+    /// Whether a pattern of `--only` matches one of the solutions. A space that can't be counted may have a match.
     pub fn may_match(&self, pattern: &Only) -> bool {
-        let may_match = |KernelSpace { kernel, space }: &KernelSpace| {
-            let mut names = (0..space.count()).map(|index| space.name(kernel, &space.nth(index)));
-            space.count() > MAX_VARIANTS || names.any(|name| pattern.matches(&name))
-        };
-        self.other_devices.iter().any(|planned| pattern.matches(&planned.solution.name))
-            || self.kernels.iter().any(may_match)
+        self.matched.contains(&pattern)
     }
 
+    /// Whether a kernel has a variant with these values that the rules and the pins allow.
     pub fn has_variant(&self, kernel_name: &str, tunables: &Values) -> bool {
-        self.kernels.iter().any(|KernelSpace { kernel, space }| kernel.name == kernel_name && space.contains(tunables))
+        let mut spaces = self.spaces.iter().filter(|space| space.kernel().name == kernel_name);
+        spaces.any(|space| space.find(tunables).is_some_and(|variant| space.allows(&variant)))
     }
 
     pub fn is_sure_to_give(&self, solution: &Solution) -> bool {
-        let is_enumerated = self.search.is_none() && self.pins.admits(&solution.name);
-        (is_enumerated && self.has_variant(&solution.family, &solution.tunables))
-            || self.other_devices.iter().any(|planned| planned.solution.name == solution.name)
+        (self.search.is_none() && self.has_variant(&solution.family, &solution.tunables))
+            || self.skipped.iter().any(|planned| planned.solution.name == solution.name)
     }
 
     /// Lists the kernels for which random draws find a variant that fits.
     pub fn kernels_that_fit(&self) -> impl Iterator<Item = &Rc<Kernel>> {
-        let indices = (0..self.kernels.len()).filter(|&index| self.has_variant_that_fits(index));
-        indices.map(|index| &self.kernels[index].kernel)
+        let indices = (0..self.spaces.len()).filter(|&index| self.has_variant_that_fits(index));
+        indices.map(|index| self.spaces[index].kernel())
     }
 
     fn has_variant_that_fits(&self, kernel: usize) -> bool {
-        let space = &self.kernels[kernel].space;
+        let space = &self.spaces[kernel];
         let mut random = fastrand::Rng::with_seed(0);
-        let draws = space.count().saturating_mul(DRAWS_PER_VARIANT).min(MAX_MISSES.into());
-        (0..draws).any(|_| {
-            let planned = self.plan_point(Point { kernel, variant: space.random(&mut random) });
-            matches!(planned, Ok(Some(PlannedVariant { recipe: Ok(_), .. })))
-        })
+        let draws = max_count(space).saturating_mul(DRAWS_PER_VARIANT).min(MAX_MISSES.into());
+        let mut variants = (0..draws).filter_map(|_| space.random(&mut random));
+        variants.any(|variant| self.plan(Point { kernel, variant }).is_ok_and(|planned| planned.recipe.is_ok()))
     }
+}
+
+fn max_count(space: &Space) -> u64 {
+    space.count().unwrap_or(u64::MAX)
 }

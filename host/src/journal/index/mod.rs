@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 use kernmark_plugin_api::{Problem, Row, Run};
+use kernmark_report::exclusion::Exclusion;
 
 use super::Progress;
 use super::record::{Moment, RankingRecord, Record, ResultRecord};
@@ -126,8 +127,12 @@ impl JournalIndex {
     }
 
     pub fn problem(&self, records: &ProblemRecords) -> Result<Problem> {
+        Ok(self.problem_and_exclusions(records)?.0)
+    }
+
+    pub fn problem_and_exclusions(&self, records: &ProblemRecords) -> Result<(Problem, Vec<Exclusion>)> {
         match self.read(records.problem)? {
-            Record::Problem { problem, .. } => Ok(*problem),
+            Record::Problem { problem, excluded, .. } => Ok((*problem, excluded)),
             _ => Err(self.changed_error()),
         }
     }

@@ -75,7 +75,9 @@ impl JournalIndex {
         self.exit = None;
         match record {
             Record::Run(header) => self.begin_pass(*header),
-            Record::Problem { problem, solution_count } => self.begin_problem(problem.key.into(), solution_count, span),
+            Record::Problem { problem, solution_count, .. } => {
+                self.begin_problem(problem.key.into(), solution_count, span)
+            }
             Record::Result(result) => self.add_result(*result, span),
             Record::Ranking(ranking) => self.add_ranking(ranking, span),
             Record::Note { note, moment } => self.add_note(note, moment),

@@ -16,6 +16,7 @@ use std::time::Instant;
 
 use kernmark_plugin_api::{About, Event, Level, OptionKind, Plugin, Reporter, Result, Setup, Values, export};
 use kernmark_report::against::{KEY as AGAINST, Table};
+use kernmark_report::exclusion::Exclusions;
 use kernmark_report::summary::Summary;
 use kernmark_report::{limit_option, units};
 
@@ -45,6 +46,7 @@ struct Console {
     screen: Screen,
     progress: Progress,
     summary: Summary,
+    exclusions: Exclusions,
     /// Under `--against`, the earlier version's name and the comparisons with it.
     against: Option<(String, Table)>,
 }
@@ -65,6 +67,7 @@ impl Plugin for Console {
 
 impl Reporter for Console {
     fn event(&mut self, event: Event) -> Result<()> {
+        self.exclusions.observe(event);
         match event {
             Event::PreBenchmarkRun(run) => {
                 self.print(&headings::run(run))?;
@@ -88,14 +91,15 @@ impl Reporter for Console {
             Event::Log(level, message) if self.logs_at(level) => self.log(level, &message)?,
             Event::Tensor(level, tensor) if self.logs_at(level) => self.log(level, &messages::tensor(tensor))?,
             // An error or the interruption has said why there are no rows.
-            Event::Ranking(ranking) if ranking.rows.is_empty() && self.is_cut_short => self.summary.add(ranking),
+            Event::Ranking(ranking) if ranking.rows.is_empty() && self.is_cut_short => self.summary.add(ranking, &[]),
             Event::Ranking(ranking) => {
-                self.summary.add(ranking);
+                let excluded = self.exclusions.beyond(&ranking.rows);
+                self.summary.add(ranking, &excluded);
                 if let Some((_, comparisons)) = &mut self.against {
                     comparisons.add(ranking);
                 }
                 let table = ranking::table(ranking, self.max_rows);
-                let reasons = reasons::explain(ranking, self.max_rows);
+                let reasons = reasons::explain(ranking, &excluded, self.max_rows);
                 self.print(&(table + &reasons))?;
             }
             Event::PostBenchmarkRun => {
@@ -133,6 +137,7 @@ impl Console {
             screen,
             progress: Progress::hidden(),
             summary: Summary::new(0),
+            exclusions: Exclusions::default(),
             against: None,
         }
     }

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 
 use console::style;
 use kernmark_plugin_api::{Ranking, Row, Status};
+use kernmark_report::exclusion::Exclusion;
 use kernmark_report::{first_line, printable};
 
 use crate::grid::status_style;
@@ -17,15 +18,14 @@ struct Group<'a> {
 }
 
 /// The text below a problem's table. Each reason appears once.
-pub fn explain(ranking: Ranking, max_skip_reasons: usize) -> String {
-    let (mut skipped, tried): (Vec<_>, Vec<_>) =
-        groups(&ranking.rows).into_iter().partition(|group| group.first.status == Status::Skipped);
-    skipped.sort_by_key(|group| Reverse(group.count));
+pub fn explain(ranking: Ranking, excluded: &[Exclusion], max_skip_reasons: usize) -> String {
+    let tried = groups(&ranking.rows);
+    let mut skipped = skip_counts(&ranking.rows, excluded);
     let rare = skipped.split_off(skipped.len().min(max_skip_reasons));
 
-    let mut text: String = skipped.iter().map(skip_line).collect();
+    let mut text: String = skipped.into_iter().map(skip_line).collect();
     if !rare.is_empty() {
-        let count = units::count(rare.iter().map(|group| group.count).sum());
+        let count = units::count(rare.iter().map(|(_, count)| *count).fold(0, u64::saturating_add));
         text += &format!("  {}\n", style(format!("{count} skipped for other reasons")).dim());
     }
     for group in tried.iter().filter(|group| !group.first.reason.is_empty()) {
@@ -38,13 +38,13 @@ pub fn explain(ranking: Ranking, max_skip_reasons: usize) -> String {
     text
 }
 
-/// Groups the rows that need an explanation, in order of first appearance.
+/// Groups the rows that were tried and need an explanation, in order of first appearance.
 fn groups(rows: &[Row]) -> Vec<Group<'_>> {
     let mut groups = Vec::new();
     let mut indices = HashMap::new();
-    for row in rows.iter().filter(|row| row.status != Status::Passed || !row.reason.is_empty()) {
-        let reason = if row.status == Status::Skipped { first_line(&row.reason) } else { &row.reason };
-        let index = *indices.entry((row.status, reason)).or_insert(groups.len());
+    let tried = rows.iter().filter(|row| row.status != Status::Skipped);
+    for row in tried.filter(|row| row.status != Status::Passed || !row.reason.is_empty()) {
+        let index = *indices.entry((row.status, &row.reason)).or_insert(groups.len());
         if index == groups.len() {
             groups.push(Group { first: row, count: 0 });
         }
@@ -53,8 +53,26 @@ fn groups(rows: &[Row]) -> Vec<Group<'_>> {
     groups
 }
 
-fn skip_line(group: &Group) -> String {
-    let line = format!("{} skipped: {}", units::count(group.count), printable(first_line(&group.first.reason)));
+/// The number of skipped solutions for each reason, with the most frequent reason first.
+fn skip_counts<'a>(rows: &'a [Row], excluded: &'a [Exclusion]) -> Vec<(&'a str, u64)> {
+    let of_rules = excluded.iter().map(|exclusion| (exclusion.reason.as_str(), exclusion.variants));
+    let of_rows = rows.iter().filter(|row| row.status == Status::Skipped).map(|row| (row.reason.as_str(), 1));
+    let mut counts = Vec::<(&str, u64)>::new();
+    let mut indices = HashMap::new();
+    for (reason, count) in of_rules.chain(of_rows) {
+        let reason = first_line(reason);
+        let index = *indices.entry(reason).or_insert(counts.len());
+        if index == counts.len() {
+            counts.push((reason, 0));
+        }
+        counts[index].1 = counts[index].1.saturating_add(count);
+    }
+    counts.sort_by_key(|&(_, count)| Reverse(count));
+    counts
+}
+
+fn skip_line((reason, count): (&str, u64)) -> String {
+    let line = format!("{} skipped: {}", units::count(count), printable(reason));
     format!("  {}\n", style(line).dim())
 }
 

@@ -1,10 +1,11 @@
 // What went wrong, and where in the output.
 
-function failuresView({ failures, rows }) {
+function failuresView({ failures, rows, problems }) {
   const skipped = rows.filter((row) => row.status === "skipped");
   return stack(
     failures.length > 0 ? failureList(failures) : card("Failures", quiet("No solution failed.")),
     skipped.length > 0 && card("Skipped", skippedTable(skipped)),
+    excludedCard(problems.flatMap((problem) => problem.excluded)),
   );
 }
 
@@ -26,6 +27,19 @@ function skippedTable(rows) {
   ];
   const groups = [...groupBy(rows, (row) => row.headline).values()].sort((a, b) => b.length - a.length);
   return table("Skipped", columns, groups, 10).element;
+}
+
+/** The variants that a kernel's rules exclude, and that have no row. */
+function excludedCard(exclusions) {
+  const variants = (group) => sum(group, (exclusion) => exclusion.variants);
+  const columns = [
+    textColumn("reason", ([{ reason }]) => reason),
+    numberColumn("variants", variants, count),
+    textColumn("kernel", ([{ kernel }]) => kernel),
+  ];
+  const groups = [...groupBy(exclusions, ({ kernel, reason }) => `${kernel}:${reason}`).values()];
+  groups.sort((a, b) => variants(b) - variants(a));
+  return groups.length > 0 && card("Excluded variants", table("Excluded variants", columns, groups, 10).element);
 }
 
 /** A row's whole reason, the command that repeats it, and a map of each wrong output. */

@@ -21,6 +21,7 @@ function problemView({ problems }, problemIndex = 0, rowIndex = -1) {
     problem.timed.length > 0 && distributionCard(problem),
     tunableCard(problem),
     untimed.length > 0 && card("Without a time", untimedTable(untimed)),
+    excludedCard(problem.excluded),
   );
 }
 

@@ -60,7 +60,7 @@ class Row {
 }
 
 function readProblem(record, index) {
-  const problem = { ...record, index, address: `#problem/${index}` };
+  const problem = { excluded: [], ...record, index, address: `#problem/${index}` };
   problem.rows = record.rows.map((row, place) => new Row(problem, place, row));
   problem.timed = problem.rows.filter((row) => row.time);
   problem.winner = problem.timed.find((row) => row.marks.includes("winner"));

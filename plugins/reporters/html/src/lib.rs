@@ -10,6 +10,7 @@ mod tests;
 use std::path::Path;
 
 use kernmark_plugin_api::{About, Event, Level, OptionKind, Plugin, Reporter, Result, Setup, export};
+use kernmark_report::exclusion::Exclusions;
 use kernmark_report::{ReportFile, printable_json};
 use serde::Serialize;
 
@@ -19,6 +20,7 @@ export!(reporter: Html);
 
 struct Html {
     file: ReportFile,
+    exclusions: Exclusions,
     /// Only the warnings before the first problem are about the whole run, such as that a part of a log is left out.
     has_begun_problems: bool,
 }
@@ -35,12 +37,13 @@ impl Plugin for Html {
         let earlier = setup.options.text("against").map(|path| page::read_records(Path::new(path))).transpose()?;
         let head = page::head(earlier.as_deref());
         let file = ReportFile::create(setup, page::FILE, head, page::END_OF_RECORDS.as_bytes())?;
-        Ok(Self { file, has_begun_problems: false })
+        Ok(Self { file, exclusions: Exclusions::default(), has_begun_problems: false })
     }
 }
 
 impl Reporter for Html {
     fn event(&mut self, event: Event) -> Result<()> {
+        self.exclusions.observe(event);
         match event {
             Event::PreBenchmarkRun(run) => self.append(&RunRecord::of(run)),
             Event::Log(Level::Terse, text) if !self.has_begun_problems => {
@@ -50,7 +53,7 @@ impl Reporter for Html {
                 self.has_begun_problems = true;
                 Ok(())
             }
-            Event::Ranking(ranking) => self.append(&ProblemRecord::of(ranking)),
+            Event::Ranking(ranking) => self.append(&ProblemRecord::of(ranking, self.exclusions.beyond(&ranking.rows))),
             _ => Ok(()),
         }
     }

@@ -1,6 +1,7 @@
 //! A run in the form that `page/run.js` reads. A page may hold 100,000 rows, so they are lists without keys.
 
 use kernmark_plugin_api::{DataType, Problem, Ranking, Row, Run, Status, Value};
+use kernmark_report::exclusion::Exclusion;
 use kernmark_report::record::PlainValues;
 use kernmark_report::summary::Outcome;
 use kernmark_report::{marks, multiplies_in, time_us};
@@ -45,6 +46,9 @@ pub struct ProblemRecord<'a> {
     /// The keys that any row's values have, in the order of each row's list.
     keys: Vec<&'a str>,
     rows: Vec<RowRecord<'a>>,
+    /// The excluded variants that have no row.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    excluded: Vec<Exclusion>,
 }
 
 /// A row, which is serialized as a list of its fields.
@@ -76,7 +80,7 @@ impl<'a> RunRecord<'a> {
 }
 
 impl<'a> ProblemRecord<'a> {
-    pub fn of(ranking: Ranking<'a>) -> Self {
+    pub fn of(ranking: Ranking<'a>, excluded: Vec<Exclusion>) -> Self {
         let problem = ranking.problem;
         let rows = ranking.rows.as_slice();
         let mut keys = Vec::new();
@@ -98,6 +102,7 @@ impl<'a> ProblemRecord<'a> {
             validators: verdicts.map(|verdict| verdict.validator.as_str()).collect(),
             rows: rows.iter().map(|row| RowRecord::of(problem, row, &keys)).collect(),
             keys,
+            excluded,
         }
     }
 }

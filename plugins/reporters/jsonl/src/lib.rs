@@ -5,6 +5,7 @@ mod line;
 mod tests;
 
 use kernmark_plugin_api::{About, Event, OptionKind, Plugin, Ranking, Reporter, Result, Setup, export};
+use kernmark_report::exclusion::Exclusions;
 use kernmark_report::record::Record;
 use kernmark_report::{ReportFile, printable_json};
 
@@ -16,6 +17,7 @@ struct JsonLines {
     file: ReportFile,
     with_samples: bool,
     run: u64,
+    exclusions: Exclusions,
 }
 
 impl Plugin for JsonLines {
@@ -26,12 +28,13 @@ impl Plugin for JsonLines {
 
     fn new(setup: &Setup) -> Result<Self> {
         let file = ReportFile::create(setup, "results.jsonl", "", &[])?;
-        Ok(Self { file, with_samples: setup.options.flag("samples"), run: 0 })
+        Ok(Self { file, with_samples: setup.options.flag("samples"), run: 0, exclusions: Exclusions::default() })
     }
 }
 
 impl Reporter for JsonLines {
     fn event(&mut self, event: Event) -> Result<()> {
+        self.exclusions.observe(event);
         match event {
             Event::PreBenchmarkRun(run) => {
                 self.run = run.index;
@@ -47,8 +50,10 @@ impl Reporter for JsonLines {
 impl JsonLines {
     fn write(&mut self, ranking: Ranking) -> Result<()> {
         let mut lines = String::new();
+        // Only the first line of a problem has them.
+        let mut excluded = self.exclusions.all();
         for record in Record::all(ranking, self.run) {
-            let line = Line { record, with_samples: self.with_samples };
+            let line = Line { record, excluded: std::mem::take(&mut excluded), with_samples: self.with_samples };
             lines += &printable_json(&serde_json::to_string(&line)?);
             lines.push('\n');
         }

@@ -1,15 +1,18 @@
 //! The object on one line.
 
+use kernmark_report::exclusion::Exclusion;
 use kernmark_report::record::{Field, PlainValues, Record};
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
+const EXCLUDED: &str = "excluded";
 const SAMPLES: &str = "samples_us";
 /// The row's values that are among the record's fields already.
 const VALUES_IN_FIELDS: [&str; 2] = ["dropped", "unfinished"];
 
-/// Serializes a record's fields, then its row's values, and then the samples if they are wanted.
+/// Serializes a record's fields, then its row's values, the exclusions if there are any, and the samples if they are wanted.
 pub struct Line<'a> {
     pub record: Record<'a>,
+    pub excluded: &'a [Exclusion],
     pub with_samples: bool,
 }
 
@@ -23,12 +26,17 @@ impl Serialize for Line<'_> {
         }
         for (key, value) in row.values.iter().filter(|(key, _)| !VALUES_IN_FIELDS.contains(key)) {
             // Of two equal keys most readers keep the last, which would let a value change a verdict.
-            let is_taken = key == SAMPLES || fields.iter().any(|(name, _)| *name == key);
+            let is_taken = key == SAMPLES
+                || (key == EXCLUDED && !self.excluded.is_empty())
+                || fields.iter().any(|(name, _)| *name == key);
             if is_taken {
                 map.serialize_entry(&format_args!("values.{key}"), &value.plain())?;
             } else {
                 map.serialize_entry(key, &value.plain())?;
             }
+        }
+        if !self.excluded.is_empty() {
+            map.serialize_entry(EXCLUDED, self.excluded)?;
         }
         if self.with_samples {
             map.serialize_entry(SAMPLES, &row.samples_us)?;

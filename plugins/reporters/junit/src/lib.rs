@@ -6,6 +6,7 @@ mod tests;
 
 use kernmark_plugin_api::{About, Event, Plugin, Reporter, Result, Setup, export};
 use kernmark_report::ReportFile;
+use kernmark_report::exclusion::Exclusions;
 
 use suite::Suite;
 
@@ -17,6 +18,7 @@ const TAIL: &[u8] = b"</testsuites>\n";
 struct Junit {
     file: ReportFile,
     run: u64,
+    exclusions: Exclusions,
     /// The problems that this pass has yet to rank. `None` before the first pass.
     problems_left: Option<u64>,
 }
@@ -28,12 +30,13 @@ impl Plugin for Junit {
 
     fn new(setup: &Setup) -> Result<Self> {
         let file = ReportFile::create(setup, "junit.xml", HEAD, &tail(None)?)?;
-        Ok(Self { file, run: 0, problems_left: None })
+        Ok(Self { file, run: 0, exclusions: Exclusions::default(), problems_left: None })
     }
 }
 
 impl Reporter for Junit {
     fn event(&mut self, event: Event) -> Result<()> {
+        self.exclusions.observe(event);
         match event {
             Event::PreBenchmarkRun(run) => {
                 self.run = run.index;
@@ -42,7 +45,8 @@ impl Reporter for Junit {
             }
             Event::Ranking(ranking) => {
                 self.problems_left = self.problems_left.map(|left| left.saturating_sub(1));
-                self.append(&Suite::of(ranking, self.run).xml()?)
+                let excluded = self.exclusions.beyond(&ranking.rows);
+                self.append(&Suite::of(ranking, &excluded, self.run).xml()?)
             }
             _ => Ok(()),
         }

@@ -5,7 +5,8 @@ use std::io;
 
 use kernmark_plugin_api::{Ranking, Row, Status};
 use kernmark_report::against::Verdict;
-use kernmark_report::{first_line, printable, time_us};
+use kernmark_report::exclusion::Exclusion;
+use kernmark_report::{first_line, printable, time_us, units};
 use quick_xml::Writer;
 use quick_xml::events::BytesText;
 
@@ -15,11 +16,11 @@ pub struct Suite<'a> {
 }
 
 struct Case<'a> {
-    name: &'a str,
+    name: Cow<'a, str>,
     outcome: Outcome,
     /// The outcome's cause in one word.
     kind: &'static str,
-    reason: &'a str,
+    reason: Cow<'a, str>,
     replay: Option<&'a str>,
     time_us: Option<f64>,
 }
@@ -33,11 +34,11 @@ enum Outcome {
 }
 
 impl<'a> Suite<'a> {
-    /// Makes a case for each solution, and one more failing case if no solution is usable.
-    pub fn of(ranking: Ranking<'a>, run: u64) -> Self {
+    /// Makes a case for each solution and each rule that excludes others, and one more failing case if no solution is usable.
+    pub fn of(ranking: Ranking<'a>, excluded: &[Exclusion], run: u64) -> Self {
         let key = ranking.problem.key.as_str();
         let rows = ranking.rows.as_slice();
-        let mut cases: Vec<_> = rows.iter().map(Case::of).collect();
+        let mut cases: Vec<_> = rows.iter().map(Case::of).chain(excluded.iter().map(Case::of_rule)).collect();
         if !rows.iter().any(|row| row.status.can_win()) {
             let any_tried = rows.iter().any(|row| row.status != Status::Skipped);
             let reason = if any_tried { "no solution passed" } else { "no solution fits" };
@@ -83,7 +84,16 @@ impl<'a> Suite<'a> {
 
 impl<'a> Case<'a> {
     fn new(name: &'a str, outcome: Outcome, kind: &'static str, reason: &'a str) -> Self {
-        Self { name, outcome, kind, reason, replay: None, time_us: None }
+        Self { name: name.into(), outcome, kind, reason: reason.into(), replay: None, time_us: None }
+    }
+
+    /// The name leaves out the count, so that a CI system recognises the case in the next run.
+    fn of_rule(Exclusion { kernel, reason, variants }: &Exclusion) -> Self {
+        Self {
+            name: format!("{kernel}: {}", first_line(reason)).into(),
+            reason: format!("{}: {reason}", units::counted(*variants, "variant")).into(),
+            ..Self::new("", Outcome::Skipped, Status::Skipped.name(), "")
+        }
     }
 
     fn of(row: &'a Row) -> Self {
@@ -104,7 +114,7 @@ impl<'a> Case<'a> {
 
     fn write(&self, suite: &str, xml: &mut Writer<Vec<u8>>) -> io::Result<()> {
         let mut case =
-            xml.create_element("testcase").with_attributes([("classname", suite), ("name", &printable(self.name))]);
+            xml.create_element("testcase").with_attributes([("classname", suite), ("name", &printable(&self.name))]);
         if let Some(time_us) = self.time_us {
             case = case.with_attribute(("time", format!("{:.9}", time_us / 1e6).as_str()));
         }
@@ -117,7 +127,7 @@ impl<'a> Case<'a> {
     }
 
     fn write_outcome(&self, xml: &mut Writer<Vec<u8>>) -> io::Result<()> {
-        let message = match first_line(self.reason) {
+        let message = match first_line(&self.reason) {
             "" => self.kind.to_owned(),
             line => format!("{}: {}", self.kind, printable(line)),
         };

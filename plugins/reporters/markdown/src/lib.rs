@@ -5,6 +5,7 @@ mod page;
 mod tests;
 
 use kernmark_plugin_api::{About, Event, Level, OptionKind, Plugin, Reporter, Result, Run, Setup, export};
+use kernmark_report::exclusion::Exclusions;
 use kernmark_report::{ReportFile, limit_option};
 
 use page::Page;
@@ -14,6 +15,7 @@ export!(reporter: Markdown);
 struct Markdown {
     file: ReportFile,
     page: Page,
+    exclusions: Exclusions,
     max_rows: usize,
     /// The warnings before the first problem, such as that a part of a log is left out. They hold for every pass.
     warnings: Vec<String>,
@@ -32,6 +34,7 @@ impl Plugin for Markdown {
         Ok(Self {
             file,
             page: Page::new(&Run::default(), max_rows),
+            exclusions: Exclusions::default(),
             max_rows,
             warnings: Vec::new(),
             has_begun_problems: false,
@@ -41,6 +44,7 @@ impl Plugin for Markdown {
 
 impl Reporter for Markdown {
     fn event(&mut self, event: Event) -> Result<()> {
+        self.exclusions.observe(event);
         match event {
             Event::PreBenchmarkRun(run) => {
                 self.page = Page::new(run, self.max_rows);
@@ -49,7 +53,7 @@ impl Reporter for Markdown {
             }
             Event::Log(Level::Terse, warning) if !self.has_begun_problems => self.warnings.push(warning.into()),
             Event::PreProblem(_) => self.has_begun_problems = true,
-            Event::Ranking(ranking) => self.page.add(ranking),
+            Event::Ranking(ranking) => self.page.add(ranking, &self.exclusions),
             Event::Finalize => self.write()?,
             _ => {}
         }

@@ -1,7 +1,11 @@
 //! The text, in GitHub's Markdown.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
 use kernmark_plugin_api::{Ranking, Run};
 use kernmark_report::against::{self, Line};
+use kernmark_report::exclusion::Exclusions;
 use kernmark_report::summary::{Outcome, Summary};
 use kernmark_report::{first_line, printable, units};
 
@@ -15,6 +19,8 @@ pub struct Page {
     against: Option<(String, against::Table)>,
     /// The first failures, as lines of their table.
     failures: Vec<String>,
+    /// The number of excluded variants over all problems, by kernel and reason.
+    excluded: BTreeMap<(String, String), u64>,
     max_rows: usize,
 }
 
@@ -22,11 +28,22 @@ impl Page {
     pub fn new(run: &Run, max_rows: usize) -> Self {
         let summary = Summary::new(run.problem_count);
         let against = run.values.text(against::KEY).map(|name| (name.into(), against::Table::default()));
-        Self { device: run.device.name.to_string(), summary, against, failures: Vec::new(), max_rows }
+        Self {
+            device: run.device.name.to_string(),
+            summary,
+            against,
+            failures: Vec::new(),
+            excluded: BTreeMap::new(),
+            max_rows,
+        }
     }
 
-    pub fn add(&mut self, ranking: Ranking) {
-        self.summary.add(ranking);
+    pub fn add(&mut self, ranking: Ranking, exclusions: &Exclusions) {
+        self.summary.add(ranking, &exclusions.beyond(&ranking.rows));
+        for exclusion in exclusions.all() {
+            let count = self.excluded.entry((exclusion.kernel.clone(), exclusion.reason.clone())).or_default();
+            *count = count.saturating_add(exclusion.variants);
+        }
         if let Some((_, comparisons)) = &mut self.against {
             comparisons.add(ranking);
         }
@@ -40,7 +57,14 @@ impl Page {
     }
 
     pub fn render(&self, warnings: &[String]) -> String {
-        let parts = [self.comparisons(), self.facts(), self.warnings(warnings), self.winners(), self.failures()];
+        let parts = [
+            self.comparisons(),
+            self.facts(),
+            self.warnings(warnings),
+            self.winners(),
+            self.failures(),
+            self.excluded(),
+        ];
         format!("## kernmark on {}\n\n{}", code(&self.device), parts.concat())
     }
 
@@ -97,6 +121,16 @@ impl Page {
         let failures = self.summary.statuses.iter().filter(|(status, _)| status.is_failure());
         let all = failures.map(|(_, count)| count).sum();
         table("### Failures\n\n| problem | solution | status | reason |\n|---|---|---|---|", &self.failures, all)
+    }
+
+    fn excluded(&self) -> String {
+        let mut rules: Vec<_> = self.excluded.iter().collect();
+        rules.sort_by_key(|&(_, count)| Reverse(count));
+        let mut lines = Vec::new();
+        for &((kernel, reason), &count) in rules.iter().take(self.max_rows) {
+            lines.push(line(&[code(kernel), units::count(count), code(first_line(reason))]));
+        }
+        table("### Excluded variants\n\n| kernel | variants | reason |\n|---|--:|---|", &lines, rules.len() as u64)
     }
 }
 

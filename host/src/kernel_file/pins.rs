@@ -1,4 +1,4 @@
-//! The variants of a kernel. They are counted and picked by index, and never all held at once.
+//! `--set` and `--only`, and the way from a solution's name back to its tunables.
 
 use std::fmt::{self, Display};
 use std::str::FromStr;
@@ -6,15 +6,10 @@ use std::str::FromStr;
 use kernmark_plugin_api::{Value, Values, escape_name};
 
 use super::Kernel;
-use super::planner::solution_name;
-use super::table::Tunable;
 use crate::error::{Result, bail_input};
 
-/// For each tunable, the index of its value.
-pub type Variant = Vec<usize>;
-
 /// A solution's name or a pattern of names, as `--only` takes it.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Only {
     text: String,
     /// `None` if the text is no valid pattern. It may still be a name.
@@ -39,10 +34,35 @@ impl Only {
     pub fn matches(&self, solution: &str) -> bool {
         self.text == solution || self.pattern.as_ref().is_some_and(|pattern| pattern.matches(solution))
     }
+
+    /// Whether a matching name can belong to this kernel. Like [`Self::may_have`], it saves a walk through a huge space.
+    fn may_be_of(&self, kernel: &Kernel) -> bool {
+        let name = escape_name(&kernel.name);
+        let (start, is_open) = literal_start(&self.text);
+        start.starts_with(&name) || (is_open && name.starts_with(start))
+    }
+
+    /// Whether a matching name can have this value. `next` is the tunable that follows in the name.
+    fn may_have(&self, tunable: &str, value: &Value, next: Option<&String>) -> bool {
+        let marker = format!(".{tunable}-");
+        // Within brackets, the marker's characters would mean something else.
+        let before_brackets = self.text.split('[').next().unwrap_or_default();
+        let Some(position) = before_brackets.rfind(&marker) else { return literal_start(&self.text).1 };
+        let (written, is_open) = literal_start(&self.text[position + marker.len()..]);
+        let mut expected = escape_name(&value.to_string());
+        expected.extend(next.map(|next| format!(".{next}-")));
+        let is_whole = if next.is_some() { written.starts_with(&expected) } else { written == expected };
+        is_whole || (is_open && expected.starts_with(written))
+    }
+}
+
+/// The text before a pattern's first wildcard, and whether there is a wildcard.
+fn literal_start(pattern: &str) -> (&str, bool) {
+    pattern.split_once(['*', '?', '[']).map_or((pattern, false), |(start, _)| (start, true))
 }
 
 /// The values of `--set` and `--only`, which narrow each kernel's space.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Pins {
     pub set: Values,
     pub only: Vec<Only>,
@@ -69,87 +89,27 @@ impl Pins {
         Ok(())
     }
 
-    /// The values that are left for one tunable.
-    fn narrow(&self, name: &str, tunable: &Tunable) -> Vec<Value> {
-        let mut values = match self.set.get(name) {
-            Some(value) => vec![value_named(&escape_name(&value.to_string()), &tunable.values, value)],
-            None => tunable.values.clone(),
-        };
-        values.retain(|value| self.may_have(name, value));
-        values
-    }
-
-    /// Whether a name that `--only` admits can have this value. This test saves a walk through a huge space.
-    fn may_have(&self, tunable: &str, value: &Value) -> bool {
-        let part = escape_name(&format!(".{tunable}-{value}"));
-        self.only.is_empty()
-            || self.only.iter().any(|only| only.text.contains(['*', '?', '[']) || only.text.contains(&part))
-    }
-}
-
-/// Every combination of the values of a kernel's tunables.
-pub struct Space {
-    axes: Vec<Axis>,
-}
-
-struct Axis {
-    tunable: String,
-    values: Vec<Value>,
-}
-
-impl Space {
-    pub fn new(kernel: &Kernel, pins: &Pins) -> Self {
+    /// For each of a kernel's tunables, the values that are left.
+    pub(super) fn axes(&self, kernel: &Kernel) -> Vec<Vec<Value>> {
+        let patterns: Vec<_> = self.only.iter().filter(|only| only.may_be_of(kernel)).collect();
         let mut axes = Vec::new();
-        for (name, tunable) in &kernel.table.tune {
-            axes.push(Axis { tunable: name.clone(), values: pins.narrow(name, tunable) });
-        }
-        Self { axes }
-    }
-
-    /// The number of variants, or `u64::MAX` if there are more.
-    pub fn count(&self) -> u64 {
-        self.axes.iter().map(|axis| axis.values.len() as u64).fold(1, u64::saturating_mul)
-    }
-
-    /// The last tunable varies fastest with the index.
-    pub fn nth(&self, mut index: u64) -> Variant {
-        let mut variant = vec![0; self.axes.len()];
-        for (digit, axis) in variant.iter_mut().zip(&self.axes).rev() {
-            let count = axis.values.len() as u64;
-            *digit = (index % count) as usize;
-            index /= count;
-        }
-        variant
-    }
-
-    pub fn random(&self, random: &mut fastrand::Rng) -> Variant {
-        self.axes.iter().map(|axis| random.usize(..axis.values.len())).collect()
-    }
-
-    /// A variant that differs in one tunable at most. It mostly differs by one step, since lists tend to be in order.
-    pub fn neighbour(&self, of: &Variant, random: &mut fastrand::Rng) -> Variant {
-        let mut variant = of.clone();
-        if let Some(axis) = random.choice(0..variant.len()) {
-            let count = self.axes[axis].values.len();
-            variant[axis] = match random.u8(..3) {
-                0 => variant[axis].saturating_sub(1),
-                1 => (variant[axis] + 1).min(count - 1),
-                _ => random.usize(..count),
+        for (index, (name, tunable)) in kernel.table.tune.iter().enumerate() {
+            let mut values = match self.set.get(name) {
+                Some(value) => vec![value_named(&escape_name(&value.to_string()), &tunable.values, value)],
+                None => tunable.values.clone(),
             };
+            let next = kernel.table.tune.keys().nth(index + 1);
+            if !self.only.is_empty() {
+                values.retain(|value| patterns.iter().any(|only| only.may_have(name, value, next)));
+            }
+            axes.push(values);
         }
-        variant
+        axes
     }
 
-    pub fn contains(&self, tunables: &Values) -> bool {
-        self.axes.iter().all(|axis| matches!(tunables.get(&axis.tunable), Some(value) if axis.values.contains(value)))
-    }
-
-    pub fn values(&self, variant: &Variant) -> Values {
-        self.axes.iter().zip(variant).map(|(axis, &index)| (&axis.tunable, axis.values[index].clone())).collect()
-    }
-
-    pub fn name(&self, kernel: &Kernel, variant: &Variant) -> String {
-        solution_name(&kernel.name, &self.values(variant))
+    /// An upper bound on a kernel's variants that needs no device.
+    pub fn combinations(&self, kernel: &Kernel) -> u64 {
+        self.axes(kernel).iter().map(|values| values.len() as u64).fold(1, u64::saturating_mul)
     }
 }
 
