@@ -38,6 +38,7 @@ mod provenance;
 mod released;
 mod reports;
 mod resume;
+mod runtime;
 mod search;
 mod several_devices;
 mod sharding;

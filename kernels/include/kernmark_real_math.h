@@ -28,11 +28,11 @@ KM_WHOLE(rint) KM_WHOLE(nearbyint) KM_WHOLE(round) KM_WHOLE(floor) KM_WHOLE(ceil
 #ifndef KERNMARK_CPU
 KM_INLINE Real rsqrt(Real x) { return 1 / sqrt(x); }
 KM_INLINE Real rsqrtf(Real x) { return rsqrt(x); }
+#endif
 KM_INLINE Real sinpi(Real x) { return sin(3.141592653589793 * x); }
 KM_INLINE Real cospi(Real x) { return cos(3.141592653589793 * x); }
 KM_INLINE Real normcdf(Real x) { return erfc(x * -0.7071067811865476) / 2; }
 KM_INLINE void sincospi(Real x, Real* sine, Real* cosine) { *sine = sinpi(x), *cosine = cospi(x); }
-#endif
 
 KM_INLINE void sincos(Real x, Real* sine, Real* cosine) { *sine = sin(x), *cosine = cos(x); }
 KM_INLINE void sincosf(Real x, Real* sine, Real* cosine) { sincos(x, sine, cosine); }

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use super::binary::{Binary, Variable, signature};
 use super::syntax::preprocessed::ENTRIES;
-use super::{Target, Unit, noise};
+use super::{Target, Unit, cpp, noise};
 
 /// The start of a launcher's symbol.
 pub const LAUNCHER: &str = "kernmark_launcher_";
@@ -30,9 +30,9 @@ impl Unit {
         }
         if self.has_host_code() {
             headers += "#include \"kernmark_launcher.h\"\n";
-        } else if self.extracts {
-            // nvcc includes it unasked.
-            headers += "#include <cuda_runtime.h>\n";
+        }
+        if matches!(self.target, Target::Cpu { .. }) {
+            headers += &cpp::implicit_headers(self);
         }
         headers.extend(self.noise.map(noise::header));
         self.text_of(&headers, source) + &self.exports()

@@ -70,10 +70,8 @@ impl Target {
     pub fn stock_headers(&self) -> Result<Vec<PathBuf>> {
         let stock = folders::stock()?.join("include");
         Ok(match self {
-            Self::Cuda { .. } => vec![stock.join("rtc"), stock],
-            Self::Hip { .. } => vec![stock.join("amd"), stock.join("rtc"), stock],
-            Self::Offline { vendor: Vendor::Nvidia, .. } => vec![stock],
-            Self::Offline { vendor: Vendor::Amd, .. } => vec![stock.join("amd"), stock],
+            Self::Cuda { .. } | Self::Offline { vendor: Vendor::Nvidia, .. } => vec![stock],
+            Self::Hip { .. } | Self::Offline { vendor: Vendor::Amd, .. } => vec![stock.join("amd"), stock],
             Self::Cpu { .. } | Self::Scripted => vec![stock.join("cpu"), stock],
         })
     }

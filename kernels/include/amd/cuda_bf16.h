@@ -1,9 +1,7 @@
-// Stands in for the toolkit's header on HIP: the type and its conversions.
+// Stands in for the toolkit's header on HIP.
 #pragma once
 
-using __nv_bfloat16 = km::bf16;
-using nv_bfloat16 = km::bf16;
+#include "kernmark_bf16.h"
 
-KM_INLINE __nv_bfloat16 __float2bfloat16(float value) { return value; }
-KM_INLINE __nv_bfloat16 __float2bfloat16_rn(float value) { return value; }
-KM_INLINE float __bfloat162float(__nv_bfloat16 value) { return value; }
+template <> struct km::amd::Bits<__nv_bfloat16> { using Type = km::u16; };
+template <> struct km::amd::Bits<__nv_bfloat162> { using Type = km::u32; };

@@ -4,6 +4,10 @@
 // source needn't know the wave's width. With HIP's 64 bits it is the whole wave.
 #pragma once
 
+#ifdef KERNMARK_OFFLINE
+#include "kernmark_cuda_names.h"
+#endif
+
 namespace km::amd {
 
 template <class Mask> __device__ inline int lanes(Mask) { return sizeof(Mask) == 8 ? int(warpSize) : 32; }
@@ -35,7 +39,23 @@ __device__ inline void sync_warp(unsigned long long = 0) {
 template <class T> __device__ inline T load(const T* address) { return *address; }
 template <class T> __device__ inline void store(T* address, T value) { *address = value; }
 
+// The integer that holds a 16-bit float or a pair of them. cuda_fp16.h and cuda_bf16.h specialise it.
+template <class T> struct Bits {};
+
 }  // namespace km::amd
+
+#ifdef __HIP__
+template <class T, class Bits = typename km::amd::Bits<T>::Type> __device__ inline T atomicAdd(T* address, T operand) {
+  Bits before = __atomic_load_n(reinterpret_cast<Bits*>(address), __ATOMIC_RELAXED), after;
+  T old;
+  do {
+    __builtin_memcpy(&old, &before, sizeof old);
+    const T sum = old + operand;
+    __builtin_memcpy(&after, &sum, sizeof after);
+  } while (!__atomic_compare_exchange_n(reinterpret_cast<Bits*>(address), &before, after, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED));
+  return old;
+}
+#endif
 
 // Macros, since later versions of HIP declare some of these names.
 #define __ballot_sync km::amd::ballot

@@ -50,15 +50,15 @@ struct Preference {
   u64 workspace_bytes;
 };
 
-template <class T> cublasStatus_t set(T& field, const void* value, size_t bytes) {
+template <class Value> cublasStatus_t set(Value& field, const void* value, size_t bytes) {
   if (!value || bytes != sizeof field) return CUBLAS_STATUS_INVALID_VALUE;
   memcpy(&field, value, bytes);
   return CUBLAS_STATUS_SUCCESS;
 }
 
-template <class T> cublasStatus_t create(T** handle, T value) { return with_handle(handle, [&] { *handle = new T(value); }); }
+template <class Value> cublasStatus_t create(Value** handle, Value value) { return with_handle(handle, [&] { *handle = new Value(value); }); }
 
-template <class T> cublasStatus_t destroy(T* handle) {
+template <class Value> cublasStatus_t destroy(Value* handle) {
   delete handle;
   return CUBLAS_STATUS_SUCCESS;
 }

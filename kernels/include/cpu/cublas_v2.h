@@ -60,8 +60,8 @@ struct ScaleType {
 };
 
 // A vector as one column. With a negative step it begins at its end.
-template <class T> Matrix column(const T* data, i64 count, i64 step) {
-  return {step < 0 && count > 0 ? data - (count - 1) * step : data, type_of<T>, step, 0, 0};
+template <class Value> Matrix column(const Value* data, i64 count, i64 step) {
+  return {step < 0 && count > 0 ? data - (count - 1) * step : data, type_of<Value>, step, 0, 0};
 }
 
 inline cublasStatus_t update(cublasHandle_t handle, Sizes sizes, double alpha, Matrix a, Matrix b, double beta, Matrix c) {

@@ -1,9 +1,2 @@
-// Stands in for the toolkit's header on the CPU: the type and its conversions.
-#pragma once
-
-using __nv_bfloat16 = km::bf16;
-using nv_bfloat16 = km::bf16;
-
-inline __nv_bfloat16 __float2bfloat16(float value) { return value; }
-inline __nv_bfloat16 __float2bfloat16_rn(float value) { return value; }
-inline float __bfloat162float(__nv_bfloat16 value) { return value; }
+// Stands in for the toolkit's header on the CPU.
+#include "kernmark_bf16.h"

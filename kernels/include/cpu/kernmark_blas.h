@@ -16,7 +16,7 @@ template <class Action> auto with_pointer(cudaDataType type, const void* data, A
   }
 }
 
-template <class T> constexpr cudaDataType type_of = same<T, double> ? CUDA_R_64F : same<T, f16> ? CUDA_R_16F : CUDA_R_32F;
+template <class Value> constexpr cudaDataType type_of = same<Value, double> ? CUDA_R_64F : same<Value, f16> ? CUDA_R_16F : CUDA_R_32F;
 
 inline double scalar(cudaDataType type, const void* data, i64 index = 0) {
   return with_pointer(type, data, [=](auto* numbers) { return double(numbers[index]); });

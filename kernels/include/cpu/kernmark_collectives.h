@@ -5,22 +5,22 @@
 
 namespace cooperative_groups {
 
-template <class T> struct plus { T operator()(T a, T b) const { return a + b; } };
-template <class T> struct less { T operator()(T a, T b) const { return b < a ? b : a; } };
-template <class T> struct greater { T operator()(T a, T b) const { return a < b ? b : a; } };
-template <class T> struct bit_and { T operator()(T a, T b) const { return a & b; } };
-template <class T> struct bit_or { T operator()(T a, T b) const { return a | b; } };
-template <class T> struct bit_xor { T operator()(T a, T b) const { return a ^ b; } };
+template <class Value> struct plus { Value operator()(Value a, Value b) const { return a + b; } };
+template <class Value> struct less { Value operator()(Value a, Value b) const { return b < a ? b : a; } };
+template <class Value> struct greater { Value operator()(Value a, Value b) const { return a < b ? b : a; } };
+template <class Value> struct bit_and { Value operator()(Value a, Value b) const { return a & b; } };
+template <class Value> struct bit_or { Value operator()(Value a, Value b) const { return a | b; } };
+template <class Value> struct bit_xor { Value operator()(Value a, Value b) const { return a ^ b; } };
 
-template <class T, class Combine> auto reduce(const coalesced_group& group, T value, Combine combine) {
+template <class Value, class Combine> auto reduce(const coalesced_group& group, Value value, Combine combine) {
   return km::cpu::fold<std::decay_t<decltype(combine(value, value))>>(group.km_lanes, group.km_lanes, value, combine);
 }
 
-template <class T, class Combine = plus<T>> T inclusive_scan(const coalesced_group& group, T value, Combine combine = {}) {
+template <class Value, class Combine = plus<Value>> Value inclusive_scan(const coalesced_group& group, Value value, Combine combine = {}) {
   return km::cpu::fold(group.km_lanes, group.km_lanes & ~0u >> (31 - km::cpu::lane()), value, combine);
 }
 
-template <class T, class Combine = plus<T>> T exclusive_scan(const coalesced_group& group, T value, Combine combine = {}) {
+template <class Value, class Combine = plus<Value>> Value exclusive_scan(const coalesced_group& group, Value value, Combine combine = {}) {
   return km::cpu::fold(group.km_lanes, group.km_lanes & ((1u << km::cpu::lane()) - 1), value, combine);
 }
 
@@ -31,8 +31,8 @@ template <class Group> void memcpy_async(const Group& group, void* to, const voi
     memcpy(static_cast<char*>(to) + start, static_cast<const char*>(from) + start, min(piece, bytes - start));
 }
 
-template <class Group, class T> void memcpy_async(const Group& group, T* to, size_t to_count, const T* from, size_t from_count) {
-  memcpy_async(group, to, from, min(to_count, from_count) * sizeof(T));
+template <class Group, class Value> void memcpy_async(const Group& group, Value* to, size_t to_count, const Value* from, size_t from_count) {
+  memcpy_async(group, to, from, min(to_count, from_count) * sizeof(Value));
 }
 
 template <class Group> __attribute__((always_inline)) inline void wait(const Group& group, unsigned line = __builtin_LINE()) { group.sync(line); }

@@ -26,8 +26,8 @@ inline u64 volume(dim3 sizes) { return u64(sizes.x) * sizes.y * sizes.z; }
 // One thread of each block calls this. The other blocks have cores of their own.
 inline void meet_other_blocks() {
   if (!grid_barrier.is_cooperative) misuse("a grid's sync() needs a launcher that calls cudaLaunchCooperativeKernel");
-  const u64 blocks = volume(gridDim);
-  const u64 complete = (__sync_fetch_and_add(&grid_barrier.arrivals, 1) / blocks + 1) * blocks;
+  const u64 count = volume(gridDim);
+  const u64 complete = (__sync_fetch_and_add(&grid_barrier.arrivals, 1) / count + 1) * count;
   while (__sync_fetch_and_add(&grid_barrier.arrivals, 0) < complete) {
     sched_yield();
     wait(spin);
@@ -36,8 +36,8 @@ inline void meet_other_blocks() {
 
 // The lanes of this warp that the block has threads for.
 inline unsigned existing_lanes() {
-  const u64 threads = volume(blockDim) - (self->linear & ~31u);
-  return threads >= 32 ? ~0u : (1u << threads) - 1;
+  const u64 count = volume(blockDim) - (self->linear & ~31u);
+  return count >= 32 ? ~0u : (1u << count) - 1;
 }
 
 // `mask` without its `count` lowest lanes.
@@ -112,9 +112,9 @@ class coalesced_group : public thread_group {
   }
 
   // A rank outside the group gives the thread its own value.
-  template <class T> T take(T value, unsigned rank) const {
+  template <class Value> Value take(Value value, unsigned rank) const {
     const unsigned rest = km::cpu::without_lowest(km_lanes, rank < size() ? rank : thread_rank());
-    return km::cpu::fold(km_lanes, rest & -rest, value, [](T first, T) { return first; });
+    return km::cpu::fold(km_lanes, rest & -rest, value, [](Value first, Value) { return first; });
   }
 
  public:
@@ -122,16 +122,16 @@ class coalesced_group : public thread_group {
   unsigned meta_group_rank() const { return index; }
   unsigned meta_group_size() const { return count; }
 
-  template <class T> T shfl(T value, unsigned rank) const { return take(value, rank % size()); }
-  template <class T> T shfl_up(T value, unsigned by) const { return take(value, thread_rank() - by); }
-  template <class T> T shfl_down(T value, unsigned by) const { return take(value, thread_rank() + by); }
-  template <class T> T shfl_xor(T value, unsigned bits) const { return take(value, thread_rank() ^ bits); }
+  template <class Value> Value shfl(Value value, unsigned rank) const { return take(value, rank % size()); }
+  template <class Value> Value shfl_up(Value value, unsigned by) const { return take(value, thread_rank() - by); }
+  template <class Value> Value shfl_down(Value value, unsigned by) const { return take(value, thread_rank() + by); }
+  template <class Value> Value shfl_xor(Value value, unsigned bits) const { return take(value, thread_rank() ^ bits); }
 
   int any(int predicate) const { return __any_sync(km_lanes, predicate); }
   int all(int predicate) const { return __all_sync(km_lanes, predicate); }
   unsigned ballot(int predicate) const { return packed(__ballot_sync(km_lanes, predicate)); }
-  template <class T> unsigned match_any(T value) const { return packed(km::cpu::match(km_lanes, value)); }
-  template <class T> unsigned match_all(T value, int& are_equal) const {
+  template <class Value> unsigned match_any(Value value) const { return packed(km::cpu::match(km_lanes, value)); }
+  template <class Value> unsigned match_all(Value value, int& are_equal) const {
     are_equal = match_any(value) == packed(km_lanes);
     return are_equal ? packed(km_lanes) : 0;
   }

@@ -1,10 +1,12 @@
-// CUDA's built-in functions on the CPU.
+// CUDA's built-in functions on the CPU. Those with `<int = 0>` are templates so that a source may define its own.
 #pragma once
 
 inline void __syncthreads() { km::cpu::wait(km::cpu::block_barrier); }
 inline void __syncwarp(unsigned mask = ~0u) { km::cpu::wait(km::cpu::warp_barrier, mask); }
 inline void __threadfence() { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
 inline void __threadfence_block() {}
+template <int = 0> void __threadfence_system() { __threadfence(); }
+template <int = 0> void __nanosleep(unsigned) { km::cpu::wait(km::cpu::spin); }
 inline void __trap() { __builtin_trap(); }
 
 inline int __syncthreads_count(int predicate) {
@@ -30,6 +32,21 @@ inline int __all_sync(unsigned mask, int predicate) { return __ballot_sync(mask,
 // The active lanes are those at the same line. They wait for no others, and post what no other exchange is likely to.
 inline unsigned __activemask(unsigned line = __builtin_LINE()) { return km::cpu::match(0, 0x9e3779b97f4a7c15 + line); }
 
+template <class T> unsigned __match_any_sync(unsigned mask, T value) { return km::cpu::match(mask, value) & mask; }
+template <class T> unsigned __match_all_sync(unsigned mask, T value, int* are_equal) {
+  const unsigned peers = __match_any_sync(mask, value);
+  *are_equal = peers == __ballot_sync(mask, 1);
+  return *are_equal ? mask : 0;
+}
+
+#define KM_REDUCE(name, result)                                                                  \
+  template <class T> auto __reduce_##name##_sync(unsigned mask, T value) {                       \
+    return km::cpu::fold(mask, mask, +value, [](auto a, auto b) { return result; });             \
+  }
+KM_REDUCE(add, unsigned(a) + unsigned(b)) KM_REDUCE(min, b < a ? b : a) KM_REDUCE(max, b > a ? b : a)
+KM_REDUCE(and, a & b) KM_REDUCE(or, a | b) KM_REDUCE(xor, a ^ b)
+#undef KM_REDUCE
+
 template <class T> T __shfl_sync(unsigned mask, T value, int from, int width = 32) {
   return km::cpu::shuffle(mask, value, (km::cpu::lane() & -width) + (from & (width - 1)), true);
 }
@@ -44,10 +61,14 @@ template <class T> T __shfl_xor_sync(unsigned mask, T value, int bits, int width
   return km::cpu::shuffle(mask, value, from, from < (km::cpu::lane() & -width) + width);
 }
 
+#define KM_SCOPES(name) \
+  template <class... Operands> auto name##_block(Operands... operands) { return name(operands...); } \
+  template <class... Operands> auto name##_system(Operands... operands) { return name(operands...); }
 #define KM_ATOMIC(name, next) \
   template <class T, class V> T name(T* address, V operand) { \
     return km::cpu::atomic(address, [value = T(operand)](T old) -> T { return next; }); \
-  }
+  } \
+  KM_SCOPES(name)
 KM_ATOMIC(atomicAdd, old + value)
 KM_ATOMIC(atomicSub, old - value)
 KM_ATOMIC(atomicExch, value)
@@ -62,50 +83,26 @@ KM_ATOMIC(atomicDec, old == 0 || old > value ? value : old - 1)
 template <class T, class U, class V> T atomicCAS(T* address, U expected, V value) {
   return km::cpu::atomic(address, [=](T old) { return old == T(expected) ? T(value) : old; });
 }
+KM_SCOPES(atomicCAS)
+#undef KM_SCOPES
 
 template <class T> T __ldg(const T* address) { return *address; }
 template <class T> T __ldcg(const T* address) { return *address; }
 template <class T> T __ldcs(const T* address) { return *address; }
-template <class T> void __stcg(T* address, T value) { *address = value; }
-template <class T> void __stcs(T* address, T value) { *address = value; }
+template <class T> T __ldca(const T* address) { return *address; }
+template <class T> T __ldlu(const T* address) { return *address; }
+template <class T> T __ldcv(const T* address) { return *address; }
+template <class T, class V = T> void __stcg(T* address, V value) { *address = value; }
+template <class T, class V = T> void __stcs(T* address, V value) { *address = value; }
+template <class T, class V = T> void __stwb(T* address, V value) { *address = value; }
+template <class T, class V = T> void __stwt(T* address, V value) { *address = value; }
 
 // Like CUDA's, these prefer a number to a NaN.
 template <class A, class B> auto min(A a, B b) -> decltype(a + b) { return b < a || a != a ? b : a; }
 template <class A, class B> auto max(A a, B b) -> decltype(a + b) { return b > a || a != a ? b : a; }
 
-inline int __popc(unsigned x) { return __builtin_popcount(x); }
-inline int __popcll(unsigned long long x) { return __builtin_popcountll(x); }
-inline int __clz(int x) { return x ? __builtin_clz(x) : 32; }
-inline int __clzll(long long x) { return x ? __builtin_clzll(x) : 64; }
-inline int __ffs(int x) { return __builtin_ffs(x); }
-inline int __ffsll(long long x) { return __builtin_ffsll(x); }
-inline unsigned __umulhi(unsigned a, unsigned b) { return (unsigned long long)a * b >> 32; }
-inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b) { return (__uint128_t)a * b >> 64; }
-
-#define KM_REINTERPRET(name, From, To) inline To name(From from) { return km::cpu::parameter<To>(&from); }
-KM_REINTERPRET(__float_as_int, float, int)
-KM_REINTERPRET(__float_as_uint, float, unsigned)
-KM_REINTERPRET(__int_as_float, int, float)
-KM_REINTERPRET(__uint_as_float, unsigned, float)
-KM_REINTERPRET(__double_as_longlong, double, long long)
-KM_REINTERPRET(__longlong_as_double, long long, double)
-#undef KM_REINTERPRET
-
-// The C library declares some of these names for itself, hence macros.
-#define __expf expf
-#define __exp10f exp10f
-#define __logf logf
-#define __log2f log2f
-#define __sinf sinf
-#define __cosf cosf
-#define __powf powf
-#define __fmaf_rn fmaf
-#define __fsqrt_rn sqrtf
-#define rsqrtf(x) (1 / sqrtf(x))
-#define rsqrt(x) (1 / sqrt(x))
-inline float __fdividef(float a, float b) { return a / b; }
-inline float __frcp_rn(float x) { return 1 / x; }
-inline float __saturatef(float x) { return min(max(x, 0.f), 1.f); }
+#include "kernmark_integers.h"
+#include "kernmark_floats.h"
 
 // Nanoseconds stand in for cycles.
 #include <time.h>

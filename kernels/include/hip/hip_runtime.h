@@ -1,1 +1,1 @@
-// Stands in for ROCm's header, which hiprtc has built in. Elsewhere, portable source needs nothing of it.
+// Stands in for ROCm's header, which hiprtc has built in. On CUDA, portable source needs nothing of it.

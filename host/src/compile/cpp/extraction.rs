@@ -10,11 +10,11 @@ use std::path::Path;
 use glob::Pattern;
 
 use super::checks::{Checks, is_source_file};
-use crate::compile::Unit;
 use crate::compile::noise::{self, Scope};
 use crate::compile::source_file::header_names;
 use crate::compile::syntax::declarations::{self, Declaration};
 use crate::compile::syntax::{Edits, casts, launches, preprocessed};
+use crate::compile::{Unit, pattern};
 use crate::error::{Error, Fault, Result, bail_input};
 
 /// The folder of the empty files that take the place of [`GPU_HEADERS`], within the compilation's own folder.
@@ -22,8 +22,8 @@ pub const EMPTY_HEADERS: &str = "empty";
 
 /// Headers that only a GPU's compiler can use.
 #[rustfmt::skip]
-const GPU_HEADERS: [&str; 24] = [
-    "cub/*", "thrust/*", "cutlass/*", "cute/*", "cuda/std/*", "cuda/atomic", "cuda/barrier", "cuda/pipeline", "cuda/ptx",
+const GPU_HEADERS: [&str; 23] = [
+    "cub/*", "thrust/*", "cutlass/*", "cute/*", "cuda/std/*", "cuda/atomic", "cuda/pipeline", "cuda/ptx",
     "nvtx3/*", "nvToolsExt.h", "mma.h", "cudnn*.h", "curand*.h", "cufft*.h", "cusparse.h", "cusolver*.h", "nccl.h",
     "cuda_fp8.h", "cuda_pipeline*.h", "cudaTypedefs.h", "hipcub/*", "rocprim/*", "rocwmma/*",
 ];
@@ -91,13 +91,22 @@ fn gpu_headers(unit: &Unit) -> BTreeSet<String> {
     header_names(&unit.source.text).chain(header_names(&headers)).filter(is_for_gpu).map(Into::into).collect()
 }
 
-/// Says in front of a compiler's log that a header was left out, which is the likely cause.
+/// The name of the runtime's or of cuBLAS's that the compiler's first error finds undeclared.
+fn missing_name(log: &str) -> Option<String> {
+    let first_error = log.lines().find(|line| line.contains("error"))?;
+    let is_undeclared = ["declared", "name a type", "unknown type"].iter().any(|words| first_error.contains(words));
+    let name = pattern(r"'((?:cuda|hip|cublas|cu)[A-Z]\w*|CUBLAS\w+)'").captures(first_error)?;
+    is_undeclared.then(|| format!("`{}`", &name[1]))
+}
+
+/// Says in front of a compiler's log that a name or a header was left out, which is the likely cause.
 pub fn explain(unit: &Unit, error: Error) -> Error {
-    let Some(header) = unit.extracts.then(|| gpu_headers(unit).pop_first()).flatten() else { return error };
-    if error.fault != Fault::Input {
+    if !unit.extracts || error.fault != Fault::Input {
         return error;
     }
+    let header = || gpu_headers(unit).pop_first().map(|header| format!("<{header}>"));
+    let Some(missing) = missing_name(&error.message).or_else(header) else { return error };
     let remedy =
         if unit.native { "a native function can't use it" } else { "give a kernel that needs it arch = [\"cuda\"]" };
-    Error::input(format_args!("error: the CPU has no <{header}>, and {remedy}\n{}", error.message))
+    Error::input(format_args!("error: the CPU has no {missing}, and {remedy}\n{}", error.message))
 }

@@ -4,6 +4,7 @@ mod checks;
 mod clang;
 pub mod environment;
 mod extraction;
+mod implicit_headers;
 mod scratch;
 
 use std::collections::BTreeSet;
@@ -15,6 +16,7 @@ use kernmark_emulator::{DYNAMIC, GAP_BEFORE, MAX_SHARED, SPACING};
 
 use self::checks::Checks;
 use self::environment::{command, files_in};
+pub(super) use self::implicit_headers::implicit_headers;
 pub(super) use self::scratch::Scratch;
 use crate::compile::{Compiled, FilesRead, Unit, failure, pattern};
 use crate::error::{At, Error, Result};

@@ -32,6 +32,8 @@ pub fn complete(command: &mut Command, unit: &Unit, source: &Path) -> Result<()>
         command.arg("-idirafter").arg(folder);
     }
     command.args(["-include", "hip/hip_runtime.h", "-fPIC", "-fvisibility=hidden", "-ffunction-sections"]);
+    // Unlike CUDA, HIP warns of every status that a source ignores.
+    command.args(["-Wno-unused-result", "-Wno-unused-value"]);
     command.args(super::linker_options("hip").iter().map(|option| format!("-Wl,{option}")));
     command.arg(source).args(&unit.options);
     for name in super::included_libraries(unit, &LIBRARIES) {

@@ -3,6 +3,7 @@
 pub mod hiprtc;
 pub mod nvrtc;
 mod opened_files;
+mod standard_library;
 
 use std::collections::BTreeMap;
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
@@ -87,16 +88,21 @@ impl Rtc {
     /// `name` is the name of the source's file, as the library sees it.
     fn compile(&self, unit: &Unit, name: &str, more_options: &[&str]) -> Result<Binary> {
         let source = &unit.source.text;
-        let error = match self.compile_source(unit, source, name, more_options) {
+        let compile =
+            |text: &str, options: &[&str]| self.compile_text(unit, text, name, &[more_options, options].concat());
+        let program = unit.program(source);
+        let error = match compile(&program, &[]) {
             Err(error) if error.fault == Fault::Input => error,
             result => return result,
         };
         if !syntax::has_host_code(source) {
-            return Err(self.with_remedy(error, &["could not open source file", "file not found", "<<<"]));
+            let result = retry_with_standard_library(error, &program, compile);
+            return result.map_err(|error| self.with_remedy(error, &["open source file", "file not found", "<<<"]));
         }
         // These compilers know no host code, and the entries need none.
-        let device_code = syntax::without_unneeded_functions(source, &unit.entries);
-        self.compile_source(unit, &device_code, name, more_options).map_err(|error| self.with_remedy(error, &[""]))
+        let program = unit.program(&syntax::without_unneeded_functions(source, &unit.entries));
+        let result = compile(&program, &[]).or_else(|error| retry_with_standard_library(error, &program, compile));
+        result.map_err(|error| self.with_remedy(error, &[""]))
     }
 
     /// Points to the offline compiler if the log has one of these phrases.
@@ -111,9 +117,9 @@ impl Rtc {
         error
     }
 
-    fn compile_source(&self, unit: &Unit, source: &str, name: &str, more_options: &[&str]) -> Result<Binary> {
+    fn compile_text(&self, unit: &Unit, text: &str, name: &str, more_options: &[&str]) -> Result<Binary> {
         let options = c_strings(&options(unit, more_options)?)?;
-        let text = c_string(&unit.program(source))?;
+        let text = c_string(text)?;
         let name = c_string(name)?;
         let entries = c_strings(&unit.entries)?;
         let variables = c_strings(&unit.variables.iter().map(|name| format!("&{name}")).collect::<Vec<_>>())?;
@@ -129,13 +135,29 @@ impl Rtc {
     }
 }
 
+fn retry_with_standard_library(
+    error: Error,
+    program: &str,
+    compile: impl Fn(&str, &[&str]) -> Result<Binary>,
+) -> Result<Binary> {
+    if error.fault != Fault::Input || !standard_library::may_help(&error.message) {
+        return Err(error);
+    }
+    let folder = standard_library::empty_headers()?;
+    let result =
+        compile(&(standard_library::PROLOGUE.to_owned() + program), &[&format!("-I{}", folder.path().display())]);
+    // If the first error is still there, the library was not what the source lacked, and may have added errors.
+    let first_error = error.message.lines().find(|line| line.contains("error")).unwrap_or_default().to_owned();
+    result.map_err(|second| if second.message.contains(&first_error) { error } else { second })
+}
+
 /// The unit's own options override its target's, and its own folders come before kernmark's and the toolkit's.
 fn options(unit: &Unit, more: &[&str]) -> Result<Vec<String>> {
     let folders = [unit.source.include.clone(), unit.target.stock_headers()?, unit.target.toolkit_headers()].concat();
     let mut options = unit.target.options(false);
     options.push(format!("-D{}=1", unit.target.marker()));
-    options.extend(more.iter().map(|&option| option.into()));
     options.extend(folders.iter().map(|folder| format!("-I{}", folder.display())));
+    options.extend(more.iter().map(|&option| option.into()));
     options.extend_from_slice(&unit.options);
     Ok(options)
 }

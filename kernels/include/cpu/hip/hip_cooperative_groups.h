@@ -1,0 +1,2 @@
+// Stands in for ROCm's header on the CPU.
+#include "kernmark_groups.h"
