@@ -5,6 +5,9 @@
 #pragma once
 
 #ifdef KERNMARK_OFFLINE
+// It defines some of the names that are macros below, so it has to come first.
+#include <hip/hip_fp16.h>
+
 #include "kernmark_cuda_names.h"
 #endif
 
