@@ -26,6 +26,7 @@ from sections import (
     release,
     resnet,
     small,
+    spaces,
     sparse,
     sweep,
     timers,
@@ -56,11 +57,12 @@ SECTIONS: dict[str, Callable[[Bench, Report], None]] = {
     "loading": loading.measure,
     "cpu-gemm": cpu_gemm.measure,
     "host": host.measure,
+    "spaces": spaces.measure,
     "database": database.measure,
 }
 OPERATIONS = REPOSITORY / "tests/operations"
 WITH_CORPUS = {"models", "resnet", "false-alarms", "hopper", "skinny", "deepbench", "compare", "sparse"}
-WITHOUT_GPU = {"cpu-gemm", "loading", "host", "database"}
+WITHOUT_GPU = {"cpu-gemm", "loading", "host", "spaces", "database"}
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -337,3 +337,72 @@ fn with_rocm_a_filled_cache_serves_a_machine_whose_compiler_lies_elsewhere() {
     sandbox.edit("k.cu", "FACTOR 2", "FACTOR 2.5");
     elsewhere().exits(3).says(name);
 }
+
+/// Variant 0 is right, 1 has a mistake beside a large array, and each other one exceeds a limit.
+fn beyond_limits(cases: &str, keys: &str) -> Sandbox {
+    let source = r#"
+        struct Table { float values[CASE == 2 ? 9000 : 1]; };
+        __global__ void other(Table table, float* y) { y[0] = table.values[threadIdx.x]; }
+        __constant__ float constants[CASE == 3 ? 20000 : 1];
+        #if CASE == 4
+        #define BOUNDS __launch_bounds__(128)
+        #else
+        #define BOUNDS
+        #endif
+        __global__ void BOUNDS twice(float* y, const float* x, int n) {
+          constexpr int LOCAL = CASE == 1 || CASE == 5 ? 400000 : 1, KEPT = CASE == 6 ? 100 : 1;
+          static_assert(CASE != 1, "a mistake");
+          volatile float local[LOCAL];
+          float kept[KEPT];
+          if (n < 0) {
+            #pragma unroll
+            for (int i = 0; i < KEPT; ++i) kept[i] = ((volatile float*)y)[i];
+            #pragma unroll
+            for (int i = 0; i < KEPT; ++i) ((volatile float*)y)[i] = kept[KEPT - 1 - i];
+            local[-n] = constants[-n];
+          }
+          for (int i = threadIdx.x; i < n; i += blockDim.x) y[i] = 2 * x[i];
+        }"#;
+    let launch = "entry = 'twice'\nargs = ['y', 'x', 'n']\ngrid = [1]\nblock = [1024]";
+    Sandbox::doubling(&format!("{launch}\ntune.CASE = [0, 1, {cases}]\n{keys}"), source)
+}
+
+#[track_caller]
+fn assert_beyond_limits(rows: &[Json], passed: &str, cases: &[u32]) {
+    let row_of = |case| row(rows, &format!("k.CASE-{case}"));
+    assert_eq!([&row_of(0)["status"], &row_of(1)["status"]], [passed, "build-error"], "{rows:#?}");
+    for &case in cases {
+        let words =
+            ["of parameters", "of constant memory", "allow 128", "of local memory", "registers"][case as usize - 2];
+        assert!(
+            row_of(case)["status"] == "skipped" && row_of(case)["reason"].as_str().unwrap().contains(words),
+            "{}",
+            row_of(case)
+        );
+    }
+}
+
+#[test]
+fn a_variant_with_too_much_local_memory_is_skipped() {
+    assert_beyond_limits(&beyond_limits("5", "").run("twice.toml --syncs 1").1, "passed", &[5]);
+}
+
+#[test]
+#[ignore = "needs ROCm's hiprtc, and NVRTC"]
+fn with_rocm_and_nvrtc_a_variant_beyond_a_limit_is_skipped() {
+    assert_beyond_limits(
+        &beyond_limits("2, 3, 4, 5, 6", "").build("--arch sm_90 twice.toml").1,
+        "built",
+        &[2, 3, 4, 5, 6],
+    );
+    assert_beyond_limits(&beyond_limits("4, 5", "").build("--arch gfx942 twice.toml").1, "built", &[4, 5]);
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU, and nvcc"]
+fn on_a_gpu_a_variant_beyond_a_limit_is_skipped() {
+    for keys in ["", "compiler = 'nvcc'"] {
+        let (_, rows) = beyond_limits("2, 3, 4, 5, 6", keys).run("twice.toml --syncs 1 --device cuda:0");
+        assert_beyond_limits(&rows, "passed", &[2, 3, 4, 5, 6]);
+    }
+}

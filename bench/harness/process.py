@@ -69,3 +69,14 @@ def execute(
                     os.killpg(child.pid, stop)
                 waiter.join(GRACE_S)
     return Finished(child.wait(), wall_s, was_cut_short, log)
+
+
+def measure_process(command: list[str | Path]) -> tuple[str, float, int]:
+    """A process's output, seconds, and peak resident bytes. Sampling /proc would miss a peak this brief."""
+    start = time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as child:
+        output = child.stdout.read() if child.stdout else ""
+        _, status, usage = os.wait4(child.pid, 0)
+    if status != 0:
+        raise RuntimeError(f"{command[0]} ended with {os.waitstatus_to_exitcode(status)}")
+    return output, time.perf_counter() - start, usage.ru_maxrss * 1024

@@ -2,15 +2,14 @@
 
 import json
 import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from statistics import median
 
 from harness.kernmark import Bench
 from harness.peers import PEERS
+from harness.process import measure_process
 from harness.report import Report
 
 ROWS = 10**6
@@ -20,19 +19,8 @@ REPEATS = 5
 TYPES = {"f32": 4, "f64": 8}
 
 
-def finish(command: list[str | Path]) -> tuple[str, float, int]:
-    """A process's output, seconds, and peak resident bytes. Sampling /proc would miss a peak this brief."""
-    start = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as child:
-        output = child.stdout.read() if child.stdout else ""
-        _, status, usage = os.wait4(child.pid, 0)
-    if status != 0:
-        raise RuntimeError(f"{command[0]} ended with {os.waitstatus_to_exitcode(status)}")
-    return output, time.perf_counter() - start, usage.ru_maxrss * 1024
-
-
 def scipy(*arguments: object) -> tuple[str, float, int]:
-    return finish([sys.executable, PEERS / "matrix_market.py", *map(str, arguments)])
+    return measure_process([sys.executable, PEERS / "matrix_market.py", *map(str, arguments)])
 
 
 def compare(bench: Bench, report: Report, file: Path, order: str) -> list[list[object]]:
@@ -41,7 +29,7 @@ def compare(bench: Bench, report: Report, file: Path, order: str) -> list[list[o
     for _ in range(REPEATS):
         peer.append(scipy("read", file))
         for name, runs in ours.items():
-            runs.append(finish([bench.binary, "problems", "--json", file, "-p", f"matrix-market:type={name}"]))
+            runs.append(measure_process([bench.binary, "problems", "--json", file, "-p", f"matrix-market:type={name}"]))
     peer_s = median(float(output) for output, _, _ in peer)
     lines: list[list[object]] = [[order, "`scipy.io.mmread`", f"{peer_s:.3f} s", f"{peer[0][2] / 2**20:.0f} MiB"]]
     for name, runs in ours.items():

@@ -15,7 +15,7 @@ use crate::grid::Grid;
 use crate::hooks::with_checker;
 use crate::thread::{ALL_LANES, Stop, Wait};
 
-const STACK_BYTES: usize = 1 << 20;
+pub const STACK_BYTES: usize = 1 << 20;
 /// A warp's turn ends after this many of its own barriers, since it may be waiting for another warp.
 const MAX_BARRIERS_PER_TURN: usize = 1024;
 

@@ -15,6 +15,7 @@ mod hooks;
 mod layout;
 mod thread;
 
+pub use block::STACK_BYTES;
 pub use calls::Calls;
 pub use finding::{Finding, Report, Site};
 pub use grid::{Checks, Launch, MAX_BUSY_BLOCKS};

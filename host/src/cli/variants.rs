@@ -93,7 +93,8 @@ impl Options {
             }
         };
         let has_variants = counts.allowed != Some(0) || !counts.excluded.is_empty();
-        if has_variants && !self.list {
+        let explains_empty_list = counts.allowed == Some(0) && !self.json;
+        if has_variants && (!self.list || explains_empty_list) {
             self.print_counts(problem, &name, counts)?;
         }
         Ok(has_variants)
@@ -114,9 +115,7 @@ impl Options {
         let all = if combinations == u64::MAX { format!("over {all}") } else { all };
         match allowed {
             Some(allowed) => print_line(format_args!("  {kernel}: {} allowed of {all}", units::count(allowed)))?,
-            None => {
-                print_line(format_args!("  {kernel}: {all}; too many are tied together to count the allowed ones"))?
-            }
+            None => print_line(format_args!("  {kernel}: {all}; too many to count the allowed ones"))?,
         }
         for Exclusion { reason, variants, .. } in excluded {
             print_line(format_args!("    {} excluded: {reason}", units::count(variants)))?;

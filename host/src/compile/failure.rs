@@ -68,7 +68,9 @@ fn find_message<'a>(lines: &[&'a str], phrases: &[&str]) -> Option<&'a str> {
 /// Repeats the first error in front of the log, and cuts the log off after [`MAX_LOG_LINES`].
 fn shorten(lines: &[&str]) -> String {
     let mut kept = Vec::new();
-    if let Some(first_error @ 1..) = lines.iter().position(|line| line.contains("error")) {
+    if let Some(first_error @ 1..) =
+        lines.iter().position(|line| line.contains("error") || line.starts_with("ptxas fatal"))
+    {
         kept.push(lines[first_error]);
     }
     kept.extend(lines.iter().take(MAX_LOG_LINES));

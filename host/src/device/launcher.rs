@@ -11,7 +11,7 @@ use std::sync::atomic::AtomicUsize;
 use kernmark_plugin_api::{LaunchShape, Values};
 use libloading::Library;
 
-use super::{Kernel, check_block};
+use super::{Kernel, check_block, check_local_memory};
 use crate::compile::{Binary, LAUNCHER};
 use crate::error::{At, Error, Result, bail_input};
 use crate::folders;
@@ -184,6 +184,7 @@ impl Kernel for Function {
         }
         let used = self.attributes(0)?;
         check_block(shape, used.max_threads.into(), used.static_shared.into(), self.max_shared)?;
+        check_local_memory(used.spill_bytes.into())?;
         self.attributes(shape.shared).map(drop)
     }
 

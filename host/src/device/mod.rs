@@ -183,6 +183,15 @@ pub fn check_block(shape: LaunchShape, max_threads: u64, static_shared: u64, max
     Ok(())
 }
 
+/// Checks a kernel's local memory. NVIDIA's compilers accept any amount, and then the launch fails.
+pub fn check_local_memory(needed: u64) -> Result<()> {
+    const MAX_LOCAL: u64 = 512 << 10;
+    if needed > MAX_LOCAL {
+        bail_env!("{}", crate::compile::limits::local_memory(needed, MAX_LOCAL));
+    }
+    Ok(())
+}
+
 impl dyn Kernel {
     pub fn check_parameters(&self, given: impl Iterator<Item = usize> + Clone) -> Result<()> {
         self.parameters().map_or(Ok(()), |taken| check_parameters(taken, given))

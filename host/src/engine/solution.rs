@@ -5,7 +5,7 @@ use kernmark_plugin_api::{Event, Row, Status, provenance};
 use super::problem::ProblemRun;
 use super::queue::CompiledSolution;
 use super::{Engine, verdict};
-use crate::compile::static_shared;
+use crate::compile::limits;
 use crate::error::{Error, Exit, Fault, Result};
 use crate::journal::{Record, ResultRecord};
 use crate::worker::client::CallResult;
@@ -72,7 +72,7 @@ impl Engine {
 
     pub(super) fn report_build_error(&mut self, error: Error) -> Result<SolutionReport> {
         match error.fault {
-            Fault::Input => Ok(match static_shared::refusal(&error) {
+            Fault::Input => Ok(match limits::refusal(&error) {
                 Some(reason) => SolutionReport::stopped(Status::Skipped, reason),
                 None => SolutionReport::stopped(Status::BuildError, error),
             }),

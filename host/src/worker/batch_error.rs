@@ -3,7 +3,7 @@
 use kernmark_plugin_api::Status;
 
 use super::protocol::{Candidate, Executable, SolutionReport};
-use crate::compile::static_shared;
+use crate::compile::limits;
 use crate::error::{Error, Fault, Result};
 
 pub enum BatchError {
@@ -32,7 +32,7 @@ impl BatchError {
 
 impl From<Error> for BatchError {
     fn from(error: Error) -> Self {
-        let is_beyond_device = error.fault == Fault::OutOfMemory || static_shared::is_reason(&error);
+        let is_beyond_device = error.fault == Fault::OutOfMemory || limits::stopped_launch(&error);
         let status = if is_beyond_device { Status::Skipped } else { Status::Failed };
         Self::Solution(status, error)
     }

@@ -9,7 +9,7 @@ use serde::Serialize;
 use crate::cli::{print_line, print_table};
 use crate::compile::binary::signature::Signature;
 use crate::compile::{Binary, Description, Parameter, Target};
-use crate::device::{check_block, check_parameters, unreadable};
+use crate::device::{check_block, check_local_memory, check_parameters, unreadable};
 use crate::error::{At, Result};
 use crate::kernel_file::arguments::{ArgumentBlock, FieldKind};
 use crate::kernel_file::{Launch, Operands, Recipe};
@@ -116,12 +116,13 @@ impl Row {
         Ok(())
     }
 
-    /// Skips the row if a launch needs more threads or shared memory than the device has, as a run would.
+    /// Skips the row if a launch needs more threads, registers or memory than the device has, as a run would.
     pub fn within_limits(self, recipe: &Recipe, device: &DeviceInfo) -> Self {
-        let limit = |name| device.values.unsigned(name).unwrap_or(u64::MAX);
+        let max_shared = device.values.unsigned("max_shared").unwrap_or(u64::MAX);
         let broken = recipe.all_launches().find_map(|launch| {
             let description = self.kernels.get(launch.entry)?.description.as_ref()?;
-            check_block(launch.shape, limit("max_threads"), description.shared_bytes, limit("max_shared")).err()
+            let block = check_block(launch.shape, description.max_threads, description.shared_bytes, max_shared);
+            block.and_then(|()| check_local_memory(description.spill_bytes)).err()
         });
         match broken {
             Some(error) => self.with_status(Status::Skipped, error),

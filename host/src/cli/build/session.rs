@@ -9,7 +9,7 @@ use super::Options;
 use super::listing::{REFERENCE, Row, Status};
 use crate::cancellation::Cancellation;
 use crate::cli::print_line;
-use crate::compile::{Binary, Builder, Pool, SourceFile, Target, Unit, noise, static_shared};
+use crate::compile::{Binary, Builder, Pool, SourceFile, Target, Unit, limits, noise};
 use crate::engine::Sweep;
 use crate::engine::artifacts::Artifacts;
 use crate::error::{Fault, Result, bail_input, print_diagnostic};
@@ -84,20 +84,22 @@ impl BuildSession {
         let target = self.target.clone();
         let planner = Planner::new(&root, problem, &[], &device, &target);
         let mut sweep = Sweep::new(planner, catalog.kernels(problem)?, pins, None, 0)?;
-        for exclusion in sweep.exclusions_without_rows() {
-            if self.seen.insert(digest(&exclusion)) {
-                self.add(Row::of_exclusion(problem, &exclusion))?;
-            }
-        }
+        let exclusions = sweep.exclusions_without_rows();
         loop {
             let chunk = sweep.next_chunk()?;
             if chunk.is_empty() {
-                return Ok(());
+                break;
             }
             let variants =
                 chunk.into_iter().map(|planned| Variant { name: planned.solution.name.into(), recipe: planned.recipe });
             self.build_variants(problem, variants.collect())?;
         }
+        for exclusion in exclusions {
+            if self.seen.insert(digest(&exclusion)) {
+                self.add(Row::of_exclusion(problem, &exclusion))?;
+            }
+        }
+        Ok(())
     }
 
     /// Builds one of the host's or a validator's programs.
@@ -159,7 +161,7 @@ impl BuildSession {
         }
         let binary = built.and_then(|()| recipe.code.binary(&self.builder));
         check_environment(&binary)?;
-        if let Some(reason) = binary.as_ref().err().and_then(static_shared::refusal)
+        if let Some(reason) = binary.as_ref().err().and_then(limits::refusal)
             && row.is_solution()
         {
             return Ok(row.with_status(Status::Skipped, reason));

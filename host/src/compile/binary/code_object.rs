@@ -30,6 +30,8 @@ struct KernelMetadata {
     spill_bytes: u64,
     #[serde(rename = ".group_segment_fixed_size")]
     shared_bytes: u64,
+    #[serde(rename = ".max_flat_workgroup_size")]
+    max_threads: u64,
 }
 
 #[derive(Deserialize)]
@@ -45,12 +47,12 @@ struct Argument {
 /// Returns `None` for a compressed bundle, and for a code object that is older than this form of metadata.
 pub fn describe(code: &[u8], arch: &str, symbol: &str) -> Option<Description> {
     let code = if code.starts_with(BUNDLE) { unbundle(code, arch)? } else { code };
-    let KernelMetadata { arguments, registers, spill_bytes, shared_bytes, .. } =
+    let KernelMetadata { arguments, registers, spill_bytes, shared_bytes, max_threads, .. } =
         notes(code)?.flat_map(|metadata| metadata.kernels).find(|entry| entry.name == symbol)?;
     // The runtime fills in the hidden arguments, such as the grid's size.
     let given = arguments.into_iter().filter(|argument| !argument.kind.starts_with("hidden_"));
     let parameters = given.map(|Argument { offset, size, .. }| Parameter { offset, size }).collect();
-    Some(Description { parameters, registers, spill_bytes, shared_bytes })
+    Some(Description { parameters, registers, spill_bytes, shared_bytes, max_threads })
 }
 
 /// A code object that was linked from several has a note for each.

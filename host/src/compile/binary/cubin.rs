@@ -15,6 +15,8 @@ const PARAMETER_BYTES: u8 = 0x19;
 /// `EIATTR_REGCOUNT` and `EIATTR_FRAME_SIZE`. Their value is a symbol's index, and then the number.
 const REGISTERS: u8 = 0x2f;
 const FRAME_BYTES: u8 = 0x11;
+/// `EIATTR_MAX_THREADS`, which has the three sizes of `__launch_bounds__`.
+const LAUNCH_BOUNDS: u8 = 0x05;
 /// The driver reserves some of each block's shared memory. A cubin with this section counts those bytes in.
 const RESERVED_SECTION: &str = ".nv.shared.reserved.0";
 const RESERVED_BYTES: u64 = 1024;
@@ -47,12 +49,28 @@ pub fn describe(code: &[u8], symbol: &str) -> Option<Description> {
     let attributes = attributes(section(&file, ".nv.info")?)?;
     let shared_bytes = file.section_by_name(&format!(".nv.shared.{symbol}")).map_or(0, |section| section.size());
     let reserved_bytes = if file.section_by_name(RESERVED_SECTION).is_some() { RESERVED_BYTES } else { 0 };
+    let own_section = section(&file, &format!(".nv.info.{symbol}"))?;
+    let registers = number_of(&attributes, REGISTERS, symbol_index)?;
     Some(Description {
-        parameters: parameters(section(&file, &format!(".nv.info.{symbol}"))?)?,
-        registers: number_of(&attributes, REGISTERS, symbol_index)?,
+        parameters: parameters(own_section)?,
+        registers,
+        max_threads: max_threads_with(registers).min(launch_bounds(own_section).unwrap_or(u64::MAX)),
         spill_bytes: number_of(&attributes, FRAME_BYTES, symbol_index)?,
         shared_bytes: shared_bytes.saturating_sub(reserved_bytes),
     })
+}
+
+/// Each quarter of a multiprocessor has its own registers, and gives them to whole warps in units of 256.
+fn max_threads_with(registers: u64) -> u64 {
+    const WARP: u64 = 32;
+    const QUARTERS_REGISTERS: u64 = 16 << 10;
+    let warps_registers = (registers.max(1) * WARP).next_multiple_of(256);
+    4 * (QUARTERS_REGISTERS / warps_registers) * WARP
+}
+
+fn launch_bounds(section: &[u8]) -> Option<u64> {
+    let bounds = attributes(section)?.into_iter().find(|attribute| attribute.id == LAUNCH_BOUNDS)?;
+    (0..3).try_fold(1u64, |threads, axis| threads.checked_mul(bounds.word(axis)? as u64))
 }
 
 fn section<'a>(file: &object::File<'a>, name: &str) -> Option<&'a [u8]> {

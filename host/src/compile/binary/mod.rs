@@ -52,6 +52,9 @@ pub struct Description {
     pub registers: u64,
     pub spill_bytes: u64,
     pub shared_bytes: u64,
+    /// The largest block that the registers and the launch bounds allow.
+    #[serde(skip)]
+    pub max_threads: u64,
     pub parameters: Vec<Parameter>,
 }
 

@@ -7,6 +7,8 @@ use std::path::Path;
 use std::process::Command;
 use std::sync::LazyLock;
 
+use kernmark_emulator::STACK_BYTES;
+
 use super::{clang, environment};
 use crate::compile::{self, Binary, SourceFile, Target, Unit};
 use crate::error::Result;
@@ -71,13 +73,14 @@ impl<'a> Checks<'a> {
         if environment::is_clang() {
             let mut first_step = super::command_for(self.unit, &source.with_file_name(""))?;
             first_step.args(self.unit.options.iter().filter(|option| !is_source_file(option))).args(self.options());
+            first_step.args(frame_limit());
             let code = source.with_extension("ll");
             output = clang::check_copies(first_step, source, &code)?;
             command.arg(code);
         } else {
             command.arg(source);
         }
-        command.args(&self.unit.options).args(self.options()).arg(hooks);
+        command.args(&self.unit.options).args(self.options()).args(frame_limit()).arg(hooks);
         Ok(output)
     }
 
@@ -91,6 +94,15 @@ impl<'a> Checks<'a> {
             (false, true) => &[GCC, GCC_ACCESSES, GCC_11_ACCESSES],
         };
         options.iter().chain(&[ALWAYS]).flat_map(|words| words.split_whitespace())
+    }
+}
+
+/// A function whose variables don't fit a thread's stack would crash, so the compiler has to refuse it.
+fn frame_limit() -> Vec<String> {
+    if environment::is_clang() {
+        vec![format!("-Wframe-larger-than={STACK_BYTES}"), "-Werror=frame-larger-than".into()]
+    } else {
+        vec![format!("-Werror=frame-larger-than={STACK_BYTES}")]
     }
 }
 

@@ -9,7 +9,7 @@ use libloading::Library;
 use object::{Object, ObjectSymbol};
 
 use super::lines;
-use crate::compile::static_shared;
+use crate::compile::limits;
 use crate::error::{Error, Result, bail_env};
 
 const ATTACH: &str = "kernmark_attach";
@@ -66,7 +66,7 @@ impl Checked {
     pub fn static_bytes(&self) -> Result<u64> {
         let bytes = self.layout.static_bytes();
         if bytes > MAX_STATIC_SHARED {
-            bail_env!("{}", static_shared::reason(bytes, MAX_STATIC_SHARED));
+            bail_env!("{}", limits::static_shared(bytes, MAX_STATIC_SHARED));
         }
         Ok(bytes)
     }

@@ -10,7 +10,7 @@ use kernmark_plugin_api::{LaunchShape, Values};
 use super::driver::{cu, optional};
 use crate::compile::Binary;
 use crate::compile::binary::cubin;
-use crate::device::{Kernel, check_block, unreadable};
+use crate::device::{Kernel, check_block, check_local_memory, unreadable};
 use crate::error::{At, Result};
 use crate::vendor::libraries::output;
 
@@ -115,6 +115,7 @@ impl Kernel for Function {
     fn prepare(&self, shape: LaunchShape) -> Result<()> {
         let max_threads = self.attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
         check_block(shape, max_threads, self.attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES), self.max_shared)?;
+        check_local_memory(self.attribute(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES))?;
         let limit = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
         if u64::from(shape.shared) > self.attribute(limit) {
             // SAFETY: the function is loaded.

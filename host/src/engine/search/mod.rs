@@ -143,8 +143,8 @@ impl<'a> Sweep<'a> {
         let place = &space.kernel().place;
         if space.count().is_none() {
             bail_input!(
-                "{place}: `when` or --only ties too many combinations together to list the allowed ones; give --budget \
-                 to sample them, or --set"
+                "{place}: there are too many combinations to find all that the rules allow; give --budget to sample \
+                 them, or --set"
             );
         }
         bail_input!(
@@ -224,9 +224,17 @@ impl<'a> Sweep<'a> {
         }
         if search.taken.is_empty() {
             search.budget = Budget::Count(0);
-            chunk.extend(last_unfit);
+            chunk.extend(last_unfit.or_else(|| self.first_excluded()));
         }
         Ok(chunk)
+    }
+
+    /// Shows a rule of a space in which sampling has found nothing.
+    fn first_excluded(&self) -> Option<PlannedVariant> {
+        self.spaces.iter().filter(|space| space.count().is_none()).find_map(|space| {
+            let first = vec![0; space.sizes().len()];
+            Some(self.skip(space.kernel(), space.values(&first), space.reason_to_exclude(&first)?))
+        })
     }
 
     fn next_in_order(&mut self) -> Option<Point> {
