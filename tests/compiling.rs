@@ -149,7 +149,8 @@ fn assert_each_flaw_costs_one_row(arch: &str) {
           for (int i = 0; V == 4 && i < n; ++i) kept[i] = x[i];
           y[0] = V == 4 ? kept[int(x[0])] : x[0];
         }"#;
-    let sandbox = Sandbox::doubling(&format!("{LAUNCH}\ntune.V = [1, 2, 3, 4, 5]\nwhen = 'V < 5'"), source);
+    let launch = LAUNCH.replace("'n']", "'n:i64']");
+    let sandbox = Sandbox::doubling(&format!("{launch}\ntune.V = [1, 2, 3, 4, 5]\nwhen = 'V < 5'"), source);
     let (outcome, rows) = sandbox.build(&format!("--arch {arch} twice.toml"));
     outcome.exits(1).says("it is the second").says("parameter 3 has 4 bytes");
     assert_eq!(statuses(&rows[1..6]), ["built", "build-error", "failed", "built", "skipped"]);
