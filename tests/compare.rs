@@ -260,3 +260,26 @@ fn a_whole_table_that_slowed_down_is_no_difference_between_runs() {
     assert_eq!(verdicts(&sandbox, "run-0 run-1", 1), ["slower"; 61]);
     assert_eq!(verdicts(&sandbox, "run-0 run-2", 1), ["slower"; 61]);
 }
+
+#[test]
+fn problems_whose_inputs_have_changed_are_matched_by_their_dims() {
+    let sandbox = Sandbox::new();
+    for (out, types, limit, time) in [
+        ("a", "types.T = ['f16', 'f32']", 1, "100"),
+        ("b", "types.T = ['f32', 'f16']", 2, "T == 'f16' ? 100 : 200"),
+        ("other", "types.T = ['bf16']", 2, "100"),
+        ("untyped", "", 2, "100"),
+    ] {
+        let input = format!("tensors.x = {{ type = 'f32', shape = [1], range = [0, {limit}] }}");
+        sandbox.script("noise = 0.001", &format!("dims.n = 1\n{types}\n{input}"), "", time);
+        sandbox.kernmark(&format!("run {SCRIPTED} --seed 1 --out {out}")).exits(0);
+    }
+    sandbox.kernmark("compare a b").exits(2).says("--match dims");
+    assert_eq!(verdicts(&sandbox, "a b --match dims", 1), ["same", "slower"]);
+    assert_eq!(verdicts(&sandbox, "untyped other --match dims", 0), ["same"]);
+    sandbox.kernmark("compare a other --match dims").exits(2).says("no problem in common");
+    for runs in ["a untyped", "untyped a"] {
+        let outcome = sandbox.kernmark(&format!("compare {runs} --match dims --allow-missing"));
+        outcome.exits(2).says("has no single match").says("only-in-a");
+    }
+}

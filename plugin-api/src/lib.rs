@@ -97,7 +97,7 @@ pub use library::{Library, Plan};
 pub use log::{Level, Log};
 pub use mode::Mode;
 pub use noise::{Noise, NoisyOutput, NoisyReference, Rounding};
-pub use plugin::{About, OptionKind, OptionSpec, Plugin, Setup};
+pub use plugin::{About, OptionKind, OptionSpec, Plugin, REQUIRED_BY, Setup};
 pub use problem::{Argument, Check, Literal, Precision, Problem, Scalar, escape_name, is_reserved};
 pub use reporter::Reporter;
 pub use solution::{AMPLIFICATION, Row, Solution, Status, Verdict};

@@ -9,6 +9,12 @@ use crate::abi::{
 };
 use crate::{Compiler, Device, Error, Log, NoisyReference, Result, Value, Values};
 
+/// The key among a plugin's [options](Setup::options) that holds the file and line that require the plugin, if any do.
+///
+/// The host keeps users from changing a required plugin's options. A validator that inputs can loosen in another way
+/// should refuse that itself.
+pub const REQUIRED_BY: &str = "policy.required_by";
+
 /// The trait that every kind of plugin implements.
 pub trait Plugin: Sized + 'static {
     /// The plugin's name, version and options. The host calls this without creating the plugin.

@@ -14,6 +14,7 @@ TEMPLATE = """
 [problem]
 op = "timed"
 dims.n = {sizes}
+{problem}
 tensors.y = {{ type = "f32", shape = [1], access = "write" }}
 [reference]
 source = "none.cu"
@@ -40,11 +41,12 @@ def scripted(
     sizes: int = 2,
     factor: str = "1.0",
     when: str = "true",
+    problem: str = "",
     status: int = 0,
 ) -> Path:
     """A run of three solutions on each problem, with a seed of its own."""
     file = runs.FOLDER / f"{name}.toml"
-    file.write_text(TEMPLATE.format(sizes=list(range(sizes)), factor=factor, when=when))
+    file.write_text(TEMPLATE.format(sizes=list(range(sizes)), factor=factor, when=when, problem=problem))
     script = runs.FOLDER / f"{name}-device.toml"
     script.write_text(f"seed = {sum(name.encode())}\n{device}")
     (runs.FOLDER / "none.cu").touch()
@@ -86,13 +88,14 @@ class Comparison(BrowserTest):
                 return lines
             button.click()
 
-    def assert_agree(self, earlier: Path, later: Path) -> set[str]:
+    def assert_agree(self, earlier: Path, later: Path, by: str = "key") -> set[str]:
         """For the winners and for every solution. Returns the verdicts."""
         self.choose(earlier, later)
+        self.page.get_by_role("combobox").last.select_option("key" if by == "key" else "operation and dims")
         verdicts = set()
         for choice, flags in [("winners", []), ("every solution", ["--solutions"])]:
-            self.page.get_by_role("combobox").select_option(choice)
-            done = runs.attempt("compare", earlier, later, "--json", *flags)
+            self.page.get_by_role("combobox").first.select_option(choice)
+            done = runs.attempt("compare", earlier, later, "--json", f"--match={by}", *flags)
             expected: dict[tuple[str, str], dict[str, Any]] = {}
             for line in runs.json_lines(done.stdout):
                 name = (line["solution"] or "(the winner)") if flags else (line["b_winner"] or "")
@@ -135,6 +138,14 @@ class Comparison(BrowserTest):
             with self.subTest(later.name):
                 self.assertIn(verdict, self.assert_agree(sound, later))
                 self.assert_agree(later, sound)
+
+    def test_problems_are_matched_by_dims_as_in_the_command(self) -> None:
+        types = 'types.T = ["f16", "f32"]'
+        typed = scripted("typed", problem=types)
+        other_input = 'tensors.x = { type = "f32", shape = [1] }'
+        retyped = scripted("retyped", problem=f"{types}\n{other_input}", factor="3.0")
+        self.assertEqual(self.assert_agree(typed, retyped, by="dims"), {"slower"})
+        self.assertEqual(self.assert_agree(typed, scripted("untyped"), by="dims"), {"only-in-a", "only-in-b"})
 
     def test_the_cpu_gets_the_commands_limits(self) -> None:
         self.assertIn("unsolved", self.assert_agree(runs.faulty(), runs.faulty()))

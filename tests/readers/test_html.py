@@ -99,7 +99,7 @@ class Report(BrowserTest):
         ]:
             self.page.get_by_label("Earlier report").set_input_files(file)
             self.page.get_by_text(words).wait_for()
-        self.page.get_by_role("combobox").select_option("every solution")
+        self.page.get_by_role("combobox").first.select_option("every solution")
         self.assertIn("24 slower", self.text(".tiles"))
 
     def test_a_name_stays_text_in_every_view_in_light_and_dark(self) -> None:
@@ -150,5 +150,5 @@ class Report(BrowserTest):
         step("roofline", lambda: self.go_to("Roofline"))
         self.go_to("Compare")
         step("read another", lambda: compare_with(large / "report.html"))
-        step("compare all", lambda: self.page.get_by_role("combobox").select_option("every solution"))
+        step("compare all", lambda: self.page.get_by_role("combobox").first.select_option("every solution"))
         self.assertIn("100,008 same", self.text(".tiles"))

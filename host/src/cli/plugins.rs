@@ -73,8 +73,9 @@ fn stock_plugins(registry: &'static Registry) -> Result<Vec<ConfiguredPlugin>> {
 
 fn print_text(plugin: &ConfiguredPlugin, about: &About, membership: Membership) -> Result<()> {
     let ConfiguredPlugin { name, kind, version, location, added_by, .. } = plugin;
+    let required = plugin.required_by.as_ref().map(|origin| format!(", required by {origin}")).unwrap_or_default();
     let origin = match membership {
-        Membership::InChain { .. } => format!(", added by {added_by}"),
+        Membership::InChain { .. } => format!(", added by {added_by}{required}"),
         Membership::NotInChain { removed_by: Some(origin) } => format!(", removed by {origin}"),
         Membership::NotInChain { removed_by: None } => String::new(),
     };
@@ -85,7 +86,8 @@ fn print_text(plugin: &ConfiguredPlugin, about: &About, membership: Membership) 
             None => option.name.to_string(),
         };
         let origin = plugin.set_by.get(option.name.as_str()).map(|origin| format!(" [set by {origin}]"));
-        print_line(format_args!("    {setting:28} {}{}", option.help, origin.unwrap_or_default()))?;
+        let fixed = if plugin.fixed_by.contains_key(option.name.as_str()) { " [fixed]" } else { "" };
+        print_line(format_args!("    {setting:28} {}{}{fixed}", option.help, origin.unwrap_or_default()))?;
     }
     Ok(())
 }
@@ -103,6 +105,7 @@ fn as_json(plugin: &ConfiguredPlugin, about: &About, membership: Membership) -> 
         "when": null,
         "added_by": null,
         "removed_by": null,
+        "required_by": plugin.required_by,
     });
     match membership {
         Membership::InChain { when } => {
@@ -122,6 +125,7 @@ fn option_as_json(plugin: &ConfiguredPlugin, option: &OptionSpec) -> serde_json:
         "help": option.help,
         "value": value_of(plugin, option),
         "set_by": plugin.set_by.get(option.name.as_str()),
+        "fixed_by": plugin.fixed_by.get(option.name.as_str()),
     })
 }
 

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use kernmark_plugin_api::{Event, Level, Values};
+use kernmark_report::run_info::COMMIT;
 
 use crate::device;
 use crate::error::{Error, Exit, Result, bail_input};
@@ -15,6 +16,7 @@ use crate::plugins::{Chain, Note};
 pub struct Merger {
     pub journal: Journal,
     pub exit: Exit,
+    chain: Chain,
     reporters: Reporters,
     out: PathBuf,
     /// The header of the current or the last pass. It is `None` until the reporters have got the start of a pass.
@@ -30,6 +32,7 @@ impl Merger {
         Ok(Self {
             journal,
             exit: Exit::Success,
+            chain: chain.clone(),
             reporters: Reporters::new(chain, out)?,
             out: out.into(),
             header: None,
@@ -75,12 +78,12 @@ impl Merger {
         Ok(())
     }
 
-    /// Passes on a shard's notes, and warns if its driver or compiler differs from the first shard's.
+    /// Passes on a shard's notes, and warns if its driver, compiler or commit differs from the first shard's.
     pub fn add_notes(&mut self, shard: &Header, notes: &[(Moment, Note)]) -> Result<()> {
         for (moment, note) in notes {
             self.add_note_once(note, *moment)?;
         }
-        for key in ["driver", "compiler"] {
+        for key in ["driver", "compiler", COMMIT] {
             if let Some(warning) = self.difference_warning(shard, key) {
                 self.add_note_once(&warning, Moment::BeforeProblems)?;
             }
@@ -89,8 +92,10 @@ impl Merger {
     }
 
     fn difference_warning(&self, shard: &Header, key: &str) -> Option<Note> {
-        let first = self.header.as_ref()?.run.device.values.text(key)?;
-        let own = shard.run.device.values.text(key)?;
+        let text_of =
+            |Header { run, .. }: &Header| run.device.values.text(key).or(run.values.text(key)).map(String::from);
+        let first = text_of(self.header.as_ref()?)?;
+        let own = text_of(shard)?;
         (first != own).then(|| Note::Log(Level::Terse, format!("the {key}s differ: {first}, and {own}")))
     }
 
@@ -108,6 +113,9 @@ impl Merger {
         if let Some(header) = &self.header
             && self.merged_problems.insert(key.into())
         {
+            if let Some(error) = replay::breach_of_policy(&self.chain, &header.run.device, from, records)? {
+                return self.record_error(&error);
+            }
             self.journal.copy(from, records, header.run.index)?;
             self.exit.raise(replay::problem(&mut self.reporters, from, records)?);
         }

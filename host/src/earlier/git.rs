@@ -64,6 +64,11 @@ impl Repository {
         self.commit("HEAD").as_deref() == Some(commit) && changes().is_ok_and(|changes| changes.is_empty())
     }
 
+    /// Whether git tracks all these files.
+    pub fn tracks(&self, files: &[PathBuf]) -> bool {
+        output(git(&self.root).args(["--literal-pathspecs", "ls-files", "--error-unmatch", "--"]).args(files)).is_ok()
+    }
+
     pub fn entries(&self, commit: &str) -> Result<Vec<Entry>> {
         let listing = output(git(&self.root).args(["ls-tree", "-r", "-z", commit]))?;
         Ok(listing.split(|&byte| byte == 0).filter_map(parse_entry).collect())

@@ -2,7 +2,7 @@
 //! docs/reference/against.md.
 
 mod checkout;
-mod git;
+pub mod git;
 mod paths;
 
 use std::collections::HashMap;

@@ -29,7 +29,7 @@ fn validator_changes(chain: &Chain) -> Vec<String> {
             changes.push(name);
         }
     }
-    for validator in chain.plugins(Kind::Validator, None).unwrap_or_default() {
+    for validator in chain.plugins(Kind::Validator).unwrap_or_default() {
         changes.extend(validator.options_set_by(|origin| origin == "-p"));
     }
     changes.sort();

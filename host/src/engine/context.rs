@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::hash::{digest, hex};
 use crate::journal::Shard;
 use crate::kernel_file::{Catalog, Kernel, KernelFile, Piece, Pins, Planner, Recipe, Unfit};
-use crate::plugins::{Chain, Kind};
+use crate::plugins::{Chain, Subject};
 use crate::worker::protocol::{ProblemRequest, Settings};
 
 pub struct RunContext {
@@ -71,9 +71,10 @@ impl RunContext {
     /// Gives what the worker needs to know about a problem, and the recipe of the problem's reference.
     pub fn request(&self, problem: &Problem) -> Result<(ProblemRequest, Option<Recipe>)> {
         let index_of = |validator| self.settings.validators.iter().position(|known| known == validator);
-        let validators = self.chain.plugins(Kind::Validator, Some(problem))?;
+        let validators = self.chain.validators(Subject::new(problem, &self.device))?;
         let validators: Vec<_> = validators.iter().filter_map(index_of).collect();
-        let Some(file) = self.catalog.reference(problem).filter(|_| !validators.is_empty()) else {
+        let may_be_checked = !validators.is_empty() || self.chain.has_rules_on_solutions();
+        let Some(file) = self.catalog.reference(problem).filter(|_| may_be_checked) else {
             return Ok((ProblemRequest::new(problem.clone(), None, validators), None));
         };
         let request = ProblemRequest::new(problem.clone(), Some((file.path.clone(), file.text.clone())), validators);
@@ -88,6 +89,6 @@ impl RunContext {
     }
 
     pub fn fingerprinter(&self, request: &ProblemRequest, reference: Option<&Recipe>, pass: u64) -> Fingerprinter {
-        Fingerprinter::new(&request.problem, reference, &request.validators, &self.device, &self.settings, pass)
+        Fingerprinter::new(self, request, reference, pass)
     }
 }

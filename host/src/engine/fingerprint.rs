@@ -11,16 +11,17 @@
 use std::path::Path;
 use std::rc::Rc;
 
-use kernmark_plugin_api::{DeviceInfo, Problem, Values, provenance};
+use kernmark_plugin_api::{DeviceInfo, Problem, Solution, Values, provenance};
 
+use super::context::RunContext;
 use super::planned::PlannedSolution;
 use crate::compile::{Built, Dependencies, Pool, Unit, hash_file};
 use crate::error::{Error, Fault, Result};
 use crate::folders;
 use crate::hash::{Fields, Key, digest, hex};
 use crate::kernel_file::{Code, Recipe};
-use crate::plugins::{ConfiguredPlugin, Location};
-use crate::worker::protocol::{Executable, Settings};
+use crate::plugins::{Chain, ConfiguredPlugin, Location, Subject};
+use crate::worker::protocol::{Executable, ProblemRequest};
 
 /// Identifies the result that a solution would have.
 pub struct ResultId {
@@ -35,6 +36,7 @@ pub struct ResultId {
 pub struct Fingerprinter {
     /// Everything that the problem's results have in common.
     common: Fields,
+    solution_rules: Option<SolutionRules>,
     /// The reference's unit, until its dependencies are among the common fields. Other builds needn't wait for them.
     pending_reference: Option<Unit>,
     reference_hash: Option<Rc<str>>,
@@ -43,17 +45,45 @@ pub struct Fingerprinter {
     pass: u64,
 }
 
+/// Finds each solution's own validators, if a rule asks about solutions.
+struct SolutionRules {
+    chain: Chain,
+    problem: Problem,
+    device: DeviceInfo,
+    /// The validators that have been hashed, since that reads their libraries.
+    hashes: Vec<(Vec<ConfiguredPlugin>, Vec<Key>)>,
+}
+
+impl SolutionRules {
+    /// Returns `None` if the solution has its problem's validators.
+    fn hash(&mut self, solution: &Solution) -> Option<Key> {
+        let subject = Subject::new(&self.problem, &self.device);
+        let validators = match self.chain.validators(subject.with(solution)) {
+            Ok(validators) if self.chain.validators(subject).is_ok_and(|usual| usual == validators) => return None,
+            Ok(validators) => validators,
+            // No stored result has this hash, so the worker gets the solution, and reports the error.
+            Err(error) => return Some(digest(&error.message)),
+        };
+        if let Some((_, hashes)) = self.hashes.iter().find(|(known, _)| *known == validators) {
+            return Some(digest(hashes));
+        }
+        let hashes: Vec<_> = validators.iter().map(of_plugin).collect();
+        Some(digest(&self.hashes.push_mut((validators, hashes)).1))
+    }
+}
+
 impl Fingerprinter {
-    /// `validators` are indices into the settings' validators.
-    pub fn new(
-        problem: &Problem,
-        reference: Option<&Recipe>,
-        validators: &[usize],
-        device: &DeviceInfo,
-        settings: &Settings,
-        pass: u64,
-    ) -> Self {
-        let validators: Vec<_> = validators.iter().map(|&index| of_plugin(&settings.validators[index])).collect();
+    pub fn new(context: &RunContext, request: &ProblemRequest, reference: Option<&Recipe>, pass: u64) -> Self {
+        let RunContext { chain, device, settings, .. } = context;
+        let problem = &request.problem;
+        let validators: Vec<_> =
+            request.validators.iter().map(|&index| of_plugin(&settings.validators[index])).collect();
+        let solution_rules = chain.has_rules_on_solutions().then(|| SolutionRules {
+            chain: chain.clone(),
+            problem: problem.clone(),
+            device: device.clone(),
+            hashes: Vec::new(),
+        });
         let common = Fields::new()
             .with("problem", of_problem(problem))
             .with("reference", reference.map(|recipe| of_recipe(recipe).key()))
@@ -62,6 +92,7 @@ impl Fingerprinter {
             .with("measuring", settings.measure);
         Self {
             common,
+            solution_rules,
             pending_reference: reference.and_then(Recipe::unit).cloned(),
             reference_hash: reference.and_then(reference_hash).map(Into::into),
             libraries: settings.libraries.iter().map(of_plugin).collect(),
@@ -97,6 +128,8 @@ impl Fingerprinter {
             self.common = self.common.clone().with("reference_files", of_build(&pool.built(&unit)));
         }
         let fields = self.common.clone().with("solution", &planned.solution);
+        let own_validators = self.solution_rules.as_mut().and_then(|rules| rules.hash(&planned.solution));
+        let fields = fields.with("own_validators", own_validators);
         let fields = match &planned.executable {
             Ok(Executable::Kernel(recipe)) => fields.with("kernel", of_recipe(recipe).key()),
             Ok(Executable::Library(index)) => fields.with("library", self.libraries[*index]),
@@ -176,6 +209,7 @@ fn of_plugin(plugin: &ConfiguredPlugin) -> Key {
         .with("name", &plugin.name)
         .with("version", &plugin.version)
         .with("options", &plugin.options)
+        .with("policy", &plugin.policy)
         .with("file", file.and_then(hash_file))
         .key()
 }

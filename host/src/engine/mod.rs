@@ -17,6 +17,7 @@ mod queue;
 mod race;
 mod rates;
 mod resume;
+mod run_info;
 mod search;
 mod setup;
 mod skip_known;

@@ -10,7 +10,7 @@ use crate::error::{At, Result, bail_input};
 use crate::folders;
 use crate::journal::JournalIndex;
 use crate::kernel_file::{Only, Pins};
-use crate::plugins::ChainOptions;
+use crate::plugins::{ChainOptions, LOOSENING_FLAGS, tags};
 use crate::problems::Init;
 use crate::worker::protocol::MeasureOptions;
 
@@ -42,6 +42,8 @@ pub struct RunOptions {
     pub measure: MeasureOptions,
     pub race: RaceOptions,
     pub against: Option<AgainstOptions>,
+    /// Names and values for the reporters, which follow those of the configuration.
+    pub tags: Vec<(String, String)>,
     /// The command that has started the run, if one has.
     pub command: Option<CommandLine>,
 }
@@ -124,7 +126,13 @@ impl RunOptions {
                 bail_input!("`threshold` has to be a number of at least 0");
             }
         }
-        Ok(())
+        self.tags.iter().try_for_each(|(name, _)| tags::check_name(name))
+    }
+
+    /// Names the options that give the validators less to check, as the command line does.
+    pub(super) fn loosening_flags(&self) -> impl Iterator<Item = &'static str> {
+        let is_given = [self.measure.once, !self.init.is_empty(), self.measure.memory_limit.is_some()];
+        LOOSENING_FLAGS.into_iter().zip(is_given).filter(|(_, is_given)| *is_given).map(|(flag, _)| flag)
     }
 
     /// Gives `out`, or makes a new folder in the user's state folder.

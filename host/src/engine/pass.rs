@@ -75,8 +75,8 @@ impl Engine {
 
     fn header(&self) -> Result<Header> {
         let RunContext { options, chain, settings, shard, against, target, .. } = &*self.context;
-        let sources = chain.plugins(Kind::Source, None)?;
-        let reporters = chain.plugins(Kind::Reporter, None)?;
+        let sources = chain.plugins(Kind::Source)?;
+        let reporters = chain.plugins(Kind::Reporter)?;
         let plugins = [&sources, &settings.validators, &settings.libraries, &reporters];
         let mut options = json!({ "measuring": options.measure, "race": RaceRules::new(options.race) });
         if let Some(against) = against {

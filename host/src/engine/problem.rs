@@ -13,7 +13,7 @@ use super::queue::Queue;
 use super::rates::RateCalculator;
 use crate::error::{Fault, Result, bail_env};
 use crate::journal::{Moment, RankingRecord, Record};
-use crate::plugins::Kind;
+use crate::plugins::Subject;
 use crate::ranking;
 use crate::worker::client::{CallError, CallResult};
 use crate::worker::protocol::{Candidate, Executable, Offer};
@@ -93,12 +93,12 @@ impl<'a> ProblemRun<'a> {
 
     /// Notes on the winner's row the validators' options that aren't defaults, such as `reference:rtol=0.6`.
     fn add_validator_options(&mut self) -> Result<()> {
-        let validators = self.context.chain.plugins(Kind::Validator, Some(self.problem))?;
+        let Some(winner) = self.rows.iter_mut().find(|row| row.winner) else { return Ok(()) };
+        let subject = Subject::new(self.problem, &self.context.device).with(&winner.solution);
+        let validators = self.context.chain.validators(subject)?;
         let mut options: Vec<_> = validators.iter().flat_map(|validator| validator.options_set_by(|_| true)).collect();
         options.sort();
-        if !options.is_empty()
-            && let Some(winner) = self.rows.iter_mut().find(|row| row.winner)
-        {
+        if !options.is_empty() {
             winner.values.set("validator_options", options.join(" "));
         }
         Ok(())

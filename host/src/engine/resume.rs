@@ -141,6 +141,10 @@ impl Engine {
         let index = self.journal.reread()?;
         let Some(pass) = index.passes.get(self.run.index as usize) else { return Ok(()) };
         for records in keys.iter().filter_map(|key| pass.problems.get(key)) {
+            if let Some(error) = replay::breach_of_policy(&self.context.chain, &self.context.device, &index, records)? {
+                self.record_error(&error);
+                continue;
+            }
             self.journal.copy(&index, records, self.run.index)?;
             self.exit.raise(replay::problem(&mut self.reporters, &index, records)?);
         }

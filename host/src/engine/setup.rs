@@ -4,11 +4,11 @@ use std::fs::File;
 use std::path::Path;
 use std::rc::Rc;
 
-use kernmark_plugin_api::{Level, Problem, Run, Values};
+use kernmark_plugin_api::{DeviceInfo, Level, Problem, Run, Values};
 
 use super::artifacts::Artifacts;
 use super::context::RunContext;
-use super::{Workload, pass};
+use super::{Workload, pass, run_info};
 use crate::cancellation::Cancellation;
 use crate::compile::{self, Pool, Unit};
 use crate::error::{At, Error, Exit, Result};
@@ -18,7 +18,7 @@ use crate::plugins::Note;
 use crate::plugins::database::Database;
 use crate::plugins::reporters::Reporters;
 use crate::worker::client::{CallError, CallResult, ChildTransport, WorkerClient};
-use crate::worker::protocol::{Ready, Settings};
+use crate::worker::protocol::{MeasureOptions, Ready, Settings};
 use crate::worker::{self, inputs};
 
 pub struct Engine {
@@ -59,9 +59,30 @@ pub fn run(workload: Workload, cancellation: &Cancellation) -> Result<Exit> {
     }
 }
 
+/// If a rule asks about the device, a worker without plugins opens it first. A validator that is meant for another
+/// device is then never created.
+fn device_for_rules(workload: &Workload, cancellation: &Cancellation) -> CallResult<Option<DeviceInfo>> {
+    if !workload.chain.has_rules_on_devices() {
+        return Ok(None);
+    }
+    let options = &workload.options;
+    let measure = MeasureOptions { once: true, ..MeasureOptions::default() };
+    let settings = Settings { device: options.device.clone(), measure, ..Settings::default() };
+    let transport = ChildTransport::new(settings, options.launch_timeout(), cancellation.clone());
+    let mut worker = WorkerClient::new(Box::new(transport));
+    let Ready { device, .. } = worker.start()?;
+    worker.await_timer()?;
+    worker.stop();
+    Ok(Some(device))
+}
+
 impl Engine {
     /// Opens the journal, and starts the worker and the compilers. Returns the problems that have to be run.
-    fn start(workload: Workload, cancellation: &Cancellation) -> CallResult<(Self, Vec<Problem>)> {
+    fn start(mut workload: Workload, cancellation: &Cancellation) -> CallResult<(Self, Vec<Problem>)> {
+        let known_device = device_for_rules(&workload, cancellation)?;
+        let validators = workload.validators(known_device.as_ref())?;
+        workload.warnings.extend(workload.overruled_inputs(&known_device.unwrap_or_default())?);
+        let run_info = run_info::of(&workload);
         let Workload { options, chain, mut problems, .. } = workload;
         let artifacts = options.keep.as_deref().map(|folder| Artifacts::create(folder, cancellation)).transpose()?;
         let database = options.skip_known.then(|| Database::of_chain(&chain).at("--skip-known")).transpose()?;
@@ -75,7 +96,8 @@ impl Engine {
 
         let settings = Settings {
             device: options.device.clone(),
-            validators: workload.validators,
+            validators,
+            solution_rules: chain.has_rules_on_solutions().then(|| chain.steps().into()),
             libraries: workload.libraries,
             out_dir: out.to_string_lossy().into_owned(),
             seed,
@@ -121,6 +143,7 @@ impl Engine {
             exit: Exit::Success,
             _protected_inputs: workload.protected_inputs,
         };
+        engine.run.values.merge(&run_info);
         engine.prepare(&mut problems, database)?;
         // Up to here, an error would have printed these.
         engine.notes.splice(..0, workload.remarks.take());

@@ -33,8 +33,8 @@ impl Engine {
             }
             let is_known = match stored.get(key) {
                 Some(stored) => self.is_up_to_date(&problem, stored)?,
-                // A database that keeps no provenance is trusted.
-                None => !database.provenance.is_kept() && measured.contains(key),
+                // A database that keeps no provenance is trusted, unless a policy says how results have to be checked.
+                None => !database.provenance.is_kept() && !self.context.chain.has_policy() && measured.contains(key),
             };
             if !is_known {
                 outdated += usize::from(measured.contains(key));

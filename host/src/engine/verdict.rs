@@ -2,6 +2,7 @@
 //! `worker/validators.rs`. The stock one that compares outputs is `plugins/validators/reference`.
 
 use kernmark_plugin_api::{Row, Status, Verdict};
+use kernmark_report::values;
 
 use super::rates;
 use crate::worker::protocol::{SolutionReport, merge_verdict};
@@ -14,6 +15,7 @@ pub fn apply(row: &mut Row, report: &SolutionReport) {
     }
     row.verdicts = verdicts.into();
     row.values.merge(&report.values);
+    values::add_validator_keys(&mut row.values, &report.validator_keys);
 
     let (status, reason) = decide(row, report);
     row.status = status;

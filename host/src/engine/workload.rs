@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::fs::File;
 use std::path::Path;
 
-use kernmark_plugin_api::Problem;
+use indexmap::IndexMap;
+use kernmark_plugin_api::{DeviceInfo, Problem};
 
 use super::against::Against;
 use super::{RunOptions, Selection};
@@ -12,14 +13,12 @@ use crate::error::{Result, bail_input, suggest};
 use crate::journal::Shard;
 use crate::kernel_file::Catalog;
 use crate::plugins::reporters::protect_inputs;
-use crate::plugins::{Chain, ConfiguredPlugin, Kind, Registry};
+use crate::plugins::{Chain, ConfiguredPlugin, Kind, Registry, Subject};
 use crate::problems::{self, Init, Remarks};
 
 pub struct Workload {
     pub options: RunOptions,
     pub chain: Chain,
-    /// The distinct validators of all problems.
-    pub validators: Vec<ConfiguredPlugin>,
     pub libraries: Vec<ConfiguredPlugin>,
     pub problems: Vec<Problem>,
     pub catalog: Catalog,
@@ -41,8 +40,11 @@ impl Workload {
     pub fn read(registry: &'static Registry, mut options: RunOptions) -> Result<Self> {
         options.check()?;
         let protected_inputs = protect_inputs(&options.selection.inputs, options.out.as_deref());
-        let chain = Chain::new(registry, &options.chain)?;
-        let libraries = chain.plugins(Kind::Library, None)?;
+        let mut chain = Chain::new(registry, &options.chain)?;
+        for flag in options.loosening_flags() {
+            chain.add_flag(flag);
+        }
+        let libraries = chain.plugins(Kind::Library)?;
         let remarks = Remarks::default();
         let inputs = inputs_of(&options.selection)?;
         let mut problems = problems::read_distinct_with(&inputs, &chain, &remarks)?;
@@ -58,8 +60,7 @@ impl Workload {
         options.measure.apply_asked_counts(&problems);
         let mut warnings = chain.rule_warnings(&problems);
         warnings.extend(against.iter().flat_map(|against| against.files.warnings.clone()));
-        Ok(Self {
-            validators: distinct_validators(&chain, &problems)?,
+        let workload = Self {
             warnings,
             options,
             chain,
@@ -71,7 +72,43 @@ impl Workload {
             shard: None,
             coordinated_pass: None,
             protected_inputs,
-        })
+        };
+        // This refuses what breaks a policy. A rule on devices has to wait for the device.
+        if !workload.chain.has_rules_on_devices() {
+            workload.validators(None)?;
+        }
+        Ok(workload)
+    }
+
+    /// Lists the distinct validators of all problems, and of their kernels. A rule on another solution may add more.
+    pub fn validators(&self, device: Option<&DeviceInfo>) -> Result<Vec<ConfiguredPlugin>> {
+        let mut distinct = Vec::new();
+        for problem in &self.problems {
+            let subject = Subject { problem: Some(problem), device, ..Subject::default() };
+            let mut validators = self.chain.validators(subject)?;
+            if self.chain.has_rules_on_solutions() {
+                for kernel in self.catalog.kernels(problem)? {
+                    validators.extend(self.chain.validators(Subject { family: Some(&kernel.name), ..subject })?);
+                }
+            }
+            for validator in validators {
+                if !distinct.contains(&validator) {
+                    distinct.push(validator);
+                }
+            }
+        }
+        Ok(distinct)
+    }
+
+    /// Warns once of each option that the inputs ask for in vain, with the first input that does.
+    pub fn overruled_inputs(&self, device: &DeviceInfo) -> Result<Vec<String>> {
+        let mut origins = IndexMap::new();
+        for problem in &self.problems {
+            for warning in self.chain.overruled_inputs(Subject::new(problem, device))? {
+                origins.entry(warning).or_insert(&problem.origin);
+            }
+        }
+        Ok(origins.iter().map(|(warning, origin)| format!("{origin}: {warning}")).collect())
     }
 }
 
@@ -111,16 +148,4 @@ fn check_fixed_tunables(selection: &Selection, problems: &[Problem], catalog: &C
         bail_input!("--set {name}: no kernel has such a tunable; {suggestion}");
     }
     Ok(())
-}
-
-fn distinct_validators(chain: &Chain, problems: &[Problem]) -> Result<Vec<ConfiguredPlugin>> {
-    let mut distinct = Vec::new();
-    for problem in problems {
-        for validator in chain.plugins(Kind::Validator, Some(problem))? {
-            if !distinct.contains(&validator) {
-                distinct.push(validator);
-            }
-        }
-    }
-    Ok(distinct)
 }

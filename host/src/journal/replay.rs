@@ -1,11 +1,11 @@
 //! Gives the reporters the events of a stored run or problem, as a live run would.
 
-use kernmark_plugin_api::{Event, Level, Row};
+use kernmark_plugin_api::{DeviceInfo, Event, Level, Row};
 
-use crate::error::{Exit, Result};
+use crate::error::{Error, Exit, Result};
 use crate::journal::{JournalIndex, Moment, ProblemRecords, RankingRecord, ResultRecord};
-use crate::plugins::Note;
 use crate::plugins::reporters::Reporters;
+use crate::plugins::{Chain, Note};
 use crate::ranking;
 
 /// Replays every pass, finishes the reports, and returns the run's exit status.
@@ -27,6 +27,23 @@ pub fn whole_run(mut reporters: Reporters, journal: &JournalIndex) -> Result<Exi
         reporters.note(&Note::Log(Level::Terse, warning.into()));
     }
     Ok(exit.max(reporters.finalize()))
+}
+
+/// Says why a stored problem can't become part of a run under this chain's policy, if it can't.
+pub fn breach_of_policy(
+    chain: &Chain,
+    device: &DeviceInfo,
+    journal: &JournalIndex,
+    records: &ProblemRecords,
+) -> Result<Option<Error>> {
+    if !chain.has_policy() {
+        return Ok(None);
+    }
+    let problem = journal.problem(records)?;
+    let rows = final_rows(journal, records)?;
+    let breach = rows.iter().find_map(|row| chain.check_stored_row(&problem, device, row).err());
+    let path = journal.path.display();
+    Ok(breach.map(|error| Error::input(format_args!("{path}: {} is left out: {error}; run it again", problem.key))))
 }
 
 /// Replays a whole problem, and returns the exit status that its rows lead to.

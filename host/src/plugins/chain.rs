@@ -1,16 +1,20 @@
 //! The chain: which plugins take part, in what order, with what options, and where each of these choices came from.
 
-use std::collections::HashMap;
-
 use indexmap::IndexMap;
-use kernmark_plugin_api::{About, Problem, Values};
+use kernmark_plugin_api::{DeviceInfo, Problem, Row, Values};
 use serde::{Deserialize, Serialize};
 
-use super::condition::Condition;
-use super::edits::{Action, ChainOptions, Edit};
+use super::condition::{Condition, Subject};
+use super::edits::ChainOptions;
 use super::loader::{Kind, Plugin};
+use super::policy::Policy;
+use super::state::{Member, State};
+use super::step::{Change, Resolver, Step};
 use super::{Location, Registry};
-use crate::error::{At, Result, bail_input, suggest};
+use crate::error::{At, Result, bail_input};
+
+/// The key of a row's value that lists the [policies](ConfiguredPlugin::policy) of its validators, one on each line.
+pub const POLICY: &str = "policy";
 
 /// One plugin of the chain, as the journal records it and as the worker finds it again.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -23,6 +27,11 @@ pub struct ConfiguredPlugin {
     pub added_by: String,
     /// Where each option that isn't a default was set.
     pub set_by: IndexMap<String, String>,
+    pub required_by: Option<String>,
+    /// The file and line that fix each option that later layers and inputs can't change.
+    pub fixed_by: IndexMap<String, String>,
+    /// What a policy demands of the plugin, as in `required reference:atol=0.01`.
+    pub policy: Option<String>,
 }
 
 impl ConfiguredPlugin {
@@ -40,77 +49,95 @@ impl std::fmt::Display for ConfiguredPlugin {
     }
 }
 
-/// An edit whose plugin has been found, and whose options have been checked.
-struct Step {
-    name: String,
-    change: Change,
-    origin: String,
-    is_site_or_user_default: bool,
-    when: Option<Condition>,
-}
-
-impl Step {
-    fn new(edit: &Edit, plugin: &Plugin, change: Change) -> Self {
-        Self {
-            name: plugin.about.name.to_string(),
-            change,
-            origin: edit.origin.clone(),
-            is_site_or_user_default: edit.is_site_or_user_default,
-            when: edit.when.clone(),
-        }
-    }
-}
-
-enum Change {
-    Add(Location),
-    Remove,
-    Set { key: String, text: String },
-}
-
-/// Where a plugin of the chain is, and the file or flag that has added it.
-struct Member<'a> {
-    location: &'a Location,
-    origin: &'a str,
-}
-
-/// An option's value as it was written, and the file or flag that has set it.
-struct Setting<'a> {
-    text: &'a str,
-    origin: &'a str,
-}
-
-/// The settings by the names of the plugin and of the option.
-type Settings<'a> = HashMap<(&'a str, &'a str), Setting<'a>>;
-
+#[derive(Clone)]
 pub struct Chain {
     registry: &'static Registry,
     steps: Vec<Step>,
+    /// The tags of the configuration's files, in the order of the layers.
+    pub tags: Vec<(String, String)>,
 }
 
 impl Chain {
     pub fn new(registry: &'static Registry, options: &ChainOptions) -> Result<Self> {
-        let mut steps = Vec::new();
-        let mut locations = HashMap::new();
-        for edit in options.edits(registry.default_chain())? {
-            steps.extend(resolve(registry, &edit, &mut locations).at(&edit.origin)?);
+        let mut resolver = Resolver::new(registry);
+        let mut chain = Self::of_steps(registry, Vec::new());
+        for layer in options.layers(registry.default_chain())? {
+            for edit in &layer.edits {
+                chain.steps.extend(resolver.resolve(edit).at(&edit.origin)?);
+            }
+            chain.tags.extend(layer.tags);
         }
-        Ok(Self { registry, steps })
+        Ok(chain)
+    }
+
+    /// Makes the chain again in a worker, which must not read the files anew.
+    pub fn of_steps(registry: &'static Registry, steps: Vec<Step>) -> Self {
+        Self { registry, steps, tags: Vec::new() }
+    }
+
+    pub fn steps(&self) -> &[Step] {
+        &self.steps
     }
 
     pub fn registry(&self) -> &'static Registry {
         self.registry
     }
 
-    /// Lists the plugins of one kind. If a problem is given, the rules that hold for it apply.
-    pub fn plugins(&self, kind: Kind, problem: Option<&Problem>) -> Result<Vec<ConfiguredPlugin>> {
-        self.plugins_where(kind, problem, |when| problem.is_some_and(|problem| when.holds(problem)))
+    /// Notes that the command has a flag that a policy may refuse.
+    pub fn add_flag(&mut self, flag: &str) {
+        self.steps.push(Step::of_flag(flag));
+    }
+
+    pub fn has_policy(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step.change, Change::Require | Change::Fix { .. }))
+    }
+
+    pub fn has_rules_on_devices(&self) -> bool {
+        self.conditions().any(Condition::asks_about_device)
+    }
+
+    pub fn has_rules_on_solutions(&self) -> bool {
+        self.conditions().any(Condition::asks_about_solution)
+    }
+
+    fn conditions(&self) -> impl Iterator<Item = &Condition> {
+        self.steps.iter().filter_map(|step| step.when.as_ref())
+    }
+
+    /// Lists the plugins of one kind, with no rule applied.
+    pub fn plugins(&self, kind: Kind) -> Result<Vec<ConfiguredPlugin>> {
+        self.plugins_where(kind, None, |_| false)
+    }
+
+    /// Lists the validators under the rules that hold for a subject.
+    pub fn validators(&self, subject: Subject) -> Result<Vec<ConfiguredPlugin>> {
+        self.plugins_where(Kind::Validator, subject.problem, |when| when.holds(subject))
+    }
+
+    /// Refuses a stored row that may win, but wasn't checked as the policy demands.
+    pub fn check_stored_row(&self, problem: &Problem, device: &DeviceInfo, row: &Row) -> Result<()> {
+        if !row.status.can_win() {
+            return Ok(());
+        }
+        let stored = row.values.text(POLICY).unwrap_or_default();
+        for validator in self.validators(Subject::new(problem, device).with(&row.solution))? {
+            let has_judged = row.verdicts.iter().any(|verdict| verdict.validator == validator.name);
+            let fixed_by = validator.fixed_by.values().next().filter(|_| has_judged);
+            if let Some(origin) = validator.required_by.as_ref().or(fixed_by)
+                && let Some(policy) = &validator.policy
+                && stored.lines().all(|line| line != policy)
+            {
+                bail_input!("{} wasn't checked under the policy of {origin} ({policy})", row.solution.name);
+            }
+        }
+        Ok(())
     }
 
     /// Lists the plugins of all kinds, with no rule applied.
     pub fn all_plugins(&self) -> Result<Vec<ConfiguredPlugin>> {
         let mut plugins = Vec::new();
         for kind in Kind::ALL {
-            plugins.extend(self.plugins(kind, None)?);
+            plugins.extend(self.plugins(kind)?);
         }
         Ok(plugins)
     }
@@ -118,7 +145,7 @@ impl Chain {
     /// Maps each rule's condition to the validators that it leads to where no other rule holds.
     pub fn rules(&self) -> Result<IndexMap<String, Vec<ConfiguredPlugin>>> {
         let mut rules = IndexMap::new();
-        for condition in self.steps.iter().filter_map(|step| step.when.as_ref()) {
+        for condition in self.conditions() {
             let validators = self.plugins_where(Kind::Validator, None, |when| when == condition)?;
             rules.insert(condition.to_string(), validators);
         }
@@ -137,6 +164,25 @@ impl Chain {
         origins.iter().rev().map(|(warning, origin)| format!("{origin}: {warning}")).collect()
     }
 
+    /// Gives a warning for each option that an input asks for in vain, since a policy fixes another value.
+    pub fn overruled_inputs(&self, subject: Subject) -> Result<Vec<String>> {
+        let Some(problem) = subject.problem.filter(|_| self.has_policy()) else { return Ok(Vec::new()) };
+        let mut warnings = Vec::new();
+        for validator in self.validators(subject)? {
+            let name = &validator.name;
+            for option in &self.registry.about(&validator)?.options {
+                let key = option.name.as_str();
+                if let Some(origin) = validator.fixed_by.get(key)
+                    && let Some(text) = problem.asked_option(name, key)
+                    && option.kind.parse(text).ok().as_ref() != validator.options.get(key)
+                {
+                    warnings.push(format!("{name}:{key}={text} has no effect, since {origin} fixes that option"));
+                }
+            }
+        }
+        Ok(warnings)
+    }
+
     /// Whether a plugin is in the chain only because the site's or the user's file adds it.
     pub fn is_site_or_user_default(&self, name: &str) -> bool {
         let adds = |step: &&Step| step.name == name && matches!(step.change, Change::Add(_));
@@ -150,7 +196,7 @@ impl Chain {
             match step.change {
                 Change::Add(_) => removed.shift_remove(&step.name),
                 Change::Remove => removed.insert(step.name.clone(), step.origin.clone()),
-                Change::Set { .. } => None,
+                _ => None,
             };
         }
         removed
@@ -163,30 +209,22 @@ impl Chain {
         problem: Option<&Problem>,
         holds: impl Fn(&Condition) -> bool,
     ) -> Result<Vec<ConfiguredPlugin>> {
-        let mut members = IndexMap::<&str, Member>::new();
-        let mut settings = Settings::new();
-        for step in self.steps.iter().filter(|step| step.when.as_ref().is_none_or(&holds)) {
-            let name = step.name.as_str();
-            let origin = step.origin.as_str();
-            match &step.change {
-                // Naming a plugin again only sets its options. The plugin keeps its position and its origin.
-                Change::Add(location) if members.get(name).is_some_and(|member| member.location == location) => {}
-                Change::Add(location) => {
-                    members.insert(name, Member { location, origin });
-                }
-                Change::Remove => {
-                    members.shift_remove(name);
-                }
-                Change::Set { key, text } => {
-                    settings.insert((name, key), Setting { text, origin });
-                }
+        let steps: Vec<_> = self.steps.iter().filter(|step| step.when.as_ref().is_none_or(&holds)).collect();
+        let mut state = State::default();
+        let mut policy = Policy::default();
+        for layer in steps.chunk_by(|a, b| a.layer == b.layer) {
+            for step in layer {
+                state.apply(step);
             }
+            policy.add_layer(self.registry, layer, &state)?;
         }
+        policy.check(&state)?;
+
         let mut configured = Vec::new();
-        for (name, member) in members {
-            for plugin in plugins_named(self.registry, member.location, name)? {
+        for (name, member) in &state.members {
+            for plugin in self.registry.plugins_named(member.location, name)? {
                 if plugin.kind == kind {
-                    configured.push(configure(&plugin.about, kind, &member, &settings, problem)?);
+                    configured.push(configure(plugin, member, &state, &policy, problem)?);
                 }
             }
         }
@@ -195,22 +233,29 @@ impl Chain {
 }
 
 /// Chooses each option's value: the configuration's, or else the one that the problem asks for, or else the default.
+/// A problem can't ask for an option that is fixed.
 fn configure(
-    about: &About,
-    kind: Kind,
+    plugin: &Plugin,
     member: &Member,
-    settings: &Settings,
+    state: &State,
+    policy: &Policy,
     problem: Option<&Problem>,
 ) -> Result<ConfiguredPlugin> {
-    let name = about.name.as_str();
+    let name = plugin.about.name.as_str();
     let mut options = Values::new();
     let mut set_by = IndexMap::new();
-    for option in &about.options {
+    let mut fixed_by = IndexMap::new();
+    for option in &plugin.about.options {
         let key = option.name.as_str();
-        let text = if let Some(setting) = settings.get(&(name, key)) {
+        let mut asked = problem.and_then(|problem| problem.asked_option(name, key));
+        if let Some(origin) = policy.fixed_by(name, key) {
+            fixed_by.insert(key.into(), origin.into());
+            asked = None;
+        }
+        let text = if let Some(setting) = state.settings.get(&(name, key)) {
             set_by.insert(key.into(), setting.origin.into());
             setting.text
-        } else if let Some(text) = problem.and_then(|problem| problem.asked_option(name, key)) {
+        } else if let Some(text) = asked {
             set_by.insert(key.into(), "the input".into());
             text
         } else if let Some(default) = option.default.as_ref().into_option() {
@@ -222,64 +267,14 @@ fn configure(
     }
     Ok(ConfiguredPlugin {
         name: name.into(),
-        kind,
-        version: about.version.to_string(),
+        kind: plugin.kind,
+        version: plugin.about.version.to_string(),
         location: member.location.clone(),
         options,
         added_by: member.origin.into(),
         set_by,
+        required_by: policy.required_by(name).map(Into::into),
+        fixed_by,
+        policy: policy.describe(name),
     })
-}
-
-/// Finds the plugins that an edit names, and checks its options. `locations` has the plugins of the earlier edits.
-fn resolve(registry: &Registry, edit: &Edit, locations: &mut HashMap<String, Location>) -> Result<Vec<Step>> {
-    let target = &edit.target;
-    let location = match locations.get(target) {
-        Some(location) => location.clone(),
-        None if target.contains('/') || target.ends_with(".so") => Location::of_path(&edit.folder.join(target))?,
-        None => registry.locate(target)?,
-    };
-    // A plugin's name selects that plugin from its library. Any other target stands for the whole library.
-    let mut plugins = plugins_named(registry, &location, target)?;
-    if plugins.is_empty() {
-        plugins = registry.plugins_at(&location)?.iter().collect();
-    }
-    if edit.when.is_some() && plugins.iter().all(|plugin| plugin.kind != Kind::Validator) {
-        bail_input!("a rule can only change validators, and `{target}` is none");
-    }
-
-    let mut steps = Vec::new();
-    for plugin in &plugins {
-        locations.insert(plugin.about.name.to_string(), location.clone());
-        match edit.action {
-            Action::Add => steps.push(Step::new(edit, plugin, Change::Add(location.clone()))),
-            Action::Remove => steps.push(Step::new(edit, plugin, Change::Remove)),
-            Action::Configure => {}
-        }
-    }
-    for (key, text) in &edit.options {
-        steps.extend(set_option(edit, &plugins, key, text)?);
-    }
-    Ok(steps)
-}
-
-/// Makes a step for each of the plugins that has the option.
-fn set_option(edit: &Edit, plugins: &[&Plugin], key: &str, text: &str) -> Result<Vec<Step>> {
-    let mut steps = Vec::new();
-    for plugin in plugins {
-        for option in plugin.about.options.iter().filter(|option| option.name == key) {
-            option.kind.parse(text).at(format_args!("{}:{key}", plugin.about.name))?;
-            steps.push(Step::new(edit, plugin, Change::Set { key: key.into(), text: text.into() }));
-        }
-    }
-    if steps.is_empty() {
-        let known = plugins.iter().flat_map(|plugin| &plugin.about.options).map(|option| option.name.as_str());
-        bail_input!("`{}` has no option `{key}`; {}", edit.target, suggest(key, known));
-    }
-    Ok(steps)
-}
-
-/// Finds the plugins of this name in a library. Plugins of different kinds may share a name.
-fn plugins_named(registry: &Registry, location: &Location, name: &str) -> Result<Vec<&'static Plugin>> {
-    Ok(registry.plugins_at(location)?.iter().filter(|plugin| plugin.about.name == name).collect())
 }

@@ -7,32 +7,27 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::condition::Condition;
-use super::edits::{Action, Edit};
-use crate::error::{Result, parse_toml};
+use super::condition::{Condition, is_broken_comparison};
+use super::edits::{Action, Edit, Layer};
+use super::tags;
+use crate::error::{At, Result, bail_input, parse_toml};
 
 /// The options' values, by the names of the plugin and of the option.
 type Options = IndexMap<String, IndexMap<String, Spanned<toml::Value>>>;
 
+/// A whole file, or one of its rules. Serde's `flatten` would lose the lines, so one type has the keys of both.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct Document {
-    add: Vec<Spanned<String>>,
+struct Table {
     without: Vec<Spanned<String>>,
-    options: Options,
-    rule: Vec<Rule>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Rule {
-    when: IndexMap<String, AcceptedValues>,
-    #[serde(default)]
     add: Vec<Spanned<String>>,
-    #[serde(default)]
-    without: Vec<Spanned<String>>,
-    #[serde(default)]
+    require: Vec<Spanned<String>>,
     options: Options,
+    fixed: Options,
+    allow: Vec<Spanned<String>>,
+    tags: IndexMap<String, Spanned<toml::Value>>,
+    rule: Vec<Spanned<Table>>,
+    when: Option<IndexMap<Spanned<String>, AcceptedValues>>,
 }
 
 /// One value, or a list of them.
@@ -46,7 +41,11 @@ impl TryFrom<toml::Value> for AcceptedValues {
     fn try_from(value: toml::Value) -> Result<Self, Self::Error> {
         let values = value.as_array().map_or(std::slice::from_ref(&value), Vec::as_slice);
         if values.is_empty() || values.iter().any(|value| value.is_table() || value.is_array()) {
-            return Err("this rule could never hold; write `when` like { op = \"gemm\", type = [\"f16\", \"bf16\"] }");
+            return Err("this rule could never hold; write `when` like \
+                { op = \"gemm\", type = [\"f16\", \"bf16\"], arch = \"gfx942\", k = \"> 4096\", family = \"mfma*\" }");
+        }
+        if values.iter().filter_map(toml::Value::as_str).any(is_broken_comparison) {
+            return Err("this comparison can't be read; write it like \"> 4096\" or \">= 64, < 1024\"");
         }
         Ok(Self(values.iter().map(label_text).collect()))
     }
@@ -65,21 +64,41 @@ fn label_text(value: &toml::Value) -> String {
 }
 
 /// Lists a file's edits: first those for all problems, and then those of each rule.
-pub fn read(path: &Path) -> Result<Vec<Edit>> {
+pub fn read(path: &Path) -> Result<Layer> {
     let text = kernmark_text::read(path)?;
-    let document: Document = parse_toml(path, &text)?;
+    let document: Table = parse_toml(path, &text)?;
     let file = ConfigFile { path, text: &text };
-    let mut edits = file.edits(&document.without, &document.add, &document.options);
-    for rule in document.rule {
-        let when = Condition(rule.when.into_iter().map(|(key, accepted)| (key, accepted.0)).collect());
-        for edit in file.edits(&rule.without, &rule.add, &rule.options) {
+    if let Some(key) = document.when.iter().flat_map(IndexMap::keys).next() {
+        bail_input!("{}: `when` belongs to a rule; write [[rule]] above it", file.origin(key.span()));
+    }
+    let mut edits = file.edits(&document);
+    for rule in &document.rule {
+        let when = condition_of(rule.get_ref()).at(file.origin(rule.span()))?;
+        for edit in file.edits(rule.get_ref()) {
             edits.push(Edit { when: Some(when.clone()), ..edit });
         }
     }
     for edit in &mut edits {
         edit.folder = path.with_file_name("");
     }
-    Ok(edits)
+    let tags = document.tags.iter().map(|(name, value)| tag(name, value.get_ref()).at(file.origin(value.span())));
+    Ok(Layer { edits, tags: tags.collect::<Result<_>>()? })
+}
+
+fn condition_of(rule: &Table) -> Result<Condition> {
+    let Some(when) = &rule.when else { bail_input!("a rule needs `when`, such as when = {{ op = \"gemm\" }}") };
+    if !rule.tags.is_empty() || !rule.rule.is_empty() {
+        bail_input!("a rule can have neither tags nor rules; write them above the first [[rule]]");
+    }
+    Ok(Condition(when.iter().map(|(key, accepted)| (key.get_ref().clone(), accepted.0.clone())).collect()))
+}
+
+fn tag(name: &str, value: &toml::Value) -> Result<(String, String)> {
+    tags::check_name(name)?;
+    if value.is_table() || value.is_array() {
+        bail_input!("the tag `{name}` has to be a text or a number");
+    }
+    Ok((name.into(), text_of(value)))
 }
 
 struct ConfigFile<'a> {
@@ -88,19 +107,25 @@ struct ConfigFile<'a> {
 }
 
 impl ConfigFile<'_> {
-    fn edits(&self, without: &[Spanned<String>], add: &[Spanned<String>], options: &Options) -> Vec<Edit> {
+    fn edits(&self, table: &Table) -> Vec<Edit> {
         let mut edits = Vec::new();
-        for name in without {
+        for name in &table.without {
             edits.push(Edit::new(Action::Remove, name.get_ref(), &self.origin(name.span())));
         }
-        for spec in add {
-            edits.push(Edit::add(spec.get_ref(), &self.origin(spec.span())));
+        for (action, specs) in
+            [(Action::Add, &table.add), (Action::Require, &table.require), (Action::Allow, &table.allow)]
+        {
+            for spec in specs {
+                edits.push(Edit::of_spec(action, spec.get_ref(), &self.origin(spec.span())));
+            }
         }
-        for (plugin, values) in options {
-            for (key, value) in values {
-                let mut edit = Edit::new(Action::Configure, plugin, &self.origin(value.span()));
-                edit.options.push((key.clone(), text_of(value.get_ref())));
-                edits.push(edit);
+        for (action, options) in [(Action::Configure, &table.options), (Action::Fix, &table.fixed)] {
+            for (plugin, values) in options {
+                for (key, value) in values {
+                    let mut edit = Edit::new(action, plugin, &self.origin(value.span()));
+                    edit.options.push((key.clone(), text_of(value.get_ref())));
+                    edits.push(edit);
+                }
             }
         }
         edits

@@ -35,7 +35,7 @@ fn utf8_path(path: &Path) -> Result<RStr<'_>> {
 impl Database {
     /// Creates the chain's first database.
     pub fn of_chain(chain: &Chain) -> Result<Self> {
-        let Some(configured) = chain.plugins(Kind::Database, None)?.into_iter().next() else {
+        let Some(configured) = chain.plugins(Kind::Database)?.into_iter().next() else {
             bail_input!("the chain has no database; add one, as with -p {DEFAULT}");
         };
         let services = Services::default();

@@ -19,11 +19,25 @@ pub struct ChainOptions {
     pub config: Option<PathBuf>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
 pub enum Action {
     Add,
     Remove,
     /// Sets options, and doesn't add the plugin.
     Configure,
+    /// Adds the plugin, and keeps later layers from removing or changing it.
+    Require,
+    /// Sets options, and keeps later layers from changing them.
+    Fix,
+    /// Exempts options or a flag from what the same layer requires.
+    Allow,
+}
+
+/// One file, the default chain, or the flags.
+#[derive(Default)]
+pub struct Layer {
+    pub edits: Vec<Edit>,
+    pub tags: Vec<(String, String)>,
 }
 
 pub struct Edit {
@@ -34,6 +48,8 @@ pub struct Edit {
     pub options: Vec<(String, String)>,
     /// The flag, or the file and line, that asks for the edit.
     pub origin: String,
+    /// The index of the edit's layer.
+    pub layer: usize,
     /// Whether the edit comes from the site's or the user's file, and so not from this command.
     pub is_site_or_user_default: bool,
     /// The folder to which the target's path is relative.
@@ -49,35 +65,46 @@ impl Edit {
             target: target.into(),
             options: Vec::new(),
             origin: origin.into(),
+            layer: 0,
             is_site_or_user_default: false,
             folder: PathBuf::new(),
             when: None,
         }
     }
 
-    /// Makes the edit that adds `NAME_OR_PATH[:key=value,...]`.
-    pub fn add(spec: &str, origin: &str) -> Self {
+    /// Makes an edit from `NAME_OR_PATH[:key=value,...]`.
+    pub fn of_spec(action: Action, spec: &str, origin: &str) -> Self {
         let (target, options) = split_spec(spec);
-        Self { options, ..Self::new(Action::Add, target, origin) }
+        Self { options, ..Self::new(action, target, origin) }
     }
 }
 
 impl ChainOptions {
-    /// Lists all edits in the order in which they apply: the default chain, the site's file, the user's file,
+    /// Lists the layers in the order in which they apply: the default chain, the site's file, the user's file,
     /// `--config`, and the flags.
-    pub(super) fn edits(&self, default_chain: &[&str]) -> Result<Vec<Edit>> {
-        let mut edits: Vec<_> = default_chain.iter().map(|name| Edit::add(name, "default")).collect();
+    pub(super) fn layers(&self, default_chain: &[&str]) -> Result<Vec<Layer>> {
+        let defaults = default_chain.iter().map(|name| Edit::of_spec(Action::Add, name, "default"));
+        let mut layers = vec![Layer { edits: defaults.collect(), ..Layer::default() }];
         for path in [site_file(), folders::user_config().and_then(unless_absent)].into_iter().flatten() {
-            for edit in config::read(&path)? {
-                edits.push(Edit { is_site_or_user_default: true, ..edit });
+            let mut layer = config::read(&path)?;
+            for edit in &mut layer.edits {
+                edit.is_site_or_user_default = true;
             }
+            layers.push(layer);
         }
         if let Some(path) = &self.config {
-            edits.extend(config::read(path)?);
+            layers.push(config::read(path)?);
         }
-        edits.extend(self.plugins.iter().map(|spec| Edit::add(spec, "-p")));
-        edits.extend(self.without.iter().map(|name| Edit::new(Action::Remove, name, "--without")));
-        Ok(edits)
+        let added = self.plugins.iter().map(|spec| Edit::of_spec(Action::Add, spec, "-p"));
+        let removed = self.without.iter().map(|name| Edit::new(Action::Remove, name, "--without"));
+        layers.push(Layer { edits: added.chain(removed).collect(), ..Layer::default() });
+
+        for (index, layer) in layers.iter_mut().enumerate() {
+            for edit in &mut layer.edits {
+                edit.layer = index;
+            }
+        }
+        Ok(layers)
     }
 }
 

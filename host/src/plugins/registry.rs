@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use kernmark_plugin_api::abi::{Entry, Factory};
-use kernmark_plugin_api::{About, Setup};
+use kernmark_plugin_api::{About, REQUIRED_BY, Setup};
 use serde::{Deserialize, Serialize};
 
 use super::loader::{self, Plugin};
@@ -66,16 +67,42 @@ impl Registry {
 
     /// Finds a plugin's library: in `$KERNMARK_PLUGIN_PATH`, in the installation, or linked in.
     pub(crate) fn locate(&self, name: &str) -> Result<Location> {
-        let stem = name.replace('-', "_");
-        let prefixed = format!("libkernmark_{stem}.so");
-        let mut files = Vec::new();
-        for folder in folders::list_from_env("KERNMARK_PLUGIN_PATH") {
-            files.push(folder.join(&prefixed));
-            files.push(folder.join(format!("lib{stem}.so")));
+        match on_search_path(name).first() {
+            Some(file) => Location::of_path(file),
+            None => self.locate_installed(name),
         }
+    }
+
+    /// Finds a required plugin's library. Users set the search path, so it can't hide the installation, and its order
+    /// decides nothing.
+    pub(super) fn locate_required(&self, name: &str) -> Result<Location> {
+        let installed = self.locate_installed(name);
+        match &on_search_path(name)[..] {
+            [first, others @ ..] if installed.is_err() => {
+                if let Some(other) = others.iter().find(|other| fs::read(other).ok() != fs::read(first).ok()) {
+                    bail_input!(
+                        "`{name}` is required, and could be {} or {}; take one of them off KERNMARK_PLUGIN_PATH",
+                        first.display(),
+                        other.display()
+                    );
+                }
+                Location::of_path(first)
+            }
+            _ => installed,
+        }
+    }
+
+    /// Whether a library has this name.
+    pub(super) fn has(&self, name: &str) -> bool {
+        self.locate(name).is_ok()
+    }
+
+    fn locate_installed(&self, name: &str) -> Result<Location> {
         // Other programs' libraries may lie beside the binary, so only the prefixed name counts there.
-        files.extend(folders::installed()?.map(|folder| folder.join(&prefixed)));
-        if let Some(file) = files.iter().find(|file| file.is_file()) {
+        let [prefixed, _] = file_names(name);
+        if let Some(file) =
+            folders::installed()?.map(|folder| folder.join(&prefixed)).iter().find(|file| file.is_file())
+        {
             return Location::of_path(file);
         }
         if self.linked_names().any(|linked| linked == name) {
@@ -85,6 +112,11 @@ impl Registry {
         bail_input!(
             "unknown plugin `{name}`: {suggestion}; for one of your own, give its path or set KERNMARK_PLUGIN_PATH"
         )
+    }
+
+    /// Finds the plugins of this name in a library. Plugins of different kinds may share a name.
+    pub(super) fn plugins_named(&self, location: &Location, name: &str) -> Result<Vec<&'static Plugin>> {
+        Ok(self.plugins_at(location)?.iter().filter(|plugin| plugin.about.name == name).collect())
     }
 
     /// Lists the plugins of a library.
@@ -123,7 +155,22 @@ impl Registry {
     pub(crate) fn create<T: 'static>(&self, plugin: &ConfiguredPlugin, services: &Services) -> Result<T> {
         let factory: &dyn std::any::Any = self.find(plugin)?.factory;
         let factory: &Factory<T> = factory.downcast_ref().expect("callers ask the chain for plugins of one kind");
-        let setup = Setup::new(plugin.options.clone(), &services.out_dir, services.host());
+        let mut options = plugin.options.clone();
+        if let Some(origin) = &plugin.required_by {
+            options.set(REQUIRED_BY, origin.as_str());
+        }
+        let setup = Setup::new(options, &services.out_dir, services.host());
         (factory.create)(&setup).into_result().at(plugin)
     }
+}
+
+fn file_names(plugin: &str) -> [String; 2] {
+    let stem = plugin.replace('-', "_");
+    [format!("libkernmark_{stem}.so"), format!("lib{stem}.so")]
+}
+
+fn on_search_path(plugin: &str) -> Vec<PathBuf> {
+    let folders = folders::list_from_env("KERNMARK_PLUGIN_PATH");
+    let files = folders.into_iter().flat_map(|folder| file_names(plugin).map(|name| folder.join(name)));
+    files.filter(|file| file.is_file()).collect()
 }

@@ -35,7 +35,7 @@ enum Order {
 
 impl Reporters {
     pub fn new(chain: &Chain, out_dir: &Path) -> Result<Self> {
-        Self::in_folders(chain.registry(), chain.plugins(Kind::Reporter, None)?, |_| out_dir)
+        Self::in_folders(chain.registry(), chain.plugins(Kind::Reporter)?, |_| out_dir)
     }
 
     /// Creates reporters that each write in the folder that `folder_of` chooses.

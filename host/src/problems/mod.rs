@@ -36,7 +36,7 @@ fn read_all(
     mut take: impl FnMut(Problem) -> Result<()>,
 ) -> Result<()> {
     let mut sources = Vec::new();
-    for plugin in chain.plugins(Kind::Source, None)? {
+    for plugin in chain.plugins(Kind::Source)? {
         sources.push(Source::new(chain.registry(), plugin, &remarks.0)?);
     }
     for name in inputs {

@@ -73,7 +73,7 @@ struct Library {
 }
 
 impl Worker {
-    fn new(registry: &Registry, machine: Rc<Machine>, settings: Settings, notes: Notes) -> Result<Self> {
+    fn new(registry: &'static Registry, machine: Rc<Machine>, settings: Settings, notes: Notes) -> Result<Self> {
         let noise = NoiseService::default();
         let services = Services {
             out_dir: settings.out_dir.clone(),
@@ -83,7 +83,7 @@ impl Worker {
             noise: Some(noise.object()),
             ..Services::default()
         };
-        let validators = ValidatorChain::new(registry, &machine, &settings.validators, &services)?;
+        let validators = ValidatorChain::new(registry, &machine, &settings, &services)?;
         let mut libraries = Vec::new();
         for (index, config) in settings.libraries.iter().enumerate() {
             let plugin = machine.during(Activity::Library(index), || registry.create(config, &services))?;
@@ -110,7 +110,10 @@ impl Worker {
     fn execute(&mut self, command: Command, problem: &mut Option<ProblemState>) -> Result<Reply> {
         self.machine.status.set_candidate(0);
         match (command, problem) {
-            (Command::BeginRun(run), _) => self.notify_validators(Event::PreBenchmarkRun(&run)),
+            (Command::BeginRun(run), _) => {
+                self.validators.run.clone_from(&run);
+                self.notify_validators(Event::PreBenchmarkRun(&run))
+            }
             (Command::BeginProblem(request), state) => self.begin_problem(request, state).map(Reply::Offers),
             (Command::Try { candidate, best_us }, Some(state)) => {
                 self.try_solution(state, &candidate, best_us).map(Reply::Report)
@@ -121,7 +124,8 @@ impl Worker {
                 Ok(Reply::Reports(reports))
             }
             (Command::CheckWinner(candidate), Some(state)) => self.check_winner(state, &candidate).map(Reply::Report),
-            (Command::EndSolution(row), _) => {
+            (Command::EndSolution(row), Some(state)) => {
+                self.validators.select_for(&state.problem, &row.solution)?;
                 let mut report = SolutionReport::default();
                 self.validators.send_event(Event::PostSolution(&row), &mut report);
                 report.needs_new_worker = self.machine.is_cluttered();
@@ -172,6 +176,7 @@ impl Worker {
     fn end_problem(&mut self, state: &mut Option<ProblemState>) -> Result<Reply> {
         let mut reply = Ok(Reply::Done);
         if state.is_some() {
+            self.validators.select_all_in_problem();
             reply = self.notify_validators(Event::PostProblem);
         }
         *state = None;

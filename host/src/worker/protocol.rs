@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use indexmap::IndexSet;
 use kernmark_plugin_api::{Counts, DeviceInfo, Problem, Row, Run, Solution, Status, Values, Verdict};
 use serde::{Deserialize, Serialize};
 
@@ -10,14 +11,16 @@ use crate::compile::{Target, noise};
 use crate::device::{Choice, TimerOptions};
 use crate::error::Result;
 use crate::kernel_file::Recipe;
-use crate::plugins::{ConfiguredPlugin, Note};
+use crate::plugins::{ConfiguredPlugin, Note, Step};
 
 /// The first message. The replies are a [`Ready`], and then the timer's description of itself.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Settings {
     pub device: Choice,
     /// The validators of all problems.
     pub validators: Vec<ConfiguredPlugin>,
+    /// The chain's steps, if a rule asks about solutions. The worker then chooses each solution's validators.
+    pub solution_rules: Option<Vec<Step>>,
     pub libraries: Vec<ConfiguredPlugin>,
     pub out_dir: String,
     pub seed: u64,
@@ -168,6 +171,8 @@ pub struct SolutionReport {
     pub batches: Vec<Counts>,
     pub verdicts: Vec<Verdict>,
     pub values: Values,
+    /// The keys of the values that validators have reported.
+    pub validator_keys: IndexSet<String>,
     pub samples_us: Vec<f64>,
     /// The status and the reason, if something other than a verdict has ended the solution.
     pub stop: Option<(Status, String)>,

@@ -38,6 +38,7 @@ impl Worker {
         best_us: Option<f64>,
     ) -> Result<SolutionReport> {
         let solution = &candidate.solution;
+        self.validators.select_for(&state.problem, solution)?;
         let mut report = SolutionReport { verdicts: self.validators.initial_verdicts(), ..SolutionReport::default() };
         self.validators.send_event(Event::PreSolution(solution), &mut report);
         self.validators.ask_for_refusal(&state.problem, solution, &mut report);
@@ -59,6 +60,7 @@ impl Worker {
         }
 
         report.explain_failure(|| state.failure_hint(candidate));
+        self.validators.apply_policy(&mut report);
         let reference_time = std::mem::take(&mut state.reference.borrow_mut().time_spent);
         if !reference_time.is_zero() {
             report.values.set("reference_ms", reference_time.as_secs_f64() * 1e3);
@@ -130,6 +132,7 @@ impl Worker {
         for &index in order {
             self.machine.status.set_candidate(index);
             let candidate = &candidates[index];
+            self.validators.select_for(&state.problem, &candidate.solution)?;
             let report = &mut reports[index];
             let name = candidate.solution.name.as_str();
             // The timer's gate times out if the host is late, or if the solution waits for the stream. The host is in

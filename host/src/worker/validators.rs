@@ -3,32 +3,42 @@
 //! A validator gives its verdict through [`TrialHost`]. `engine/verdict.rs` then makes a row's status from the report.
 
 use std::cell::RefCell;
+use std::collections::HashMap;
 use std::rc::Rc;
 
 use kernmark_plugin_api::abi::{Outcome, Scene, TD_Opaque, TrialObject, TrialV1, ValidatorObject};
 use kernmark_plugin_api::{
-    Access, Batch, Contents, Counts, Event, Expected, Level, Operand, Problem, RSome, RStr, RVec, Solution, Status,
-    Step, Tensor, Value, Verdict,
+    Access, Batch, Contents, Counts, Event, Expected, Level, Operand, Problem, RSome, RStr, RVec, Run, Solution,
+    Status, Step, Tensor, Value, Verdict,
 };
 
 use super::machine::Machine;
-use super::protocol::{SolutionReport, merge_verdict};
+use super::protocol::{Settings, SolutionReport, merge_verdict};
 use super::reference::Reference;
 use super::status::Activity;
 use super::tensors::Tensors;
 use crate::error::{At, Error, Fault, Result};
-use crate::plugins::{ConfiguredPlugin, Note, Notes, Registry, Services, Subscription};
+use crate::plugins::{Chain, ConfiguredPlugin, Note, Notes, POLICY, Registry, Services, Subject, Subscription};
 
 /// The longest tensor that is sent to the reporters.
 const MAX_SHOWN_ELEMENTS: u64 = 65_536;
 
 pub struct ValidatorChain {
+    registry: &'static Registry,
     machine: Rc<Machine>,
-    notes: Notes,
-    /// The validators of all problems.
+    services: Services,
+    /// The validators of all problems, and then those that rules on solutions have needed so far.
     validators: Vec<Validator>,
-    /// The indices of the current problem's validators. Between problems, all are active.
+    /// The indices of the current solution's validators, or else the current problem's. Between problems, all are
+    /// active.
     active: Vec<usize>,
+    /// The indices of the validators that have been told of the current problem.
+    in_problem: Vec<usize>,
+    solution_rules: Option<Chain>,
+    /// The validators of each of the problem's solutions, by its name, if there are rules on solutions.
+    of_solutions: HashMap<String, Vec<usize>>,
+    /// The current pass, which a validator that is created late has to be told of.
+    pub run: Run,
 }
 
 struct Validator {
@@ -39,27 +49,105 @@ struct Validator {
 
 impl ValidatorChain {
     pub fn new(
-        registry: &Registry,
+        registry: &'static Registry,
         machine: &Rc<Machine>,
-        configs: &[ConfiguredPlugin],
+        settings: &Settings,
         services: &Services,
     ) -> Result<Self> {
-        let mut validators = Vec::new();
-        for (index, config) in configs.iter().enumerate() {
-            let services = Services { subscription: Subscription::default(), ..services.clone() };
-            let plugin = machine.during(Activity::Validator(index), || registry.create(config, &services))?;
-            validators.push(Validator { config: config.clone(), plugin, subscription: services.subscription });
+        let mut chain = Self {
+            registry,
+            machine: machine.clone(),
+            services: services.clone(),
+            validators: Vec::new(),
+            active: Vec::new(),
+            in_problem: Vec::new(),
+            solution_rules: settings.solution_rules.clone().map(|steps| Chain::of_steps(registry, steps)),
+            of_solutions: HashMap::new(),
+            run: Run::default(),
+        };
+        for config in &settings.validators {
+            chain.create(config.clone())?;
         }
-        let active = (0..validators.len()).collect();
-        Ok(Self { machine: machine.clone(), notes: services.notes.clone(), validators, active })
+        chain.select_all();
+        Ok(chain)
     }
 
+    fn create(&mut self, config: ConfiguredPlugin) -> Result<usize> {
+        let index = self.validators.len();
+        let services = Services { subscription: Subscription::default(), ..self.services.clone() };
+        let plugin = self.machine.during(Activity::Validator(index), || self.registry.create(&config, &services))?;
+        self.validators.push(Validator { config, plugin, subscription: services.subscription });
+        Ok(index)
+    }
+
+    /// Makes a new problem's validators the active ones.
     pub fn select(&mut self, indices: Vec<usize>) {
+        self.of_solutions.clear();
+        self.in_problem.clone_from(&indices);
         self.active = indices;
+    }
+
+    /// Makes a solution's own validators the active ones.
+    pub fn select_for(&mut self, problem: &Problem, solution: &Solution) -> Result<()> {
+        let Some(chain) = &self.solution_rules else { return Ok(()) };
+        if !self.of_solutions.contains_key(solution.name.as_str()) {
+            let configs = chain.validators(Subject::new(problem, self.machine.backend.info()).with(solution))?;
+            let indices =
+                configs.into_iter().map(|config| self.join_problem(config, problem)).collect::<Result<_>>()?;
+            self.of_solutions.insert(solution.name.to_string(), indices);
+        }
+        self.active.clone_from(&self.of_solutions[solution.name.as_str()]);
+        Ok(())
+    }
+
+    /// Finds or creates a validator, sends it the events that it has missed, and returns its index.
+    fn join_problem(&mut self, config: ConfiguredPlugin, problem: &Problem) -> Result<usize> {
+        let index = if let Some(index) = self.validators.iter().position(|known| known.config == config) {
+            index
+        } else {
+            let index = self.create(config)?;
+            let run = self.run.clone();
+            self.call(index, |validator| validator.event(Event::PreBenchmarkRun(&run)))?;
+            index
+        };
+        if !self.in_problem.contains(&index) {
+            self.call(index, |validator| validator.event(Event::PreProblem(problem)))?;
+            self.in_problem.push(index);
+        }
+        Ok(index)
+    }
+
+    /// Makes all validators that have been told of the current problem active.
+    pub fn select_all_in_problem(&mut self) {
+        self.active.clone_from(&self.in_problem);
     }
 
     pub fn select_all(&mut self) {
         self.active = (0..self.validators.len()).collect();
+    }
+
+    /// Records the policy under which a solution has been checked, and fails the solution if a required validator has
+    /// abstained. Otherwise an input could get round that validator by leaving it nothing to check.
+    pub fn apply_policy(&self, report: &mut SolutionReport) {
+        let configs: Vec<_> = self.active.iter().map(|&index| &self.validators[index].config).collect();
+        let policies: Vec<_> = configs.iter().filter_map(|config| config.policy.as_deref()).collect();
+        if !policies.is_empty() {
+            report.values.set(POLICY, policies.join("\n"));
+        }
+        // Nothing wins under `--once`, which the policy must have allowed.
+        if !report.can_win() || self.run.values.flag("once") {
+            return;
+        }
+        for ConfiguredPlugin { name, required_by, .. } in configs {
+            let Some(origin) = required_by else { continue };
+            let has_abstained = |verdict: &&mut Verdict| {
+                verdict.validator == *name && verdict.status == Status::Unchecked && !verdict.reason.is_empty()
+            };
+            if let Some(verdict) = report.verdicts.iter_mut().find(has_abstained) {
+                verdict.status = Status::Failed;
+                verdict.reason = format!("{origin} requires `{name}`, which can't judge it: {}", verdict.reason).into();
+            }
+        }
     }
 
     /// Whether no validator is active.
@@ -137,7 +225,7 @@ impl ValidatorChain {
             let mut host = TrialHost {
                 validator: &config.name,
                 machine: &self.machine,
-                notes: &self.notes,
+                notes: &self.services.notes,
                 scene,
                 tensors,
                 reference,
@@ -225,6 +313,7 @@ impl TrialV1 for TrialHost<'_> {
 
     fn report(&mut self, key: RStr<'_>, value: Value) {
         self.report.values.set(&key, value);
+        self.report.validator_keys.insert(key.into());
     }
 
     fn show(&mut self, level: Level, operand: &Operand) -> Outcome<()> {

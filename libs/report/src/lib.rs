@@ -6,9 +6,11 @@ pub mod exclusion;
 mod file;
 mod json_list;
 pub mod record;
+pub mod run_info;
 pub mod summary;
 pub mod units;
 pub mod unlisted;
+pub mod values;
 
 use std::io::{self, ErrorKind, Write};
 

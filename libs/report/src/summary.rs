@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use kernmark_plugin_api::{Ranking, Status};
+use kernmark_plugin_api::{Ranking, Status, provenance};
 
 use crate::exclusion::Exclusion;
 use crate::{reduced_precision, time_us, units};
@@ -23,6 +23,8 @@ pub struct Outcome {
     /// Whether any solution passed or went unchecked, timed or not.
     pub solved: bool,
     pub baseline_us: Option<f64>,
+    /// Whether the baseline is a user's kernel, and not a library's default.
+    has_own_baseline: bool,
     pub winner: Option<Winner>,
 }
 
@@ -107,7 +109,9 @@ impl Summary {
             let after = units::time(compared.winners_us);
             let gain = bold(units::ratio(compared.baselines_us / compared.winners_us));
             let scope = compared.scope(self.problem_count);
-            lines.push(format!("{before} with the vendor's default, {after} with the winners: {gain} ({scope})"));
+            let is_own = |outcome: &Outcome| outcome.has_own_baseline && outcome.baseline_us.is_some();
+            let baseline = if self.outcomes.iter().any(is_own) { "the baseline" } else { "the vendor's default" };
+            lines.push(format!("{before} with {baseline}, {after} with the winners: {gain} ({scope})"));
         }
         if without_baseline.calls > 0 {
             let time = units::time(without_baseline.winners_us);
@@ -145,6 +149,7 @@ impl Outcome {
             calls: ranking.problem.calls,
             solved: ranking.rows.iter().any(|row| row.status.can_win()),
             baseline_us: ranking.baseline().and_then(time_us),
+            has_own_baseline: ranking.baseline().is_some_and(|row| row.values.get(provenance::CODE_HASH).is_some()),
             winner: Winner::of(ranking),
         }
     }

@@ -30,9 +30,13 @@ impl Validator for Probabilities {
             return Ok(());
         }
         let name = self.tensor.as_str();
-        let output = trial.operands().iter().find(|operand| operand.name == name && operand.data_type == DataType::F32);
-        let output = output.ok_or_else(|| Error::input(format_args!("the problem has no f32 tensor `{name}`")))?;
+        let is_output =
+            trial.problem().outputs().any(|output| output.name == name && output.data_type == DataType::F32);
+        let output = trial.operands().iter().find(|operand| is_output && operand.name == name);
+        let output = output.ok_or_else(|| Error::input(format_args!("the problem has no f32 output `{name}`")))?;
         let memory: Vec<f32> = self.device.read(output.address, output.layout.extent() as usize)?;
+        let lowest = output.layout.offsets().map(|offset| memory[offset as usize]).fold(f32::INFINITY, f32::min);
+        trial.report("lowest", f64::from(lowest));
         for offset in output.layout.offsets() {
             let value = memory[offset as usize];
             if !(0.0..=1.0).contains(&value) {

@@ -33,7 +33,7 @@ impl Kernels {
         problems: impl Iterator<Item = &'a Problem> + Clone,
         chain: &Chain,
     ) -> Result<Self> {
-        let libraries = chain.plugins(Kind::Library, None)?.into_iter().map(|library| library.name).collect();
+        let libraries = chain.plugins(Kind::Library)?.into_iter().map(|library| library.name).collect();
         Ok(Self { catalog: Catalog::new(files, problems)?, libraries })
     }
 

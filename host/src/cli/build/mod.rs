@@ -42,18 +42,19 @@ impl Options {
         let selection = self.selection.options();
         let pins = selection.pins();
         let options = RunOptions { selection, chain: self.chain.options(), ..RunOptions::default() };
-        let Workload { problems, catalog, validators, remarks, .. } = Workload::read(registry, options)?;
+        let mut workload = Workload::read(registry, options)?;
         // Dropping the remarks prints them.
-        drop(remarks);
+        drop(std::mem::take(&mut workload.remarks));
 
         let mut session = BuildSession::start(&self)?;
+        let validators = workload.validators(Some(&session.device))?;
         let mut programs = programs::of_host(&session.target)?;
         programs.extend(programs::of_validators(registry, &validators, &session.device, &session.target));
         for program in &programs {
             session.submit(program);
         }
-        for problem in &problems {
-            session.build_problem(problem, &catalog, &pins)?;
+        for problem in &workload.problems {
+            session.build_problem(problem, &workload.catalog, &pins)?;
         }
         for program in &programs {
             session.build_program(program)?;

@@ -1,6 +1,7 @@
 //! `kernmark compare` compares two runs problem by problem, as a gate for a change. See docs/reference/compare.md.
 
 mod lines;
+mod matching;
 mod noise;
 mod summary;
 mod table;
@@ -9,6 +10,7 @@ mod warnings;
 use std::path::PathBuf;
 
 use lines::{Line, Verdict};
+use matching::{MatchBy, Matching};
 use noise::{Noise, ON_CPU, ON_GPU};
 use summary::RunSummary;
 use table::Record;
@@ -25,6 +27,9 @@ pub struct Options {
     /// Compare every solution, not only the winners
     #[arg(long)]
     solutions: bool,
+    /// How to find a problem of A in B
+    #[arg(long = "match", value_enum, value_name = "BY", default_value_t = MatchBy::Key)]
+    match_by: MatchBy,
     /// Count two times as the same if they differ by at most this much
     #[arg(long, value_name = "PERCENT", default_value = "2", value_parser = values::percentage)]
     threshold: f64,
@@ -41,11 +46,15 @@ pub struct Options {
 
 impl Options {
     pub fn run(self) -> Result<Exit> {
-        let a = RunSummary::read(&self.a)?;
+        let mut a = RunSummary::read(&self.a)?;
         let b = RunSummary::read(&self.b)?;
-        if !a.problems.keys().any(|key| b.problems.contains_key(key)) {
-            bail_input!("{} and {} have no problem in common", self.a.display(), self.b.display());
+        let matching = Matching::new(&a, &b, self.match_by);
+        if matching.keys.is_empty() && matching.ambiguities.is_empty() {
+            let has_same_dims = !Matching::new(&a, &b, MatchBy::Dims).keys.is_empty();
+            let hint = if has_same_dims { "; --match dims compares those of the same operation and dims" } else { "" };
+            bail_input!("{} and {} have no problem in common{hint}", self.a.display(), self.b.display());
         }
+        a.take_partners_keys(&matching);
         let lines = lines::pair([&a, &b], self.solutions);
         let timed: Vec<_> = lines.iter().filter_map(Line::both_timings).collect();
         let least = if b.run.device.backend == "cpu" { ON_CPU } else { ON_GPU };
@@ -57,12 +66,14 @@ impl Options {
         warnings::warn_of_single_samples(&timed, &noise);
         let is_alarming = warnings::warn_of_far_longer(&lines, &noise, self.threshold);
         let errors = self.errors(&a, &b, &lines);
-        for error in &errors {
+        for error in matching.ambiguities.iter().chain(&errors) {
             print_diagnostic("error", error);
         }
         table::print(&records, &self)?;
 
-        Ok(if !errors.is_empty() {
+        Ok(if !matching.ambiguities.is_empty() {
+            Exit::Input
+        } else if !errors.is_empty() {
             Exit::Environment
         } else if records.iter().any(|record| self.fails(record.verdict)) {
             Exit::Failures

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use indexmap::IndexMap;
-use kernmark_plugin_api::{Row, Run, Status};
+use kernmark_plugin_api::{Problem, Row, Run, Status};
 
+use super::matching::{Identity, Matching};
 use super::noise::{Scatter, Timing};
 use crate::error::{Result, bail_input};
 use crate::journal::JournalIndex;
@@ -23,6 +24,9 @@ pub struct RowSummary {
 /// A problem's solutions by their names, without those that were skipped.
 #[derive(Default)]
 pub struct Solutions {
+    /// The problem's key in its own run.
+    pub key: String,
+    pub identity: Identity,
     pub entries: IndexMap<String, RowSummary>,
     winner: Option<String>,
 }
@@ -58,9 +62,11 @@ impl RowSummary {
 }
 
 impl Solutions {
-    fn of(rows: &[Row]) -> Self {
+    fn of(problem: &Problem, rows: &[Row]) -> Self {
         let entries = rows.iter().filter(|row| row.status != Status::Skipped).map(RowSummary::of);
         Self {
+            key: problem.key.to_string(),
+            identity: Identity::of(problem),
             entries: entries.map(|entry| (entry.name.clone(), entry)).collect(),
             winner: rows.iter().find(|row| row.winner).map(|row| row.solution.name.to_string()),
         }
@@ -101,11 +107,17 @@ impl RunSummary {
             for winner in rows.iter().filter(|row| row.winner) {
                 methods.add(winner);
             }
-            problems.insert(key.clone(), Solutions::of(&rows));
+            problems.insert(key.clone(), Solutions::of(&journal.problem(records)?, &rows));
         }
         let entries = problems.values().flat_map(|solutions| solutions.entries.values());
         let scatter = Scatter::of(entries.filter_map(|entry| entry.timing));
         Ok(Self { run: pass.run.clone(), is_complete: journal.exit.is_some(), problems, scatter, methods })
+    }
+
+    /// Files each problem under the key of its partner in the later run.
+    pub fn take_partners_keys(&mut self, matching: &Matching) {
+        let rename = |(key, solutions)| (matching.keys.get(&key).cloned().unwrap_or(key), solutions);
+        self.problems = std::mem::take(&mut self.problems).into_iter().map(rename).collect();
     }
 
     /// Lists what has to agree for two runs' times to be comparable, by the names that the warnings use.

@@ -15,6 +15,7 @@ use crate::error::Result;
 #[derive(Serialize)]
 pub struct Record<'a> {
     problem: &'a str,
+    a_problem: Option<&'a str>,
     solution: Option<&'a str>,
     #[serde(serialize_with = "as_text")]
     pub verdict: Verdict,
@@ -40,6 +41,7 @@ impl<'a> Record<'a> {
         let needs_reason = matches!(verdict, Verdict::Broken | Verdict::Unchecked);
         Self {
             problem: line.problem,
+            a_problem: line.sides[0].map(|side| side.key.as_str()),
             solution: line.solution,
             verdict,
             a_us,

@@ -54,8 +54,8 @@ fn is_being_written(journal: &Path) -> bool {
 
 /// Looking at an old run must not record it again, so a database is left out unless this command asks for it.
 fn choose_reporters(chain: &Chain) -> Result<Vec<ConfiguredPlugin>> {
-    let databases = chain.plugins(Kind::Database, None)?;
-    let mut reporters = chain.plugins(Kind::Reporter, None)?;
+    let databases = chain.plugins(Kind::Database)?;
+    let mut reporters = chain.plugins(Kind::Reporter)?;
     for ConfiguredPlugin { name, .. } in &databases {
         if chain.is_site_or_user_default(name) && reporters.iter().any(|reporter| reporter.name == *name) {
             reporters.retain(|reporter| reporter.name != *name);

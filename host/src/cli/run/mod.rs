@@ -17,7 +17,7 @@ use crate::engine::{self, AgainstOptions, Budget, RunOptions, Workload};
 use crate::error::{Exit, Result};
 use crate::folders;
 use crate::journal::ShardId;
-use crate::plugins::Registry;
+use crate::plugins::{Registry, tags};
 use crate::problems::Init;
 
 /// The reporter that writes the table of `--against` for a pull request.
@@ -57,6 +57,9 @@ pub struct Options {
     /// With --against, count two times as the same if they differ by at most this much [default: 1, or 5 on the CPU]
     #[arg(long, value_name = "PERCENT", requires = "against", value_parser = values::percentage)]
     threshold: Option<f64>,
+    /// Record a value with the run, for the reports. The names `commit` and `host` replace what kernmark finds
+    #[arg(long = "tag", value_name = "NAME=VALUE", value_parser = tags::parse)]
+    tags: Vec<(String, String)>,
     /// Write each solution's source and binary into this folder
     #[arg(long, value_name = "DIR", help_heading = ONE_KERNEL)]
     keep: Option<PathBuf>,
@@ -105,6 +108,7 @@ impl Options {
             measure: self.measure.options(),
             race: self.measure.race_options(),
             against: self.against.clone().map(|version| AgainstOptions { version, threshold: self.threshold }),
+            tags: self.tags.clone(),
             command: Some(command_line::of_this_process()),
         }
     }

@@ -52,6 +52,7 @@ impl Worker {
     /// The winner has been launched many times by now, so these checks also show what it has kept from those launches.
     pub(super) fn check_winner(&mut self, state: &mut ProblemState, candidate: &Candidate) -> Result<SolutionReport> {
         let mut report = SolutionReport::default();
+        self.validators.select_for(&state.problem, &candidate.solution)?;
         if self.validators.is_empty() {
             return Ok(report);
         }

@@ -57,7 +57,10 @@ pub fn crash_reason(activity: Activity, what_happened: &str, settings: &Settings
         Activity::Solution(Placement::Back) => "reaches past the end of a tensor: against an unmapped page, it",
         Activity::Reference => "the reference",
         Activity::Noise(_) => "the reference with rounding noise",
-        Activity::Validator(index) => &settings.validators[index].to_string(),
+        Activity::Validator(index) => {
+            // The worker creates further validators for rules on solutions.
+            &settings.validators.get(index).map_or("a validator that a rule adds".into(), ToString::to_string)
+        }
         Activity::Library(index) => &settings.libraries[index].to_string(),
         Activity::Compiling => "loading a binary",
         Activity::Host => "the worker",

@@ -49,11 +49,12 @@ struct VisibleColumn {
 /// Renders a table without borders, and leaves out any column whose cells are all blank.
 ///
 /// Nothing is cut or wrapped, so that users can copy a name and find a row with `grep`.
-pub fn render<const N: usize>(columns: [(&str, Alignment); N], rows: &[[Cell; N]]) -> String {
-    let titles = columns.map(|(title, _)| Cell::styled(title, Style::new().dim()));
+pub fn render<'a>(columns: impl AsRef<[(&'a str, Alignment)]>, rows: &[impl AsRef<[Cell]>]) -> String {
+    let columns = columns.as_ref();
+    let titles: Vec<_> = columns.iter().map(|(title, _)| Cell::styled(title, Style::new().dim())).collect();
     let mut visible = Vec::new();
-    for (index, (_, alignment)) in columns.into_iter().enumerate() {
-        let width = rows.iter().map(|row| row[index].width).max().unwrap_or(0);
+    for (index, &(_, alignment)) in columns.iter().enumerate() {
+        let width = rows.iter().map(|row| row.as_ref()[index].width).max().unwrap_or(0);
         if width > 0 {
             visible.push(VisibleColumn { index, width: width.max(titles[index].width), alignment });
         }
@@ -62,7 +63,7 @@ pub fn render<const N: usize>(columns: [(&str, Alignment); N], rows: &[[Cell; N]
     if !visible.is_empty() {
         write_row(&mut table, &titles, &visible);
         for row in rows {
-            write_row(&mut table, row, &visible);
+            write_row(&mut table, row.as_ref(), &visible);
         }
     }
     table

@@ -2,6 +2,7 @@
 
 use console::style;
 use kernmark_plugin_api::{DeviceInfo, Problem, Run, Values};
+use kernmark_report::run_info::RunInfo;
 use kernmark_report::{finite, first_line, printable};
 
 use crate::units;
@@ -16,6 +17,7 @@ pub fn run(run: &Run) -> String {
     let compiler = value_line(&run.device.values, "compiler");
     let driver = value_line(&run.device.values, "driver").map(|driver| format!("driver {driver}"));
     let cache = value_line(values, "cache").map(|cache| format!("{cache} caches"));
+    let info = RunInfo::of(run);
     let facts = [
         ("replay of", values.text("started").filter(|_| values.flag("replayed")).map(str::to_owned)),
         ("device", Some(describe(&run.device))),
@@ -24,6 +26,9 @@ pub fn run(run: &Run) -> String {
         ("tools", list([compiler, driver])),
         ("timer", list([value_line(values, "timer"), cache])),
         ("against", value_line(values, kernmark_report::against::KEY)),
+        ("commit", info.short_commit()),
+        ("host", info.host.clone()),
+        ("tags", list([Some(info.tags_text())])),
         ("seed", Some(run.seed.to_string())),
         ("output", values.text("out").map(str::to_owned)),
     ];

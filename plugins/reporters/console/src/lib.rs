@@ -18,6 +18,7 @@ use kernmark_plugin_api::{About, Event, Level, OptionKind, Plugin, Reporter, Res
 use kernmark_report::against::{KEY as AGAINST, Table};
 use kernmark_report::exclusion::Exclusions;
 use kernmark_report::summary::Summary;
+use kernmark_report::values::ValueColumns;
 use kernmark_report::{limit_option, units};
 
 use progress::Progress;
@@ -39,6 +40,7 @@ struct Console {
     max_rows: usize,
     /// The most problems in the summary.
     max_problems: usize,
+    columns: ValueColumns,
     /// When the run started. `None` in a replay, whose duration says nothing about the run.
     started: Option<Instant>,
     /// Whether an error or an interruption has ended the current problem.
@@ -54,10 +56,12 @@ struct Console {
 impl Plugin for Console {
     fn about() -> About {
         let levels = OptionKind::choice(&LEVELS.map(|(name, _)| name));
-        About::new("console", env!("CARGO_PKG_VERSION"), "Shows progress, a table for each problem and a summary")
-            .option("rows", OptionKind::Unsigned, Some("10"), "The most timed solutions in a table; 0 is all")
-            .option("problems", OptionKind::Unsigned, Some("20"), "The most problems in the summary; 0 is all")
-            .option("level", levels, Some("normal"), "The least important messages that are shown")
+        let about =
+            About::new("console", env!("CARGO_PKG_VERSION"), "Shows progress, a table for each problem and a summary")
+                .option("rows", OptionKind::Unsigned, Some("10"), "The most timed solutions in a table; 0 is all")
+                .option("problems", OptionKind::Unsigned, Some("20"), "The most problems in the summary; 0 is all")
+                .option("level", levels, Some("normal"), "The least important messages that are shown");
+        ValueColumns::declare(about)
     }
 
     fn new(setup: &Setup) -> Result<Self> {
@@ -98,7 +102,7 @@ impl Reporter for Console {
                 if let Some((_, comparisons)) = &mut self.against {
                     comparisons.add(ranking);
                 }
-                let table = ranking::table(ranking, self.max_rows);
+                let table = ranking::table(ranking, self.max_rows, &self.columns);
                 let reasons = reasons::explain(ranking, &excluded, self.max_rows);
                 self.print(&(table + &reasons))?;
             }
@@ -132,6 +136,7 @@ impl Console {
             level: level.map_or(Level::Normal, |&(_, level)| level),
             max_rows: limit_option(options, "rows"),
             max_problems: limit_option(options, "problems"),
+            columns: ValueColumns::read(options),
             started: Some(Instant::now()),
             is_cut_short: false,
             screen,

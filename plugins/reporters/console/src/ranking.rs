@@ -3,13 +3,14 @@
 use console::Alignment::{Left, Right};
 use console::{Style, style};
 use kernmark_plugin_api::{Ranking, Row};
+use kernmark_report::values::{self, ValueColumns};
 use kernmark_report::{finite, marks, speedup, time_us};
 
 use crate::grid::{self, Cell, status_style};
 use crate::units;
 
 /// Renders the best rows, and any row that needs attention, whatever its rank.
-pub fn table(ranking: Ranking, max_rows: usize) -> String {
+pub fn table(ranking: Ranking, max_rows: usize, value_columns: &ValueColumns) -> String {
     let baseline = ranking.baseline();
     let rate = Rate::of(ranking);
     let mut shown = Vec::new();
@@ -18,12 +19,14 @@ pub fn table(ranking: Ranking, max_rows: usize) -> String {
         let unranked = row.status.can_win() && time_us(row).is_none() && !row.reason.is_empty();
         let needs_attention = row.solution.baseline || row.status.is_failure() || unranked;
         if needs_attention || (row.status.can_win() && place < max_rows) {
-            shown.push(cells(row, baseline, &rate));
+            shown.push(row);
         } else if row.status.can_win() {
             left_out.push(row);
         }
     }
-    let columns = [
+    let row_values: Vec<_> = shown.iter().map(|row| value_columns.of(row)).collect();
+    let keys = values::keys(&row_values);
+    let mut columns = vec![
         ("solution", Left),
         ("status", Left),
         ("time", Right),
@@ -31,14 +34,23 @@ pub fn table(ranking: Ranking, max_rows: usize) -> String {
         (rate.title, Right),
         ("ceiling", Right),
         ("speed-up", Right),
-        ("", Left),
     ];
-    grid::render(columns, &shown) + &remainder(&left_out)
+    for &key in &keys {
+        let is_text = row_values.iter().any(|values| values.text(key).is_some());
+        columns.push((key, if is_text { Left } else { Right }));
+    }
+    columns.push(("", Left));
+    let mut lines = Vec::new();
+    for (row, values) in shown.iter().zip(&row_values) {
+        let value_cells = keys.iter().map(|key| Cell::optional(values.get(key).map(values::cell)));
+        lines.push(cells(row, baseline, &rate, value_cells));
+    }
+    grid::render(columns, &lines) + &remainder(&left_out)
 }
 
-fn cells(row: &Row, baseline: Option<&Row>, rate: &Rate) -> [Cell; 8] {
+fn cells(row: &Row, baseline: Option<&Row>, rate: &Rate, value_cells: impl Iterator<Item = Cell>) -> Vec<Cell> {
     let emphasis = if row.winner { Style::new().bold() } else { Style::new() };
-    [
+    let mut cells = vec![
         Cell::styled(&row.solution.name, emphasis.clone()),
         Cell::styled(row.status.name(), status_style(row.status)),
         Cell::styled(&time_us(row).map(units::time).unwrap_or_default(), emphasis.clone()),
@@ -46,8 +58,10 @@ fn cells(row: &Row, baseline: Option<&Row>, rate: &Rate) -> [Cell; 8] {
         Cell::optional(rate.cell(row)),
         Cell::optional(finite(&row.values, "ceiling").map(units::percent)),
         Cell::optional(speedup(row, baseline).map(units::ratio)),
-        Cell::styled(&marks(row).join(", "), emphasis),
-    ]
+    ];
+    cells.extend(value_cells);
+    cells.push(Cell::styled(&marks(row).join(", "), emphasis));
+    cells
 }
 
 /// The longer side of the confidence interval, as a fraction of the time.

@@ -2,9 +2,10 @@
 
 use std::fmt::{self, Write};
 
-use kernmark_plugin_api::Row;
+use kernmark_plugin_api::{Row, Value};
 use kernmark_report::record::Field;
-use kernmark_report::{finite, first_line, is_formula, is_valid_time, reduced_precision};
+use kernmark_report::run_info::RunInfo;
+use kernmark_report::{finite, first_line, is_formula, is_valid_time, reduced_precision, values};
 
 use Column::{Count, Fixed, Number, Text};
 
@@ -59,7 +60,33 @@ pub const COLUMNS: &[Column] = &[
     Text("throttled"),
     Number("error"),
     Fixed("reason"),
+    Number("host_us"),
+    Text("kernel_shares"),
 ];
+
+/// The titles of the columns that follow: what the validators have reported, and where the run comes from.
+pub const FURTHER_TITLES: [&str; 5] = ["validator_values", "commit", "dirty", "host", "tags"];
+
+/// The cells under [`FURTHER_TITLES`].
+pub fn further_cells(row: &Row, info: &RunInfo) -> [String; 5] {
+    let reported = values::of_validators(row).filter(|(key, _)| *key != "error");
+    [
+        values::pairs(reported.map(|(key, value)| (key, value.to_string()))),
+        info.commit.clone().unwrap_or_default(),
+        info.dirty.map(|dirty| dirty.to_string()).unwrap_or_default(),
+        info.host.clone().unwrap_or_default(),
+        info.tags_text(),
+    ]
+}
+
+/// Writes one of a row's values into an empty cell.
+pub fn write_value(cell: &mut String, value: Option<&Value>) -> fmt::Result {
+    match value {
+        Some(Value::Text(text)) => write_cell(cell, Field::Text(text)),
+        Some(value) => write!(cell, "{value}"),
+        None => Ok(()),
+    }
+}
 
 impl Column {
     pub fn title(self) -> &'static str {

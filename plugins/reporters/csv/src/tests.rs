@@ -27,13 +27,14 @@ fn every_row_has_the_same_columns() {
         report(&[best, baseline("vendor", 3.0), untimed("bad", Status::Failed, "wrong, \"very\"\nat [0]")]),
         "problem,solution,status,time_us,ci_low_us,ci_high_us,winner,tied,baseline,speedup,gflops,gbps,ceiling,bound,\
          run,op,dims,labels,calls,family,tunables,emulated,precision,workspace,timer,cache,samples,dropped,registers,\
-         spill_bytes,shared_bytes,clock_mhz,power_w,temperature_c,throttled,error,reason\n\
+         spill_bytes,shared_bytes,clock_mhz,power_w,temperature_c,throttled,error,reason,host_us,kernel_shares,\
+         validator_values,commit,dirty,host,tags\n\
          scale-4x8,tiled,passed,2,,,true,false,false,1.5,1.5,,,,\
-         0,scale,rows=4 cols=8,type=f32,3,tiled,X=4 Y=-1,false,,0,,,9,false,,,,,,,,,\n\
+         0,scale,rows=4 cols=8,type=f32,3,tiled,X=4 Y=-1,false,,0,,,9,false,,,,,,,,,,,,,,,,\n\
          scale-4x8,vendor,passed,3,,,false,false,true,1,,,,,\
-         0,scale,rows=4 cols=8,type=f32,3,vendor,,false,,0,,,,false,,,,,,,,,\n\
+         0,scale,rows=4 cols=8,type=f32,3,vendor,,false,,0,,,,false,,,,,,,,,,,,,,,,\n\
          scale-4x8,bad,failed,,,,false,false,false,,,,,,\
-         0,scale,rows=4 cols=8,type=f32,3,bad,,false,,0,,,,false,,,,,,,,,\"wrong, \"\"very\"\"\"\n"
+         0,scale,rows=4 cols=8,type=f32,3,bad,,false,,0,,,,false,,,,,,,,,\"wrong, \"\"very\"\"\",,,,,,,\n"
     );
 }
 

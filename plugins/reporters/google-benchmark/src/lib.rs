@@ -4,16 +4,22 @@
 mod tests;
 
 use kernmark_plugin_api::{
-    About, Event, OptionKind, Plugin, Problem, Ranking, Reporter, Result, Row, Run, Setup, export,
+    About, Event, OptionKind, Plugin, Problem, Ranking, Reporter, Result, Row, Run, Setup, Values, export,
 };
-use kernmark_report::{JsonList, marks, time_us};
+use kernmark_report::run_info::{HOST, RunInfo};
+use kernmark_report::values::ValueColumns;
+use kernmark_report::{JsonList, finite, marks, time_us};
 use serde_json::{Value as Json, json};
 
 export!(reporter: GoogleBenchmark);
 
+/// The format has further keys that start with these, and a counter must not pass for one of them.
+const FORMATS_PREFIXES: [&str; 4] = ["run_", "repetition", "aggregate_", "error_"];
+
 struct GoogleBenchmark {
     file: JsonList,
     with_samples: bool,
+    columns: ValueColumns,
     /// The number of problems so far. Each problem is a family of benchmarks.
     families: u64,
 }
@@ -23,12 +29,17 @@ impl Plugin for GoogleBenchmark {
         let summary = "Writes google-benchmark.json, for compare.py and the trackers that read its format";
         let samples = "Writes each sample as a repetition, and the time as their median";
         let about = About::new("google-benchmark", env!("CARGO_PKG_VERSION"), summary);
-        about.option("samples", OptionKind::Flag, Some("false"), samples)
+        ValueColumns::declare(about.option("samples", OptionKind::Flag, Some("false"), samples))
     }
 
     fn new(setup: &Setup) -> Result<Self> {
         let file = JsonList::create(setup, "google-benchmark.json")?;
-        Ok(Self { file, with_samples: setup.options.flag("samples"), families: 0 })
+        Ok(Self {
+            file,
+            with_samples: setup.options.flag("samples"),
+            columns: ValueColumns::read(&setup.options),
+            families: 0,
+        })
     }
 }
 
@@ -52,7 +63,8 @@ impl GoogleBenchmark {
         let timed = ranking.rows.iter().filter_map(|row| Some((row, time_us(row)?)));
         let mut entries = Vec::new();
         for (instance, (row, time_us)) in timed.enumerate() {
-            let benchmark = Benchmark { problem: ranking.problem, row, time_us, family, instance };
+            let benchmark =
+                Benchmark { problem: ranking.problem, row, values: self.columns.of(row), time_us, family, instance };
             entries.extend(benchmark.entries(self.with_samples));
         }
         self.file.extend(entries)
@@ -61,7 +73,7 @@ impl GoogleBenchmark {
 
 fn context(run: &Run) -> Json {
     let of_device = |key| run.device.values.text(key).unwrap_or_default();
-    json!({
+    let mut context = json!({
         "date": run.values.text("started").unwrap_or_default(),
         "executable": "kernmark",
         "json_schema_version": 1,
@@ -70,13 +82,19 @@ fn context(run: &Run) -> Json {
         "driver": of_device("driver"),
         "compiler": of_device("compiler"),
         "seed": run.seed.to_string(),
-    })
+    });
+    for (key, value) in RunInfo::of(run).properties().iter() {
+        context[if key == HOST { "host_name" } else { key }] = value.to_string().into();
+    }
+    context
 }
 
 /// A row that has a time.
 struct Benchmark<'a> {
     problem: &'a Problem,
     row: &'a Row,
+    /// The numbers among these become counters.
+    values: Values,
     time_us: f64,
     family: u64,
     instance: usize,
@@ -124,6 +142,13 @@ impl Benchmark<'_> {
         for (counter, work) in [("flops_per_second", self.problem.flops), ("bytes_per_second", self.problem.bytes)] {
             if work > 0 && time_us > 0.0 {
                 entry[counter] = (work as f64 * 1e6 / time_us).into();
+            }
+        }
+        for (key, _) in self.values.iter() {
+            if let Some(number) = finite(&self.values, key) {
+                let is_taken =
+                    entry.get(key).is_some() || FORMATS_PREFIXES.iter().any(|prefix| key.starts_with(prefix));
+                entry[if is_taken { format!("values.{key}") } else { key.into() }] = number.into();
             }
         }
         entry

@@ -1,7 +1,7 @@
 // The view of this run against an earlier one.
 
 function compareView(run) {
-  const choice = { earlier: readRun(document, "earlier-run"), threshold: 0.02, hasSolutions: false };
+  const choice = { earlier: readRun(document, "earlier-run"), threshold: 0.02, hasSolutions: false, isByDims: false };
   const outcome = stack();
   const draw = (changes) => {
     const { earlier, ...rules } = Object.assign(choice, changes);
@@ -26,6 +26,7 @@ function compareView(run) {
   return stack(
     controls(
       menu("Compare", ["winners", "every solution"], (index) => draw({ hasSolutions: index === 1 })),
+      menu("Match problems by", ["key", "operation and dims"], (index) => draw({ isByDims: index === 1 })),
       html("label", {}, "Threshold in %", threshold),
       html("label", {}, "Earlier report", html("input", { type: "file", accept: ".html", onchange: open })),
     ),
@@ -33,14 +34,15 @@ function compareView(run) {
   );
 }
 
-function comparison(runs, { threshold, hasSolutions }) {
-  const refusal = refusalOf(runs);
+function comparison(runs, { threshold, hasSolutions, isByDims }) {
+  const matching = matchProblems(runs, isByDims);
+  const refusal = refusalOf(runs, matching, isByDims);
   if (refusal) return notice(refusal);
-  const lines = linesOf(runs, hasSolutions);
+  const lines = linesOf(runs, matching, hasSolutions);
   judge(lines, runs, threshold);
   const timed = lines.filter(isTimed);
   return [
-    doubtsOf(runs, lines).map(notice),
+    doubtsOf(runs, matching, lines).map(notice),
     html("div", { class: "tiles" }, comparisonTiles(lines, timed)),
     card(`Against the run of ${runs[0].values.started ?? "an unknown time"}`, [
       timed.length > 0 && [legend("slower", "faster", "unclear", "same"), changePlot(timed)],

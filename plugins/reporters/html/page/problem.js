@@ -26,7 +26,7 @@ function problemView({ problems }, problemIndex = 0, rowIndex = -1) {
 }
 
 function solutionCard(row) {
-  const keys = row.problem.keys.filter((key) => key !== "replay" && !key.startsWith("wrong_map"));
+  const keys = row.problem.keys.filter((key) => !["replay", "validator_keys"].includes(key) && !key.startsWith("wrong_map"));
   const values = keys.map((key) => [key, row.value(key)?.toString()]);
   return card(
     [code(row.name), " ", badge(row.status), markBadges(row)],

@@ -9,7 +9,17 @@ const TIME_COLUMNS = [
   numberColumn("speed-up", (row) => row.speedup, ratio),
 ];
 
-function resultsView({ rows }) {
+/** A column for each value that a validator has reported, or that the reporter's option names. */
+function valueColumns(problems) {
+  const text = (value) => (typeof value === "number" && !Number.isInteger(value) ? fewDigits(value) : value?.toString());
+  return Array.from(new Set(problems.flatMap((problem) => problem.columns)), (key) => {
+    const isText = problems.some(({ rows }) => rows.some((row) => row.value(key) !== row.number(key)));
+    if (isText) return textColumn(key, (row) => text(row.value(key))?.split("\n", 1)[0]);
+    return numberColumn(key, (row) => row.number(key), text);
+  });
+}
+
+function resultsView({ problems, rows }) {
   const columns = [
     textColumn("problem", (row) => row.problem.key, (row) => problemLink(row.problem)),
     SOLUTION_COLUMN,
@@ -18,6 +28,7 @@ function resultsView({ rows }) {
     numberColumn("GFLOP/s", (row) => row.number("gflops"), known(fourDigits)),
     numberColumn("GB/s", (row) => row.number("gbps"), known(fourDigits)),
     numberColumn("ceiling", (row) => row.number("ceiling"), percent),
+    ...valueColumns(problems),
     MARKS_COLUMN,
   ];
   const results = table("Results", columns, rows);

@@ -78,12 +78,16 @@ function costBars(problem, costliest) {
 }
 
 function runFacts({ device, device_values, values, seed, command }) {
+  const tags = Object.entries(values).filter(([key]) => key.startsWith("tag."));
   return facts([
     ["device", device],
     ["driver", device_values.driver],
     ["compiler", device_values.compiler],
     ["started", values.started],
     ["kernmark", values.version],
+    ["commit", values.commit && values.commit + (values.dirty ? " (dirty)" : "")],
+    ["host", values.host],
+    ...tags.map(([key, value]) => [key.slice("tag.".length), value]),
     ["seed", seed],
     ["command", code(command)],
   ]);

@@ -24,8 +24,9 @@ function paired(lists, keyOf) {
 }
 
 /** A line has the problem's `key`, a `solution` unless it is the winners', and `problems` and `rows` for both runs. */
-function linesOf(runs, hasSolutions) {
-  return paired(runs.map((run) => run.problems), (problem) => problem.key).flatMap(([key, problems]) => {
+function linesOf(runs, { keys }, hasSolutions) {
+  const keyOf = (problem) => keys.get(problem.key) ?? problem.key;
+  return paired(runs.map((run) => run.problems), keyOf).flatMap(([key, problems]) => {
     const winners = { key, problems, rows: problems.map((problem) => problem?.winner) };
     if (!hasSolutions || !problems.every(Boolean)) return [winners];
     const tried = problems.map((problem) => problem.rows.filter((row) => row.status !== "skipped"));
@@ -73,11 +74,13 @@ function verdictOnTimes(line, noise, threshold) {
 const RUN_NAMES = ["The earlier run", "This run"];
 
 /** Why two runs can't be compared at all, or nothing. */
-function refusalOf(runs) {
+function refusalOf(runs, { keys, ambiguous }, isByDims) {
   const untimed = runs.findIndex((run) => run.values.once);
   if (untimed >= 0) return `${RUN_NAMES[untimed]} has no times; run it again without --once.`;
-  const keys = new Set(runs[0].problems.map((problem) => problem.key));
-  return runs[1].problems.some((problem) => keys.has(problem.key)) ? null : "The two runs have nothing in common.";
+  if (isByDims && runs[0].problems.some((problem) => problem.op === undefined)) {
+    return "The earlier report doesn't name its operations; write it again with `kernmark report RUN -p html`.";
+  }
+  return keys.size > 0 || ambiguous.length > 0 ? null : "The two runs have nothing in common.";
 }
 
 /** What has to agree for times to be comparable. Release 0.1.0's reports don't name their validators. */
@@ -105,7 +108,7 @@ function isCutShort({ problems, problem_count }) {
 }
 
 /** The errors and warnings of the command, for lines that have been judged. */
-function doubtsOf(runs, lines) {
+function doubtsOf(runs, { ambiguous }, lines) {
   const [then, now] = runs.map(conditions);
   const differing = Object.keys(now).filter((name) => name in then && then[name] !== now[name]);
   const contended = lines.filter(isContended).length;
@@ -115,6 +118,7 @@ function doubtsOf(runs, lines) {
   const advice = "so these verdicts pass no gate; go on with `kernmark run --resume`";
   return [
     ...runs.map((run, side) => isCutShort(run) && `${RUN_NAMES[side]} didn't finish its last problem, ${advice}.`),
+    ...ambiguous.map(({ key }) => `${key} has no single match among the problems of the same operation and dims.`),
     contended > 0 && `${count(contended)} of the lines were timed while another program used the device; run again.`,
     ...differing.map((name) => `The ${name} differ: ${then[name]}, and now ${now[name]}.`),
     unchecked > 0 && `In ${count(unchecked)} of the lines, the earlier solution is unchecked and may be wrong.`,

@@ -11,6 +11,7 @@ use std::path::Path;
 
 use kernmark_plugin_api::{About, Event, Level, OptionKind, Plugin, Reporter, Result, Setup, export};
 use kernmark_report::exclusion::Exclusions;
+use kernmark_report::values::ValueColumns;
 use kernmark_report::{ReportFile, printable_json};
 use serde::Serialize;
 
@@ -20,6 +21,7 @@ export!(reporter: Html);
 
 struct Html {
     file: ReportFile,
+    columns: ValueColumns,
     exclusions: Exclusions,
     /// Only the warnings before the first problem are about the whole run, such as that a part of a log is left out.
     has_begun_problems: bool,
@@ -29,7 +31,8 @@ impl Plugin for Html {
     fn about() -> About {
         let summary = "Writes report.html, a page with tables and plots that works offline";
         let against = "An earlier run to compare with: its folder, or its report.html";
-        About::new("html", env!("CARGO_PKG_VERSION"), summary).option("against", OptionKind::Text, None, against)
+        let about = About::new("html", env!("CARGO_PKG_VERSION"), summary);
+        ValueColumns::declare(about.option("against", OptionKind::Text, None, against))
     }
 
     fn new(setup: &Setup) -> Result<Self> {
@@ -37,7 +40,12 @@ impl Plugin for Html {
         let earlier = setup.options.text("against").map(|path| page::read_records(Path::new(path))).transpose()?;
         let head = page::head(earlier.as_deref());
         let file = ReportFile::create(setup, page::FILE, head, page::END_OF_RECORDS.as_bytes())?;
-        Ok(Self { file, exclusions: Exclusions::default(), has_begun_problems: false })
+        Ok(Self {
+            file,
+            columns: ValueColumns::read(&setup.options),
+            exclusions: Exclusions::default(),
+            has_begun_problems: false,
+        })
     }
 }
 
@@ -53,7 +61,9 @@ impl Reporter for Html {
                 self.has_begun_problems = true;
                 Ok(())
             }
-            Event::Ranking(ranking) => self.append(&ProblemRecord::of(ranking, self.exclusions.beyond(&ranking.rows))),
+            Event::Ranking(ranking) => {
+                self.append(&ProblemRecord::of(ranking, self.exclusions.beyond(&ranking.rows), &self.columns))
+            }
             _ => Ok(()),
         }
     }

@@ -33,6 +33,7 @@ const SCRIPT: &str = files!(
     "roofline.js",
     "failures.js",
     "noise.js",
+    "matching.js",
     "verdicts.js",
     "compare.js",
     "main.js"

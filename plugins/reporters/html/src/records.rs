@@ -4,6 +4,7 @@ use kernmark_plugin_api::{DataType, Problem, Ranking, Row, Run, Status, Value};
 use kernmark_report::exclusion::Exclusion;
 use kernmark_report::record::PlainValues;
 use kernmark_report::summary::Outcome;
+use kernmark_report::values::{self, ValueColumns};
 use kernmark_report::{marks, multiplies_in, time_us};
 use serde::{Serialize, Serializer};
 
@@ -34,6 +35,7 @@ pub struct WarningRecord<'a> {
 #[serde(tag = "record", rename = "problem")]
 pub struct ProblemRecord<'a> {
     key: &'a str,
+    op: &'a str,
     dims: PlainValues<'a>,
     labels: PlainValues<'a>,
     flops: u64,
@@ -45,6 +47,8 @@ pub struct ProblemRecord<'a> {
     validators: Vec<&'a str>,
     /// The keys that any row's values have, in the order of each row's list.
     keys: Vec<&'a str>,
+    /// The keys of the values that the table of results shows.
+    columns: Vec<String>,
     rows: Vec<RowRecord<'a>>,
     /// The excluded variants that have no row.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -80,19 +84,17 @@ impl<'a> RunRecord<'a> {
 }
 
 impl<'a> ProblemRecord<'a> {
-    pub fn of(ranking: Ranking<'a>, excluded: Vec<Exclusion>) -> Self {
+    pub fn of(ranking: Ranking<'a>, excluded: Vec<Exclusion>, columns: &ValueColumns) -> Self {
         let problem = ranking.problem;
         let rows = ranking.rows.as_slice();
-        let mut keys = Vec::new();
-        for (key, _) in rows.iter().flat_map(|row| row.values.iter()) {
-            if !keys.contains(&key) {
-                keys.push(key);
-            }
-        }
+        let keys = values::keys(rows.iter().map(|row| &row.values));
+        let shown: Vec<_> = rows.iter().map(|row| columns.of(row)).collect();
         let caveats = Outcome::of(ranking).winner.map(|winner| winner.caveats).unwrap_or_default();
         let verdicts = rows.iter().filter(|row| row.winner).flat_map(|winner| &winner.verdicts);
         Self {
             key: &problem.key,
+            op: &problem.op,
+            columns: values::keys(&shown).into_iter().map(Into::into).collect(),
             dims: PlainValues(&problem.dims),
             labels: PlainValues(&problem.labels),
             flops: problem.flops,

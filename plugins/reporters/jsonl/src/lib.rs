@@ -7,6 +7,7 @@ mod tests;
 use kernmark_plugin_api::{About, Event, OptionKind, Plugin, Ranking, Reporter, Result, Setup, export};
 use kernmark_report::exclusion::Exclusions;
 use kernmark_report::record::Record;
+use kernmark_report::run_info::RunInfo;
 use kernmark_report::{ReportFile, printable_json};
 
 use line::Line;
@@ -17,6 +18,7 @@ struct JsonLines {
     file: ReportFile,
     with_samples: bool,
     run: u64,
+    info: RunInfo,
     exclusions: Exclusions,
 }
 
@@ -28,7 +30,13 @@ impl Plugin for JsonLines {
 
     fn new(setup: &Setup) -> Result<Self> {
         let file = ReportFile::create(setup, "results.jsonl", "", &[])?;
-        Ok(Self { file, with_samples: setup.options.flag("samples"), run: 0, exclusions: Exclusions::default() })
+        Ok(Self {
+            file,
+            with_samples: setup.options.flag("samples"),
+            run: 0,
+            info: RunInfo::default(),
+            exclusions: Exclusions::default(),
+        })
     }
 }
 
@@ -38,6 +46,7 @@ impl Reporter for JsonLines {
         match event {
             Event::PreBenchmarkRun(run) => {
                 self.run = run.index;
+                self.info = RunInfo::of(run);
                 self.file.append(&[], &[])?;
             }
             Event::Ranking(ranking) => self.write(ranking)?,
@@ -53,7 +62,12 @@ impl JsonLines {
         // Only the first line of a problem has them.
         let mut excluded = self.exclusions.all();
         for record in Record::all(ranking, self.run) {
-            let line = Line { record, excluded: std::mem::take(&mut excluded), with_samples: self.with_samples };
+            let line = Line {
+                record,
+                info: &self.info,
+                excluded: std::mem::take(&mut excluded),
+                with_samples: self.with_samples,
+            };
             lines += &printable_json(&serde_json::to_string(&line)?);
             lines.push('\n');
         }

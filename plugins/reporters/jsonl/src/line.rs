@@ -2,17 +2,21 @@
 
 use kernmark_report::exclusion::Exclusion;
 use kernmark_report::record::{Field, PlainValues, Record};
+use kernmark_report::run_info::RunInfo;
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
 const EXCLUDED: &str = "excluded";
 const SAMPLES: &str = "samples_us";
+const RUN_INFO: &str = "run_info";
 /// The row's values that are among the record's fields already.
 const VALUES_IN_FIELDS: [&str; 2] = ["dropped", "unfinished"];
 
-/// Serializes a record's fields, then its row's values, the exclusions if there are any, and the samples if they are wanted.
+/// Serializes a record's fields, then its row's values, any exclusions, the run's commit, host and tags, and the
+/// samples if they are wanted.
 pub struct Line<'a> {
     pub record: Record<'a>,
     pub excluded: &'a [Exclusion],
+    pub info: &'a RunInfo,
     pub with_samples: bool,
 }
 
@@ -27,6 +31,7 @@ impl Serialize for Line<'_> {
         for (key, value) in row.values.iter().filter(|(key, _)| !VALUES_IN_FIELDS.contains(key)) {
             // Of two equal keys most readers keep the last, which would let a value change a verdict.
             let is_taken = key == SAMPLES
+                || key == RUN_INFO
                 || (key == EXCLUDED && !self.excluded.is_empty())
                 || fields.iter().any(|(name, _)| *name == key);
             if is_taken {
@@ -37,6 +42,9 @@ impl Serialize for Line<'_> {
         }
         if !self.excluded.is_empty() {
             map.serialize_entry(EXCLUDED, self.excluded)?;
+        }
+        if *self.info != RunInfo::default() {
+            map.serialize_entry(RUN_INFO, self.info)?;
         }
         if self.with_samples {
             map.serialize_entry(SAMPLES, &row.samples_us)?;

@@ -3,9 +3,10 @@
 use std::borrow::Cow;
 use std::io;
 
-use kernmark_plugin_api::{Ranking, Row, Status};
+use kernmark_plugin_api::{Ranking, Row, Status, Values};
 use kernmark_report::against::Verdict;
 use kernmark_report::exclusion::Exclusion;
+use kernmark_report::values::ValueColumns;
 use kernmark_report::{first_line, printable, time_us, units};
 use quick_xml::Writer;
 use quick_xml::events::BytesText;
@@ -23,6 +24,7 @@ struct Case<'a> {
     reason: Cow<'a, str>,
     replay: Option<&'a str>,
     time_us: Option<f64>,
+    properties: Values,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -35,10 +37,14 @@ enum Outcome {
 
 impl<'a> Suite<'a> {
     /// Makes a case for each solution and each rule that excludes others, and one more failing case if no solution is usable.
-    pub fn of(ranking: Ranking<'a>, excluded: &[Exclusion], run: u64) -> Self {
+    pub fn of(ranking: Ranking<'a>, excluded: &[Exclusion], run: u64, columns: &ValueColumns) -> Self {
         let key = ranking.problem.key.as_str();
         let rows = ranking.rows.as_slice();
-        let mut cases: Vec<_> = rows.iter().map(Case::of).chain(excluded.iter().map(Case::of_rule)).collect();
+        let mut cases: Vec<_> = rows
+            .iter()
+            .map(|row| Case { properties: columns.of(row), ..Case::of(row) })
+            .chain(excluded.iter().map(Case::of_rule))
+            .collect();
         if !rows.iter().any(|row| row.status.can_win()) {
             let any_tried = rows.iter().any(|row| row.status != Status::Skipped);
             let reason = if any_tried { "no solution passed" } else { "no solution fits" };
@@ -55,7 +61,7 @@ impl<'a> Suite<'a> {
         Self { name: "kernmark".into(), cases: vec![case] }
     }
 
-    pub fn xml(&self) -> io::Result<Vec<u8>> {
+    pub fn xml(&self, properties: &Values) -> io::Result<Vec<u8>> {
         let name = printable(&self.name);
         let count = |outcome| self.count(outcome).to_string();
         let mut xml = Writer::new_with_indent(Vec::new(), b' ', 2);
@@ -68,6 +74,7 @@ impl<'a> Suite<'a> {
                 ("skipped", &count(Outcome::Skipped)),
             ])
             .write_inner_content(|xml| {
+                write_properties(xml, properties)?;
                 for case in &self.cases {
                     case.write(&name, xml)?;
                 }
@@ -84,7 +91,15 @@ impl<'a> Suite<'a> {
 
 impl<'a> Case<'a> {
     fn new(name: &'a str, outcome: Outcome, kind: &'static str, reason: &'a str) -> Self {
-        Self { name: name.into(), outcome, kind, reason: reason.into(), replay: None, time_us: None }
+        Self {
+            name: name.into(),
+            outcome,
+            kind,
+            reason: reason.into(),
+            replay: None,
+            time_us: None,
+            properties: Values::new(),
+        }
     }
 
     /// The name leaves out the count, so that a CI system recognises the case in the next run.
@@ -118,10 +133,14 @@ impl<'a> Case<'a> {
         if let Some(time_us) = self.time_us {
             case = case.with_attribute(("time", format!("{:.9}", time_us / 1e6).as_str()));
         }
-        if self.outcome == Outcome::Pass && self.reason.is_empty() {
+        let has_outcome = self.outcome != Outcome::Pass || !self.reason.is_empty();
+        if !has_outcome && self.properties.is_empty() {
             case.write_empty()?;
         } else {
-            case.write_inner_content(|xml| self.write_outcome(xml))?;
+            case.write_inner_content(|xml| {
+                write_properties(xml, &self.properties)?;
+                if has_outcome { self.write_outcome(xml) } else { Ok(()) }
+            })?;
         }
         Ok(())
     }
@@ -144,4 +163,20 @@ impl<'a> Case<'a> {
         element.write_text_content(BytesText::new(&lines.join("\n")))?;
         Ok(())
     }
+}
+
+fn write_properties(xml: &mut Writer<Vec<u8>>, properties: &Values) -> io::Result<()> {
+    if properties.is_empty() {
+        return Ok(());
+    }
+    xml.create_element("properties").write_inner_content(|xml| {
+        for (name, value) in properties.iter() {
+            let value = value.to_string();
+            xml.create_element("property")
+                .with_attributes([("name", &*printable(name)), ("value", &*printable(&value))])
+                .write_empty()?;
+        }
+        Ok(())
+    })?;
+    Ok(())
 }

@@ -6,6 +6,7 @@ mod tests;
 
 use kernmark_plugin_api::{About, Event, Level, OptionKind, Plugin, Reporter, Result, Run, Setup, export};
 use kernmark_report::exclusion::Exclusions;
+use kernmark_report::values::ValueColumns;
 use kernmark_report::{ReportFile, limit_option};
 
 use page::Page;
@@ -17,6 +18,7 @@ struct Markdown {
     page: Page,
     exclusions: Exclusions,
     max_rows: usize,
+    columns: ValueColumns,
     /// The warnings before the first problem, such as that a part of a log is left out. They hold for every pass.
     warnings: Vec<String>,
     has_begun_problems: bool,
@@ -24,8 +26,13 @@ struct Markdown {
 
 impl Plugin for Markdown {
     fn about() -> About {
-        About::new("markdown", env!("CARGO_PKG_VERSION"), "Writes summary.md, for a pull request or a CI job's page")
-            .option("rows", OptionKind::Unsigned, Some("20"), "The most problems, and the most failures; 0 is all")
+        let about = About::new(
+            "markdown",
+            env!("CARGO_PKG_VERSION"),
+            "Writes summary.md, for a pull request or a CI job's page",
+        )
+        .option("rows", OptionKind::Unsigned, Some("20"), "The most problems, and the most failures; 0 is all");
+        ValueColumns::declare(about)
     }
 
     fn new(setup: &Setup) -> Result<Self> {
@@ -36,6 +43,7 @@ impl Plugin for Markdown {
             page: Page::new(&Run::default(), max_rows),
             exclusions: Exclusions::default(),
             max_rows,
+            columns: ValueColumns::read(&setup.options),
             warnings: Vec::new(),
             has_begun_problems: false,
         })
@@ -53,7 +61,7 @@ impl Reporter for Markdown {
             }
             Event::Log(Level::Terse, warning) if !self.has_begun_problems => self.warnings.push(warning.into()),
             Event::PreProblem(_) => self.has_begun_problems = true,
-            Event::Ranking(ranking) => self.page.add(ranking, &self.exclusions),
+            Event::Ranking(ranking) => self.page.add(ranking, &self.exclusions, &self.columns),
             Event::Finalize => self.write()?,
             _ => {}
         }

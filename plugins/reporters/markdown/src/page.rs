@@ -1,12 +1,14 @@
 //! The text, in GitHub's Markdown.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
-use kernmark_plugin_api::{Ranking, Run};
+use kernmark_plugin_api::{Ranking, Run, Values};
 use kernmark_report::against::{self, Line};
 use kernmark_report::exclusion::Exclusions;
+use kernmark_report::run_info::RunInfo;
 use kernmark_report::summary::{Outcome, Summary};
+use kernmark_report::values::{self, ValueColumns};
 use kernmark_report::{first_line, printable, units};
 
 /// With the default number of rows, this keeps a page within the 65,536 characters of a comment on GitHub.
@@ -14,14 +16,23 @@ const MAX_CELL_CHARACTERS: usize = 300;
 
 pub struct Page {
     device: String,
+    info: RunInfo,
     summary: Summary,
+    /// The values to show of each problem's winner, by the problem's key.
+    winners_values: HashMap<String, Values>,
     /// Under `--against`, the earlier version's name and the comparisons with it.
     against: Option<(String, against::Table)>,
     /// The first failures, as lines of their table.
-    failures: Vec<String>,
+    failures: Vec<TableLine>,
     /// The number of excluded variants over all problems, by kernel and reason.
     excluded: BTreeMap<(String, String), u64>,
     max_rows: usize,
+}
+
+/// The cells of a table's own columns, and the values that follow them.
+struct TableLine {
+    cells: Vec<String>,
+    values: Values,
 }
 
 impl Page {
@@ -30,7 +41,9 @@ impl Page {
         let against = run.values.text(against::KEY).map(|name| (name.into(), against::Table::default()));
         Self {
             device: run.device.name.to_string(),
+            info: RunInfo::of(run),
             summary,
+            winners_values: HashMap::new(),
             against,
             failures: Vec::new(),
             excluded: BTreeMap::new(),
@@ -38,8 +51,11 @@ impl Page {
         }
     }
 
-    pub fn add(&mut self, ranking: Ranking, exclusions: &Exclusions) {
+    pub fn add(&mut self, ranking: Ranking, exclusions: &Exclusions, columns: &ValueColumns) {
         self.summary.add(ranking, &exclusions.beyond(&ranking.rows));
+        if let Some(winner) = ranking.winner() {
+            self.winners_values.insert(ranking.problem.key.to_string(), columns.of(winner));
+        }
         for exclusion in exclusions.all() {
             let count = self.excluded.entry((exclusion.kernel.clone(), exclusion.reason.clone())).or_default();
             *count = count.saturating_add(exclusion.variants);
@@ -52,7 +68,8 @@ impl Page {
             let problem = code(&ranking.problem.key);
             let solution = code(&row.solution.name);
             let reason = code(first_line(&row.reason));
-            self.failures.push(line(&[problem, solution, row.status.to_string(), reason]));
+            let cells = vec![problem, solution, row.status.to_string(), reason];
+            self.failures.push(TableLine { cells, values: columns.of(row) });
         }
     }
 
@@ -107,20 +124,36 @@ impl Page {
         for caveat in self.summary.caveats() {
             facts += &fact("Note", caveat);
         }
+        // The host is left out, since this page is often posted in public.
+        if let Some(commit) = self.info.short_commit() {
+            facts += &fact("Commit", code(&commit));
+        }
+        let tags = self.info.tags_text();
+        if !tags.is_empty() {
+            facts += &fact("Tags", code(&tags));
+        }
         facts
     }
 
     fn winners(&self) -> String {
         let outcomes = self.summary.by_urgency();
-        let lines: Vec<_> = outcomes.iter().take(self.max_rows).map(|outcome| winner(outcome)).collect();
+        let line_of = |outcome: &&Outcome| TableLine {
+            cells: winner(outcome),
+            values: self.winners_values.get(&outcome.key).cloned().unwrap_or_default(),
+        };
+        let lines: Vec<_> = outcomes.iter().take(self.max_rows).map(line_of).collect();
         let head = "| problem | calls | baseline | best | gain | winner |\n|---|--:|--:|--:|--:|---|";
-        table(head, &lines, outcomes.len() as u64)
+        table_with_values(head, &lines, outcomes.len() as u64)
     }
 
     fn failures(&self) -> String {
         let failures = self.summary.statuses.iter().filter(|(status, _)| status.is_failure());
         let all = failures.map(|(_, count)| count).sum();
-        table("### Failures\n\n| problem | solution | status | reason |\n|---|---|---|---|", &self.failures, all)
+        table_with_values(
+            "### Failures\n\n| problem | solution | status | reason |\n|---|---|---|---|",
+            &self.failures,
+            all,
+        )
     }
 
     fn excluded(&self) -> String {
@@ -142,9 +175,9 @@ fn comparison(compared: &Line) -> String {
     line(&[code(&compared.problem), code(&compared.solution), earlier, today, change, noise, verdict, remark])
 }
 
-fn winner(outcome: &Outcome) -> String {
+fn winner(outcome: &Outcome) -> Vec<String> {
     let winner = outcome.winner.as_ref();
-    line(&[
+    vec![
         code(&outcome.key),
         units::count(outcome.calls),
         outcome.baseline_us.map(units::time).unwrap_or_default(),
@@ -155,7 +188,20 @@ fn winner(outcome: &Outcome) -> String {
             None if outcome.solved => "none timed".into(),
             None => "**none passed**".into(),
         },
-    ])
+    ]
+}
+
+/// Like [`table`], with a further column for each key that any line's values have.
+fn table_with_values(head: &str, lines: &[TableLine], all: u64) -> String {
+    let keys = values::keys(lines.iter().map(|line| &line.values));
+    let (titles, alignments) = head.rsplit_once('\n').expect("a head ends with its alignments");
+    let value_titles = line(&keys.iter().map(|key| code(key)).collect::<Vec<_>>());
+    let head = format!("{titles}{}{alignments}{}", &value_titles[1..], "---|".repeat(keys.len()));
+    let text_of = |TableLine { cells, values }: &TableLine| {
+        let value_cells = keys.iter().map(|key| code(&values.get(key).map(values::cell).unwrap_or_default()));
+        line(&cells.iter().cloned().chain(value_cells).collect::<Vec<_>>())
+    };
+    table(&head, &lines.iter().map(text_of).collect::<Vec<_>>(), all)
 }
 
 /// A table that shows the first `lines` out of `all`. Empty if there are no lines.

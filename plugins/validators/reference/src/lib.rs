@@ -16,6 +16,7 @@ mod map;
 mod options;
 mod output;
 mod output_cache;
+mod policy;
 mod rounding_model;
 mod rule;
 mod spread;
@@ -54,6 +55,8 @@ struct Reference {
     log: Log,
     /// Whether the user has been told that memory is short for this problem.
     has_warned: bool,
+    /// What forbids inputs and kernels to widen their own bounds, if anything does.
+    forbids_declared_bounds: Option<String>,
 }
 
 /// How far the checks of the current solution have come.
@@ -98,12 +101,18 @@ impl Plugin for Reference {
             once: false,
             log: setup.log()?,
             has_warned: false,
+            forbids_declared_bounds: policy::ban_on_declared_bounds(&setup.options),
         })
     }
 }
 
 impl Validator for Reference {
     fn refusal(&mut self, problem: &Problem, solution: &Solution) -> Option<String> {
+        if let Some(ban) = &self.forbids_declared_bounds
+            && let Some(declaration) = policy::widening_declaration(problem, solution, &self.options)
+        {
+            return Some(format!("{declaration}, and {ban}"));
+        }
         if self.options.reduced_precision {
             return None;
         }

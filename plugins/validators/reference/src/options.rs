@@ -43,6 +43,12 @@ impl Options {
                 Some("true"),
                 "Run solutions that declare less precision than the problem",
             )
+            .option(
+                "declared_bounds",
+                Flag,
+                None,
+                "Let an input's tolerance or a declared precision widen a bound; true unless the validator is required",
+            )
             .option("mismatches", Unsigned, Some("10"), "The wrong elements to list for each output")
             .option("dump", selection(), Some("none"), "Write inputs, outputs and expected outputs as .npy files")
             .option("show", selection(), Some("none"), "Send the same tensors to the reporters, if they are small")

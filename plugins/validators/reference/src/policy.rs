@@ -1,0 +1,40 @@
+//! Keeps an input or a kernel from widening its own bound, where a site requires this validator.
+
+use kernmark_plugin_api::{Precision, Problem, REQUIRED_BY, Solution, Tensor, Values};
+
+use crate::bound;
+use crate::options::Options;
+
+/// Says why inputs and kernels may not widen their bounds, unless they may.
+pub fn ban_on_declared_bounds(options: &Values) -> Option<String> {
+    match (options.get("declared_bounds"), options.text(REQUIRED_BY)) {
+        (None, None) => None,
+        _ if options.flag("declared_bounds") => None,
+        (_, Some(origin)) => Some(format!("{origin} requires `reference` without `declared_bounds`")),
+        (_, None) => Some("`declared_bounds` is false".into()),
+    }
+}
+
+/// Says which declaration would widen a bound that the options leave open, if any.
+pub fn widening_declaration(problem: &Problem, solution: &Solution, options: &Options) -> Option<String> {
+    if options.exact {
+        return None;
+    }
+    let has_own_tolerance = |output: &&Tensor| {
+        let is_replaced = options.tolerance.is_some() && output.data_type.is_float();
+        let tolerances = problem.check(&output.name).map(|check| [check.atol, check.rtol]).unwrap_or_default();
+        !is_replaced && tolerances.iter().any(|tolerance| tolerance.unwrap_or(0.0) > 0.0)
+    };
+    let origin = &problem.origin;
+    if let Some(output) = problem.outputs().find(has_own_tolerance) {
+        return Some(format!("{origin} states its own tolerance for {}", output.name));
+    }
+    if options.tolerance.is_some() {
+        return None;
+    }
+    // The precision of a call in a log is what the application has asked for, and no claim of a kernel's author.
+    if problem.kernel_file.is_some() && problem.precision != Precision::default() {
+        return Some(format!("{origin} declares a `precision` for the problem"));
+    }
+    bound::reduced_precision(problem, solution).map(|reduced| format!("it {reduced}, below the problem's precision"))
+}
