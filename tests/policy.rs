@@ -174,13 +174,15 @@ fn rules_match_the_device_the_dims_and_the_solution() {
     rig.write(USERS, "without = ['v3']");
     rig.run("").0.exits(0);
     rig.write(USERS, "without = ['v3']\n[[rule]]\nwhen.solution = 'b'\nadd = ['v3']");
+    fs::remove_file(rig.path("out/worker.txt")).unwrap();
     rig.start("--resume").exits(0);
     assert_eq!(rig.records("result").len(), 3, "only `b` is measured again");
     let lines = rig.lines_of("v3");
     let events: Vec<_> = lines.iter().filter_map(|line| line.split(' ').next()).collect();
     assert_eq!(events[..4], ["new", "pre_benchmark_run", "pre_problem", "pre_solution"]);
     assert!(events.ends_with(&["post_problem", "post_benchmark_run", "finalize"]), "{lines:?}");
-    assert!(lines.iter().all(|line| !line.ends_with(" a")), "{lines:?}");
+    let batches = |validator| rig.lines_of(validator).iter().filter(|line| *line == "pre_batch").count();
+    assert!(batches("v3") < batches("v1"), "{lines:?}");
 }
 
 #[test]

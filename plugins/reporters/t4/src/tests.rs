@@ -41,6 +41,7 @@ fn only_a_row_with_a_time_is_valid() {
 
 #[test]
 fn an_unchecked_row_claims_no_correctness() {
-    let result = result(&problem("p", 1), &Row { status: Status::Unchecked, ..timed("k", 1.0) });
+    let result =
+        result(&problem("p", 1), &Row { status: Status::Unchecked, ..timed("k", 1.0) }, &ValueColumns::default());
     assert_eq!((&result["invalidity"], &result["correctness"]), (&json!("correct"), &json!(0)));
 }
