@@ -29,6 +29,7 @@ from sections import (
     spaces,
     sparse,
     sweep,
+    t1,
     timers,
     tools,
     verdicts,
@@ -51,6 +52,7 @@ SECTIONS: dict[str, Callable[[Bench, Report], None]] = {
     "races": races.measure,
     "compare": compare.measure,
     "against": against.measure,
+    "t1": t1.measure,
     "tools": tools.measure,
     "sparse": sparse.measure,
     "small": small.measure,
@@ -61,7 +63,7 @@ SECTIONS: dict[str, Callable[[Bench, Report], None]] = {
     "database": database.measure,
 }
 OPERATIONS = REPOSITORY / "tests/operations"
-WITH_CORPUS = {"models", "resnet", "false-alarms", "hopper", "skinny", "deepbench", "compare", "sparse"}
+WITH_CORPUS = {"models", "resnet", "false-alarms", "hopper", "skinny", "deepbench", "compare", "sparse", "t1"}
 WITHOUT_GPU = {"cpu-gemm", "loading", "host", "spaces", "database"}
 
 

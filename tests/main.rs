@@ -54,5 +54,6 @@ mod surroundings;
 mod survival;
 mod tensile;
 mod timing;
+mod tuning_jobs;
 mod vendors;
 mod verdicts;

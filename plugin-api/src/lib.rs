@@ -100,7 +100,9 @@ pub use noise::{Noise, NoisyOutput, NoisyReference, Rounding};
 pub use plugin::{About, OptionKind, OptionSpec, Plugin, REQUIRED_BY, Setup};
 pub use problem::{Argument, Check, Literal, Precision, Problem, Scalar, escape_name, is_reserved};
 pub use reporter::Reporter;
-pub use solution::{AMPLIFICATION, Row, Solution, Status, Verdict};
+pub use solution::{
+    AMOUNT_PREFIX, AMPLIFICATION, CHANGES_OUTPUT_PREFIX, IS_REFERENCE, Row, Solution, Status, Verdict, WORK,
+};
 pub use source::{Input, Problems, Source};
 pub use tensor::{Access, Axis, Bytes, Contents, Layout, MAX_RANK, Pattern, Tensor};
 pub use validator::{Expected, Trial, Validator};

@@ -6,6 +6,7 @@ use crate::{Access, Counts, DataType, Tensor, Value, Values};
 
 const ASKED_COUNTS: &str = "asked.counts";
 const ASKED_OPTION: &str = "asked.option.";
+pub(crate) const KERNEL_FILE_TEXT: &str = "kernel_file.text";
 const FEATURES: &str = "op_features";
 
 /// An operation at given sizes and types.
@@ -108,6 +109,12 @@ impl Problem {
     /// The value of an option that the source [has asked for](Self::ask_for_option).
     pub fn asked_option(&self, validator: &str, option: &str) -> Option<&str> {
         self.values.text(&format!("{ASKED_OPTION}{validator}.{option}"))
+    }
+
+    /// The text of the problem's kernel file, if a source has [translated](crate::Problems::push_kernel_file) its input
+    /// into one. [`kernel_file`](Self::kernel_file) is then the path of that input.
+    pub fn kernel_file_text(&self) -> Option<&str> {
+        self.values.text(KERNEL_FILE_TEXT)
     }
 
     /// The features that the problem adds to the operation's plain form, such as `relu`.

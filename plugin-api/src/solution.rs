@@ -9,6 +9,14 @@ use crate::{Precision, Values};
 
 /// The key of the [amplification](Solution::amplification) in a solution's values.
 pub const AMPLIFICATION: &str = "amplification";
+/// The key of the [work](Solution::work) in a solution's values.
+pub const WORK: &str = "call.work";
+/// The start of the key of each of a solution's [amounts](Solution::amounts).
+pub const AMOUNT_PREFIX: &str = "amount.";
+/// The start of the key of each [tunable that changes the output](Solution::output_tunables).
+pub const CHANGES_OUTPUT_PREFIX: &str = "changes_output.";
+/// The key of a flag in the values of a solution that is its own reference.
+pub const IS_REFERENCE: &str = "is_reference";
 
 /// One way to run a problem: a kernel with its tunables fixed, or one algorithm of a library.
 #[repr(C)]
@@ -44,6 +52,30 @@ impl Solution {
     /// roundings of a typical element, and the check allows for that.
     pub fn amplification(&self) -> Option<f64> {
         self.values.float(AMPLIFICATION).filter(|factor| factor.is_finite() && *factor > 0.0)
+    }
+
+    /// How many times the problem's work one call does, as when a launch takes several time steps.
+    ///
+    /// The host divides the solution's times by this, so that the times of all solutions are for the same work.
+    pub fn work(&self) -> f64 {
+        self.values.float(WORK).filter(|work| work.is_normal() && *work > 0.0).unwrap_or(1.0)
+    }
+
+    /// What the solution states that one call does, by name: `flops`, `bytes`, or a unit of the user's.
+    pub fn amounts(&self) -> Values {
+        self.values_under(AMOUNT_PREFIX)
+    }
+
+    /// The tunables on which the right output depends.
+    ///
+    /// Two solutions have the same reference only if these are equal. A validator that remembers anything about the
+    /// reference has to keep it apart by these.
+    pub fn output_tunables(&self) -> Values {
+        self.values_under(CHANGES_OUTPUT_PREFIX)
+    }
+
+    fn values_under(&self, prefix: &str) -> Values {
+        self.values.iter().filter_map(|(key, value)| Some((key.strip_prefix(prefix)?, value.clone()))).collect()
     }
 }
 
@@ -124,7 +156,7 @@ pub struct Row {
     pub reason: RString,
     /// Each validator's verdict, in the order of the chain.
     pub verdicts: RVec<Verdict>,
-    /// The time of one call, in microseconds. Only a ranked solution has one.
+    /// The time of one call divided by its [work](Solution::work), in microseconds. Only a ranked solution has one.
     pub time_us: ROption<f64>,
     /// The samples from which the time was computed, in the order in which they were taken.
     pub samples_us: RVec<f64>,

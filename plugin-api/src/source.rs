@@ -4,7 +4,8 @@ use abi_stable::StableAbi;
 use abi_stable::std_types::{ROption, RString};
 
 use crate::abi::ProblemsObject;
-use crate::{Plugin, Problem, Result};
+use crate::problem::KERNEL_FILE_TEXT;
+use crate::{Plugin, Problem, Result, Values};
 
 /// A plugin that reads problems from an input of the command line. It runs in the supervisor.
 pub trait Source: Plugin {
@@ -49,5 +50,11 @@ impl<'a> Problems<'a> {
     /// Passes a problem to the host. The host rejects an inconsistent problem; return that error from [`Source::read`].
     pub fn push(&mut self, problem: Problem) -> Result<()> {
         self.0.push(problem).into_result()
+    }
+
+    /// Passes the text of a kernel file that stands for the input, with a `[problem]` and its kernels. The host reads
+    /// that text as if it lay in the input's place, so its paths are relative to the input.
+    pub fn push_kernel_file(&mut self, text: &str) -> Result<()> {
+        self.push(Problem { values: Values::new().with(KERNEL_FILE_TEXT, text), ..Problem::default() })
     }
 }

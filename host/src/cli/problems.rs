@@ -5,8 +5,8 @@ use serde_json::json;
 
 use super::{json_object, print_line};
 use crate::cli::args::ChainArgs;
-use crate::error::Result;
-use crate::plugins::Registry;
+use crate::error::{Result, bail_input};
+use crate::plugins::{Chain, Registry};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -16,6 +16,9 @@ pub struct Options {
     /// Print one JSON object per line
     #[arg(long)]
     json: bool,
+    /// Print the kernel file that an input in another tool's format stands for, to be saved beside that input
+    #[arg(long, conflicts_with = "json")]
+    kernel_file: bool,
     #[command(flatten)]
     chain: ChainArgs,
 }
@@ -23,7 +26,19 @@ pub struct Options {
 impl Options {
     pub fn run(self, registry: &'static Registry) -> Result<()> {
         let chain = self.chain.build(registry)?;
+        if self.kernel_file {
+            return self.print_kernel_file(&chain);
+        }
         crate::problems::read(&self.inputs, &chain, |problem| self.print(&problem))
+    }
+
+    fn print_kernel_file(&self, chain: &Chain) -> Result<()> {
+        let [input] = &self.inputs[..] else { bail_input!("--kernel-file prints one file, so give one input") };
+        let problems = crate::problems::read_distinct(&self.inputs, chain)?;
+        match problems.iter().find_map(Problem::kernel_file_text) {
+            Some(text) => text.lines().try_for_each(print_line),
+            None => bail_input!("{input}: its source doesn't translate it into a kernel file"),
+        }
     }
 
     fn print(&self, problem: &Problem) -> Result<()> {

@@ -48,6 +48,12 @@ impl Builder {
         if unit.target == Target::Scripted {
             return Ok((unit.compile()?.binary, Dependencies::default()));
         }
+        if !unit.parts.is_empty() {
+            let parts = unit.split().iter().map(|part| self.build_unpinned(part)).collect::<Result<_>>()?;
+            let (binary, dependencies) = unit.join(parts);
+            cache::put(&binary_key(unit, dependencies.digest), &binary);
+            return Ok((binary, dependencies));
+        }
         let search = SearchPath::of(unit)?;
         let mut manifests: Vec<Manifest> = cache::get(&manifests_key(unit)).unwrap_or_default();
         for dependencies in manifests.iter().map(|manifest| manifest.dependencies(&search)) {

@@ -92,7 +92,7 @@ impl Unit {
         let variable =
             |(index, symbol)| Variable { symbol, item: read("type", index).and_then(|mut items| items.pop()) };
         let variables = variable_symbols.into_iter().enumerate().map(variable).collect();
-        Binary { code, symbols, signatures, variables, has_host_code: self.has_host_code() }
+        Binary { code, symbols, signatures, variables, has_host_code: self.has_host_code(), parts: Vec::new() }
     }
 }
 

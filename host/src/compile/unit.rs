@@ -6,7 +6,7 @@ use kernmark_plugin_api::{Program, Values};
 use serde::{Deserialize, Serialize};
 
 use super::cpp::{self, environment};
-use super::{Binary, FilesRead, Macros, SourceFile, Target, noise, offline, rtc};
+use super::{Binary, FilesRead, Macros, Part, SourceFile, Target, noise, offline, rtc};
 use crate::error::Result;
 use crate::folders;
 use crate::hash::{Fields, Key};
@@ -24,6 +24,8 @@ pub struct Unit {
     pub variables: Vec<String>,
     pub defines: Values,
     pub macros: Macros,
+    /// Empty unless the entries differ in their macros.
+    pub parts: Vec<Part>,
     pub options: Vec<String>,
     /// Whether the source is plain code for the CPU, and not GPU source for the emulator.
     pub native: bool,
@@ -54,6 +56,7 @@ impl Unit {
             variables: Vec::new(),
             defines: Values::new(),
             macros: Macros::default(),
+            parts: Vec::new(),
             options: Vec::new(),
             native: false,
             checked: false,
@@ -85,6 +88,7 @@ impl Unit {
             .with("native", self.native)
             .with("launchers", &self.launchers)
             .with("variables", &self.variables)
+            .with("parts", &self.parts)
     }
 
     /// The fields that decide the binary, together with its dependencies. They don't depend on where the files are.

@@ -48,12 +48,12 @@ impl EarlierFiles {
         let mut finder = Finder { version, checkouts: Vec::new(), warnings: Vec::new() };
         let mut files = HashMap::new();
         let mut digests = Vec::new();
-        for KernelFile { path, .. } in todays_files {
+        for today @ KernelFile { path, .. } in todays_files {
             let Some(counterpart) = finder.find(&with_canonical_folder(path)?)? else {
                 finder.warnings.push(format!("{version} has no version of {}, so its kernels are new", path.display()));
                 continue;
             };
-            let file = counterpart.read().at(format_args!("the earlier version of {}", path.display()))?;
+            let file = counterpart.read(today).at(format_args!("the earlier version of {}", path.display()))?;
             digests.push(file.digest_with_code());
             files.insert(path.clone(), file);
         }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex_lite::{Captures, Regex};
 
-use crate::error::Result;
+use crate::error::{Result, bail_input};
 use crate::kernel_file::KernelFile;
 
 /// A file that has the same place below today's root and below the earlier one. Both roots are canonical.
@@ -44,10 +44,19 @@ impl Counterpart {
         self.earlier_root.join(&self.file)
     }
 
-    pub fn read(&self) -> Result<KernelFile> {
+    pub fn read(&self, today: &KernelFile) -> Result<KernelFile> {
         let path = self.earlier_file();
-        let text = self.redirect_absolute_paths(&kernmark_text::read(&path)?);
-        let mut file = KernelFile::parse(&path, text)?;
+        let text = kernmark_text::read(&path)?;
+        let mut file = if !today.is_translated {
+            KernelFile::parse(&path, self.redirect_absolute_paths(&text))?
+        } else if text == kernmark_text::read(&today.path)? {
+            KernelFile::translated(&path, self.redirect_absolute_paths(&today.text))?
+        } else {
+            bail_input!(
+                "it differs from today's, and only the sources of a translated input can be compared; save each \
+                 version's `kernmark problems INPUT --kernel-file`, and run that file"
+            );
+        };
         file.replace_include_folders(|folder| self.include_folder(folder));
         Ok(file)
     }

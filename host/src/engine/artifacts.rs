@@ -35,6 +35,11 @@ impl Artifacts {
     }
 
     pub fn write(&mut self, problem: &str, solution: &str, unit: &Unit, is_built: bool) -> Result<()> {
+        if !unit.parts.is_empty() {
+            let mut parts = unit.split().into_iter().zip(1..);
+            return parts
+                .try_for_each(|(part, number)| self.write(problem, &format!("{solution}.{number}"), &part, is_built));
+        }
         let path = self.root.join(file_name(problem));
         self.open.take_if(|folder| folder.path() != path);
         let folder = self.open.get_or_insert_with(|| Folder::new(&path));

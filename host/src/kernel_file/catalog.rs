@@ -47,7 +47,11 @@ impl Catalog {
                 continue;
             };
             if !own.contains_key(path) {
-                own.insert(path.to_owned(), KernelFile::read(Path::new(path))?);
+                let file = match problem.kernel_file_text() {
+                    Some(text) => KernelFile::translated(Path::new(path), text.into())?,
+                    None => KernelFile::read(Path::new(path))?,
+                };
+                own.insert(path.to_owned(), file);
             }
         }
         let stock = read_stock(&stock_ops)?;

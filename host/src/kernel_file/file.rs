@@ -40,6 +40,8 @@ struct ProblemTable {
 pub struct KernelFile {
     pub path: PathBuf,
     pub text: String,
+    /// Whether a source has made the text from the file, which is in another format.
+    pub is_translated: bool,
     pub reference: Option<Rc<Kernel>>,
     pub kernels: Vec<Rc<Kernel>>,
 }
@@ -76,20 +78,48 @@ impl KernelFile {
     }
 
     pub fn parse(path: &Path, text: String) -> Result<Self> {
-        let document = Document::parse(&text).map_err(|error| toml_error(path, &text, &error))?;
+        Self::new(path, text, false)
+    }
+
+    pub fn translated(path: &Path, text: String) -> Result<Self> {
+        Self::new(path, text, true)
+    }
+
+    fn new(path: &Path, text: String, is_translated: bool) -> Result<Self> {
+        let parse = || Document::parse(&text).map_err(|error| toml_error(path, &text, &error));
+        let document = parse()?;
         let problem_op = document.problem.and_then(|problem| problem.op);
         let folder = std::path::absolute(path)?.with_file_name("");
         let read_table = |table: Spanned<Table>, is_reference| {
-            let place = format!("{}:{}", path.display(), kernmark_text::line_of(&text, table.span().start));
+            let mut place = path.display().to_string();
+            // The lines of a translation aren't those of the file.
+            if !is_translated {
+                place += &format!(":{}", kernmark_text::line_of(&text, table.span().start));
+            }
             Kernel::new(table.into_inner(), is_reference, problem_op.as_deref(), &folder, &place).at(place)
         };
 
         let mut reference = None;
         if let Some(table) = document.reference {
+            if table.get_ref().reference {
+                bail_input!("{}: `reference = true` is a key of a [[kernel]], not of [reference]", path.display());
+            }
             reference = Some(Rc::new(read_table(table, true)?));
         }
         let mut kernels = Vec::new();
-        for table in document.kernel {
+        for (index, table) in document.kernel.into_iter().enumerate() {
+            if table.get_ref().reference {
+                // The table is read once more, as the reference.
+                let variant = read_table(parse()?.kernel.swap_remove(index), true)?;
+                if let Some(first) = &reference {
+                    bail_input!(
+                        "{}: the reference is at {} already; there can be only one",
+                        variant.place,
+                        first.place
+                    );
+                }
+                reference = Some(Rc::new(variant));
+            }
             kernels.push(Rc::new(read_table(table, false)?));
         }
 
@@ -110,21 +140,28 @@ impl KernelFile {
                 bail_input!("{}: `{}` is the baseline already; there can be only one", kernel.place, first.name);
             }
         }
-        Ok(Self { path: path.to_owned(), text, reference, kernels })
+        Ok(Self { path: path.to_owned(), text, is_translated, reference, kernels })
     }
 }
 
 impl Kernel {
     fn new(mut table: Table, is_reference: bool, problem_op: Option<&str>, folder: &Path, place: &str) -> Result<Self> {
         table.gather_launches()?;
+        table.gather_tunables()?;
         table.check()?;
-        let name = if is_reference {
+        let name = if is_reference && table.reference {
+            if table.precision != Precision::default() {
+                bail_input!("a kernel with a `precision` is too coarse to be the reference");
+            }
+            "reference".into()
+        } else if is_reference {
             if !table.tune.is_empty() || table.precision != Precision::default() {
                 bail_input!("a reference has no `tune` and no `precision`");
             }
             if table.baseline || !table.in_place.is_empty() {
                 bail_input!("a reference has no `baseline` and no `in_place`");
             }
+            table.tune_by_defaults();
             "reference".into()
         } else {
             if !table.split.is_empty() {
@@ -136,6 +173,7 @@ impl Kernel {
                 _ => bail_input!("this kernel needs a `name`"),
             }
         };
+        table.check_tunables()?;
         let Some(op) = table.op.take().or(problem_op.map(Into::into)) else {
             bail_input!("the file has no [problem], so `{name}` has to name its operation, as in op = \"gemm\"");
         };

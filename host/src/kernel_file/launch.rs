@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use kernmark_expr::{Expr, Scope};
-use kernmark_plugin_api::{Access, DataType, LaunchShape, Tensor, Value};
+use kernmark_plugin_api::{Access, DataType, LaunchShape, Tensor, Value, Values};
 use kernmark_report::units::bytes;
 
 use super::arg::{Arg, HANDLES};
@@ -22,6 +22,7 @@ pub struct LaunchPlanner<'a> {
     pub table: &'a Table,
     /// The variant's scope, which has its tunables and its `let` bindings.
     pub scope: &'a Scope<'a>,
+    pub tunables: &'a Values,
     pub buffers: &'a [Tensor],
 }
 
@@ -29,24 +30,40 @@ pub struct LaunchPlanner<'a> {
 #[derive(Default)]
 pub struct Entries {
     pub functions: Vec<String>,
+    /// For each function, the macros that its launch adds to the kernel's.
+    own_macros: Vec<Values>,
     /// As in [`Unit`](crate::compile::Unit).
     pub launchers: BTreeMap<usize, Option<Vec<String>>>,
 }
 
 impl Entries {
-    /// Returns a kernel's index, and adds the kernel unless it is there already.
-    fn kernel(&mut self, function: &str) -> usize {
-        if let Some(index) = self.functions.iter().position(|known| known == function) {
+    /// Returns a kernel's index, and adds the kernel unless it is there already with these macros.
+    fn kernel(&mut self, function: &str, macros: Values) -> usize {
+        let mut known = self.functions.iter().zip(&self.own_macros);
+        if let Some(index) = known.position(|(name, own)| name == function && *own == macros) {
             return index;
         }
         self.functions.push(function.into());
+        self.own_macros.push(macros);
         self.functions.len() - 1
     }
 
-    pub fn launcher(&mut self, function: &str, overload: Option<Vec<String>>) -> usize {
-        let index = self.kernel(function);
+    pub fn launcher(&mut self, function: &str, overload: Option<Vec<String>>, macros: Values) -> usize {
+        let index = self.kernel(function, macros);
         self.launchers.insert(index, overload);
         index
+    }
+
+    /// Groups the entries' indices by the macros that their launches add.
+    pub fn by_own_macros(&self) -> Vec<(&Values, Vec<usize>)> {
+        let mut groups = Vec::<(&Values, Vec<usize>)>::new();
+        for (index, macros) in self.own_macros.iter().enumerate() {
+            match groups.iter_mut().find(|(known, _)| *known == macros) {
+                Some((_, indices)) => indices.push(index),
+                None => groups.push((macros, vec![index])),
+            }
+        }
+        groups
     }
 }
 
@@ -55,25 +72,38 @@ impl LaunchPlanner<'_> {
     pub fn plan(&self, tables: &[LaunchTable], entries: &mut Entries) -> Result<Vec<Launch>, Unfit> {
         let mut launches = Vec::new();
         for launch in tables {
-            if !launch.when.hold(self.scope)? {
-                continue;
+            let mut tunables = Values::new();
+            for (name, full_name) in &launch.tunables {
+                tunables.set(name, self.tunables.get(full_name).expect("a variant has every tunable").clone());
             }
-            let shape = self.shape(launch)?;
-            let cluster = self.cluster(launch, shape)?;
-            let mut args = Vec::new();
-            for arg in launch.args.iter().flatten() {
-                self.check_members(arg)?;
-                args.push((arg.text(), self.argument(arg)?));
+            let mut scope = self.scope.child();
+            scope.set_all(&tunables);
+            if launch.when.hold(&scope)? {
+                launches.push(LaunchPlanner { scope: &scope, ..*self }.launch(launch, tunables, entries)?);
             }
-            let entry = match &launch.launcher {
-                Some(function) => entries.launcher(function, launch.overload.clone()),
-                None => entries.kernel(launch.function()),
-            };
-            let written = launch.args.iter().flatten().enumerate();
-            let typed = written.filter(|(_, arg)| matches!(arg, Arg::Written { data_type: Some(_), .. }));
-            launches.push(Launch { entry, shape, cluster, args, typed: typed.map(|(index, _)| index).collect() });
         }
         Ok(launches)
+    }
+
+    /// `macros` starts as the launch's own tunables.
+    fn launch(&self, launch: &LaunchTable, mut macros: Values, entries: &mut Entries) -> Result<Launch, Unfit> {
+        for (name, expr) in &launch.defines {
+            macros.set(name, self.scope.value(expr)?);
+        }
+        let shape = self.shape(launch)?;
+        let cluster = self.cluster(launch, shape)?;
+        let mut args = Vec::new();
+        for arg in launch.args.iter().flatten() {
+            self.check_members(arg)?;
+            args.push((arg.text(), self.argument(arg)?));
+        }
+        let entry = match &launch.launcher {
+            Some(function) => entries.launcher(function, launch.overload.clone(), macros),
+            None => entries.kernel(launch.function(), macros),
+        };
+        let written = launch.args.iter().flatten().enumerate();
+        let typed = written.filter(|(_, arg)| matches!(arg, Arg::Written { data_type: Some(_), .. }));
+        Ok(Launch { entry, shape, cluster, args, typed: typed.map(|(index, _)| index).collect() })
     }
 
     pub fn constants(&self) -> Result<Vec<Constant>, Unfit> {

@@ -26,7 +26,7 @@ impl SourceFacts {
         let mut defines = Values::new();
         let mut macros = Macros::default();
         for (name, value) in all.iter() {
-            let is_tunable = table.tune.contains_key(name);
+            let is_tunable = table.is_tunable(name);
             if is_tunable && let Some(offset) = self.source.always_defines(name) {
                 let line = syntax::line_at(&file.text, offset);
                 bail_input!(

@@ -21,6 +21,8 @@ mod space;
 mod table;
 mod tensor_map;
 mod tunable;
+mod variant_keys;
+mod work;
 
 pub use arg::HANDLES;
 pub use catalog::Catalog;

@@ -8,7 +8,7 @@ use kernmark_plugin_api::{Access, Argument, Contents, DataType, DeviceInfo, Prob
 use super::table::Split;
 use super::{Kernel, Planner, Recipe, Unfit};
 use crate::compile::Target;
-use crate::error::{Result, bail_input};
+use crate::error::{Error, Result, bail_input};
 
 /// Pieces start at multiples of this where they can, so that they keep a tensor's alignment and a kernel's tiles.
 const ROUND_STEP: u64 = 64;
@@ -22,6 +22,8 @@ pub struct Piece {
     /// Where each tensor starts within the whole tensor, in elements. The problem's tensors come first, then the
     /// extras.
     pub offsets: Vec<u64>,
+    /// The type of each of the problem's tensors, before the widening.
+    own_types: Vec<DataType>,
 }
 
 impl Piece {
@@ -33,13 +35,14 @@ impl Piece {
                 extras.push(Tensor::new(name, DataType::F64, output.layout.clone(), Access::Write));
             }
         }
+        let own_types = problem.tensors().map(|tensor| tensor.data_type).collect();
         let mut problem = problem.clone();
         for tensor in tensors_mut(&mut problem).filter(|tensor| tensor.access != Access::Read) {
             tensor.data_type = tensor.data_type.widened();
             tensor.contents = Contents::Any;
         }
         let offsets = vec![0; problem.tensors().count() + extras.len()];
-        Self { problem, extras, offsets }
+        Self { problem, extras, offsets, own_types }
     }
 
     pub fn tensors(&self) -> impl Iterator<Item = &Tensor> {
@@ -57,8 +60,35 @@ impl Piece {
     }
 
     pub fn plan(&self, kernel: &Kernel, root: &Scope, device: &DeviceInfo, target: &Target) -> Result<Recipe, Unfit> {
-        let planner = Planner::new(root, &self.problem, &self.extras, device, target);
-        let (_solution, recipe) = planner.plan(kernel, Values::new());
+        self.plan_for(kernel, &Values::new(), root, device, target)
+    }
+
+    /// Plans the reference of the solutions with these tunables, which are those that change the output.
+    pub fn plan_for(
+        &self,
+        kernel: &Kernel,
+        output_tunables: &Values,
+        root: &Scope,
+        device: &DeviceInfo,
+        target: &Target,
+    ) -> Result<Recipe, Unfit> {
+        let mut tunables = kernel.table.default_variant();
+        if let Some((name, _)) = output_tunables.iter().find(|(name, _)| tunables.get(name).is_none()) {
+            return Err(Unfit::Skipped(format!("it doesn't take `{name}`; add that to its `default`")));
+        }
+        tunables.merge(output_tunables);
+        let mut problem = self.problem.clone();
+        if kernel.table.reference {
+            if let Some(extra) = self.extras.first() {
+                let cause =
+                    format!("a kernel doesn't compute `{}`, which the check needs; write a [reference]", extra.name);
+                return Err(Error::input(cause).at(&kernel.place).into());
+            }
+            for (tensor, &own_type) in tensors_mut(&mut problem).zip(&self.own_types) {
+                tensor.data_type = own_type;
+            }
+        }
+        let (_solution, recipe) = Planner::new(root, &problem, &self.extras, device, target).plan(kernel, tunables);
         recipe
     }
 

@@ -3,14 +3,15 @@
 
 use kernmark_expr::{Expr, Scope};
 use kernmark_plugin_api::{
-    Access, Argument, DataType, DeviceInfo, Layout, Problem, Solution, Tensor, Values, escape_name,
+    Access, Argument, CHANGES_OUTPUT_PREFIX, DataType, DeviceInfo, IS_REFERENCE, Layout, Problem, Solution, Tensor,
+    Values, escape_name,
 };
 
 use super::file::{Kernel, Origin};
 use super::launch::{Entries, LaunchPlanner};
 use super::table::{Split, Table, evaluate_type};
-use super::{Code, Recipe};
-use crate::compile::{SourceFile, Target, Unit, offline};
+use super::{Code, Recipe, work};
+use crate::compile::{Part, SourceFile, Target, Unit, offline};
 use crate::device::cpu;
 use crate::error::{Error, Result, bail_input};
 use crate::vendor::nvidia;
@@ -172,8 +173,13 @@ impl<'a> Planner<'a> {
             solution.values.set(name, scope.value(expr)?);
         }
 
+        solution.values.merge(&work::evaluate(table, &scope)?);
+        describe_reference(table, solution);
+
         let mut defines = self.macros.clone();
-        defines.merge(&solution.tunables);
+        for (name, value) in solution.tunables.iter().filter(|(name, _)| !table.is_launchs_tunable(name)) {
+            defines.set(name, value.clone());
+        }
         for (name, expr) in &table.defines {
             defines.set(name, scope.value(expr)?);
         }
@@ -184,13 +190,14 @@ impl<'a> Planner<'a> {
             add_type_macro(&mut defines, &buffer.name, buffer.data_type);
         }
 
-        let launch_planner = LaunchPlanner { planner: self, table, scope: &scope, buffers: &buffers };
+        let launch_planner =
+            LaunchPlanner { planner: self, table, scope: &scope, tunables: &solution.tunables, buffers: &buffers };
         let mut entries = Entries::default();
         let set_up = launch_planner.plan(&table.set_up, &mut entries)?;
         let launches = launch_planner.plan(&table.launch, &mut entries)?;
         let clean_up = launch_planner.plan(&table.clean_up, &mut entries)?;
 
-        let init = table.init.as_ref().map(|function| entries.launcher(function, None));
+        let init = table.init.as_ref().map(|function| entries.launcher(function, None, Values::new()));
         let constants = launch_planner.constants()?;
         let in_place = launch_planner.in_place()?;
 
@@ -201,7 +208,20 @@ impl<'a> Planner<'a> {
             }
         };
         let zero_workspace = table.zero_workspace;
-        Ok(Recipe { code, buffers, workspace, zero_workspace, constants, in_place, init, set_up, launches, clean_up })
+        let is_variant_as_reference = kernel.is_reference && table.reference;
+        Ok(Recipe {
+            code,
+            buffers,
+            workspace,
+            zero_workspace,
+            constants,
+            in_place,
+            init,
+            set_up,
+            launches,
+            clean_up,
+            is_variant_as_reference,
+        })
     }
 
     fn unit(
@@ -220,13 +240,24 @@ impl<'a> Planner<'a> {
         };
         let is_for_cpu = matches!(target, Target::Cpu { .. });
         let facts = kernel.facts(source);
-        let (defines, macros) = facts.place(table, source, defines)?;
+        let mut parts = Vec::new();
+        for (own, entries) in entries.by_own_macros() {
+            let mut all = defines.clone();
+            all.merge(own);
+            let (defines, macros) = facts.place(table, source, &all)?;
+            parts.push(Part { entries, defines, macros });
+        }
+        let (defines, macros) = match parts.pop_if(|only| only.entries.len() == entries.functions.len()) {
+            Some(only) => (only.defines, only.macros),
+            None => facts.place(table, source, defines)?,
+        };
         let is_native_reference = table.native && kernel.is_reference;
         Ok(Unit {
             launchers: entries.launchers,
             variables: table.constants.keys().cloned().collect(),
             defines,
             macros,
+            parts,
             options: table.options.for_backend(if is_for_cpu { "cpu" } else { &self.device.backend }),
             native: table.native,
             checked: is_for_cpu && !table.native && !kernel.is_reference,
@@ -248,7 +279,7 @@ impl<'a> Planner<'a> {
 
     pub(super) fn check_tunable_names(&self, table: &Table) -> Result<()> {
         let problem = self.problem;
-        for name in table.tune.keys() {
+        for name in table.tune.keys().chain(table.all_launches().flat_map(|launch| launch.tunables.keys())) {
             let is_taken = problem.dims.get(name).is_some()
                 || problem.labels.get(name).is_some()
                 || self.macros.get(name).is_some()
@@ -281,6 +312,18 @@ impl<'a> Planner<'a> {
 
     fn is_on_cpu(&self) -> bool {
         matches!(self.target, Target::Cpu { .. })
+    }
+}
+
+/// Says in a solution's values which reference judges it, and whether that is the solution itself.
+fn describe_reference(table: &Table, solution: &mut Solution) {
+    for name in &table.changes_output {
+        if let Some(value) = solution.tunables.get(name) {
+            solution.values.set(&format!("{CHANGES_OUTPUT_PREFIX}{name}"), value.clone());
+        }
+    }
+    if table.reference && table.has_defaults(&solution.tunables, &table.changes_output) {
+        solution.values.set(IS_REFERENCE, true);
     }
 }
 

@@ -28,6 +28,8 @@ pub struct Recipe {
     pub set_up: Vec<Launch>,
     pub launches: Vec<Launch>,
     pub clean_up: Vec<Launch>,
+    /// Whether this is a kernel's variant in the part of the reference. It takes its tensors in their own types.
+    pub is_variant_as_reference: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -215,7 +217,8 @@ impl Recipe {
         // Only an operand that is a parameter by itself can be converted to the type that the parameter has.
         let mut values = self.all_launches().flat_map(|launch| &launch.args).map(|(_, value)| value);
         let has_plain_args = values.all(|value| matches!(value, ArgumentValue::Address | ArgumentValue::Number(..)));
-        if self.unit().is_none() || self.has_launcher() {
+        let is_one_source = self.unit().is_some_and(|unit| unit.parts.is_empty());
+        if !is_one_source || self.has_launcher() || self.is_variant_as_reference {
             &[]
         } else if self.is_native() && has_plain_args && self.workspace.is_none() && self.buffers.is_empty() {
             &[Scope::Everything, Scope::FloatsToo, Scope::Doubles]

@@ -41,6 +41,10 @@ pub struct Table {
     pub launch: Vec<LaunchTable>,
     pub clean_up: Vec<LaunchTable>,
     pub tune: IndexMap<String, Tunable>,
+    /// One value for each tunable whose default isn't its first value.
+    pub default: IndexMap<String, Tunable>,
+    /// The tunables on which the right output depends.
+    pub changes_output: Vec<String>,
     #[serde(rename = "let")]
     pub bindings: IndexMap<String, Expr>,
     pub defines: IndexMap<String, Expr>,
@@ -58,6 +62,14 @@ pub struct Table {
     /// For each output that starts as a copy of an input, that input.
     pub in_place: IndexMap<String, String>,
     pub baseline: bool,
+    /// Whether the kernel's default variant is the reference.
+    pub reference: bool,
+    /// The work of one call, as a multiple of the problem's.
+    pub work: Option<Expr>,
+    pub flops: Option<Expr>,
+    pub bytes: Option<Expr>,
+    /// The amount of one call, in each of the user's own units.
+    pub rates: IndexMap<String, Expr>,
     pub precision: Precision,
     pub native: bool,
     pub split: Vec<Split>,
@@ -80,13 +92,12 @@ impl Table {
             self.launch.push(LaunchTable {
                 entry: self.entry.take(),
                 launcher: self.launcher.take(),
-                overload: None,
                 args: take(&mut self.args),
                 grid: take(&mut self.grid),
                 block: take(&mut self.block),
                 cluster: take(&mut self.cluster),
                 shared: self.shared.take(),
-                when: Conditions::default(),
+                ..LaunchTable::default()
             });
             return Ok(());
         }
@@ -111,8 +122,11 @@ impl Table {
         if self.binary.is_some() && (self.needs_offline_compiler() || !self.constants.is_empty()) {
             bail_input!("`launcher`, `init`, `compiler` and `constants` need a `source`");
         }
-        let mut names =
-            self.tune.keys().chain(self.bindings.keys()).chain(self.defines.keys()).chain(self.buffers.keys());
+        if self.binary.is_some() && self.all_launches().any(|launch| !launch.defines.is_empty()) {
+            bail_input!("the `defines` of a launch need a `source`");
+        }
+        let macros = self.tune.keys().chain(self.defines.keys());
+        let mut names = macros.chain(self.bindings.keys()).chain(self.buffers.keys()).chain(self.rates.keys());
         if let Some(name) = names.find(|name| !is_identifier(name)) {
             bail_input!("`{name}` is not a C identifier");
         }
@@ -158,7 +172,7 @@ impl Table {
         let launches = || self.all_launches();
         let mut args = launches().flat_map(|launch| launch.args.iter().flatten()).chain(self.constants.values());
         let sizes = launches().flat_map(|it| it.grid.iter().chain(&it.block).chain(&it.cluster).chain(&it.shared));
-        let conditions = launches().flat_map(|launch| &launch.when.0);
+        let conditions = launches().flat_map(|launch| launch.when.0.iter().chain(launch.defines.values()));
         let others = self.bindings.values().chain(self.defines.values()).chain(&self.workspace);
         args.any(|arg| mentions(&arg.text(), name))
             || sizes.chain(conditions).chain(others).any(|expr| mentions(expr.text(), name))
@@ -166,7 +180,7 @@ impl Table {
 
     /// The tunables' values of the variant that speed-ups refer to, if this kernel has it.
     pub fn baseline_tunables(&self) -> Option<Values> {
-        self.baseline.then(|| self.tune.iter().map(|(name, tunable)| (name, tunable.values[0].clone())).collect())
+        self.baseline.then(|| self.default_variant())
     }
 
     pub fn supports(&self, feature: &str) -> bool {
@@ -187,9 +201,18 @@ fn any_matches(patterns: &[String], text: &str) -> bool {
     patterns.iter().filter_map(|pattern| glob::Pattern::new(pattern).ok()).any(|pattern| pattern.matches(text))
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct LaunchTable {
+    /// Starts the kernel's names for this launch's tunables.
+    pub name: Option<String>,
+    #[serde(default)]
+    pub tune: IndexMap<String, Tunable>,
+    /// The kernel's name for each of this launch's tunables, once `tune` has been moved there.
+    #[serde(skip)]
+    pub tunables: IndexMap<String, String>,
+    #[serde(default)]
+    pub defines: IndexMap<String, Expr>,
     pub entry: Option<String>,
     pub launcher: Option<String>,
     /// Without this key, the arguments come from the function's signature.

@@ -5,6 +5,7 @@ mod init;
 mod interleave;
 mod remarks;
 mod source;
+mod translation;
 
 use std::fs::File;
 use std::io;
@@ -53,30 +54,36 @@ fn read_one(name: &str, sources: &mut [Source], take: &mut dyn FnMut(Problem) ->
     };
     let input = Input { name: name.into(), file: file.map_or(RNone, |path| RSome(path.to_string_lossy().into())) };
     let mut count = 0;
-    let mut take = |problem: Problem| {
-        if problem.kernel_file.is_some() && copy.is_some() {
+    let mut translations = Vec::new();
+    let mut take_or_keep = |problem: Problem| {
+        let is_translation = problem.kernel_file_text().is_some();
+        if (problem.kernel_file.is_some() || is_translation) && copy.is_some() {
             bail_input!("{name}: a kernel file can't come through a pipe; give its path");
         }
         count += 1;
+        if is_translation {
+            translations.push(problem);
+            return Ok(());
+        }
         take(problem)
     };
     let mut readers = readers_of(&input, sources)?;
     match &mut readers[..] {
         [] => return Err(unrecognised(&input, sources)),
-        [only] => only.read(&input, &mut take)?,
+        [only] => only.read(&input, &mut take_or_keep)?,
         several => {
             let mut interleaving = Interleaving::new(name);
             for source in several {
                 source.read(&input, &mut |problem| interleaving.add(problem))?;
             }
-            interleaving.into_problems().try_for_each(take)?;
+            interleaving.into_problems().try_for_each(take_or_keep)?;
         }
     }
     if count == 0 {
         let names: Vec<_> = readers.iter().map(|source| source.plugin.to_string()).collect();
         bail_input!("{name}: {} found no problem in it that can run", names.join(" and "));
     }
-    Ok(())
+    translations.iter().try_for_each(|carrier| translation::read(name, carrier, sources, take))
 }
 
 /// Finds the first source that recognises an input. If that source shares files, the later sources that share files

@@ -45,6 +45,10 @@ struct Sink<'a> {
 
 impl ProblemsV1 for Sink<'_> {
     fn push(&mut self, mut problem: Problem) -> Outcome<()> {
+        if problem.kernel_file_text().is_some() {
+            // This is no problem yet, and only carries a kernel file.
+            return (self.take)(problem).into();
+        }
         if problem.origin.is_empty() {
             problem.origin = self.input.into();
         }

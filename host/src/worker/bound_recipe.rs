@@ -79,10 +79,12 @@ impl BoundRecipe {
         let workspace_to_zero = workspace.filter(|span| recipe.zero_workspace && span.bytes > 0);
 
         let mut constants = Vec::new();
-        let names = recipe.unit().into_iter().flat_map(|unit| &unit.variables);
-        for ((variable, constant), name) in kernels.variables.iter().zip(&recipe.constants).zip(names) {
-            let contents = Contents::new(constant, variable.item, &known, operands).at(name)?;
-            constants.push((kernels[0].variable(&variable.symbol).at(name)?, contents));
+        for (kernel, variables) in &kernels.variables {
+            let names = recipe.unit().into_iter().flat_map(|unit| &unit.variables);
+            for ((variable, constant), name) in variables.iter().zip(&recipe.constants).zip(names) {
+                let contents = Contents::new(constant, variable.item, &known, operands).at(name)?;
+                constants.push((kernels[*kernel].variable(&variable.symbol).at(name)?, contents));
+            }
         }
         let mut in_place = Vec::new();
         for pair in &recipe.in_place {

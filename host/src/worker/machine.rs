@@ -33,12 +33,15 @@ pub type Kernels = Rc<Program>;
 pub struct Program {
     kernels: Vec<Box<dyn Kernel>>,
     signatures: Vec<Option<Signature>>,
-    pub variables: Vec<Variable>,
+    /// Each module's variables, with the index of a kernel that lies in that module.
+    pub variables: Vec<(usize, Vec<Variable>)>,
 }
 
 impl Program {
     fn shared(kernels: Vec<Box<dyn Kernel>>, binary: Binary) -> Kernels {
-        Rc::new(Self { kernels, signatures: binary.signatures, variables: binary.variables })
+        let of_module = |(entries, module): (Vec<usize>, &Binary)| Some((*entries.first()?, module.variables.clone()));
+        let variables = binary.modules().into_iter().filter_map(of_module).collect();
+        Rc::new(Self { kernels, signatures: binary.signatures, variables })
     }
 
     pub fn signature(&self, entry: usize) -> Option<&Signature> {
@@ -211,7 +214,11 @@ impl Machine {
                 self.memory_before_libraries.get_or_init(|| self.memory_for_own_use());
                 self.libraries.update(|count| count + 1);
             }
-            Ok(Program::shared(self.backend.load(&binary)?, binary))
+            let mut kernels = BTreeMap::new();
+            for (entries, module) in binary.modules() {
+                kernels.extend(entries.into_iter().zip(self.backend.load(module)?));
+            }
+            Ok(Program::shared(kernels.into_values().collect(), binary))
         })
     }
 

@@ -112,6 +112,7 @@ impl ProblemState {
 
     /// Allocates a batch's memory. If there is too little, this frees what it can and tries once more.
     pub fn batch_buffers(&mut self, candidate: &Candidate, placement: Placement) -> Result<BatchBuffers> {
+        self.reference.borrow_mut().follow(&candidate.solution)?;
         match self.allocate(candidate, placement) {
             Err(error) if error.fault == Fault::OutOfMemory && self.evict(placement) => {
                 self.allocate(candidate, placement)

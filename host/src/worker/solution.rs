@@ -59,6 +59,17 @@ impl Worker {
             }
         }
 
+        if let Some(gap) = &state.reference.borrow().gap {
+            for verdict in
+                report.verdicts.iter_mut().filter(|it| it.status == Status::Unchecked && !it.reason.is_empty())
+            {
+                verdict.reason = format!(
+                    "{}: its tunables change the output, and the reference doesn't fit them: {gap}",
+                    verdict.reason
+                )
+                .into();
+            }
+        }
         report.explain_failure(|| state.failure_hint(candidate));
         self.validators.apply_policy(&mut report);
         let reference_time = std::mem::take(&mut state.reference.borrow_mut().time_spent);
@@ -100,7 +111,8 @@ impl Worker {
             for (owner, time_us) in owners.into_iter().zip(times_us) {
                 let work = contents.next().unwrap_or_default().work;
                 if let Some(SampleOwner { candidate, enqueues }) = owner {
-                    reports[candidate].samples_us.push(time_us / f64::from(enqueues));
+                    let repeats = f64::from(enqueues) * candidates[candidate].solution.work();
+                    reports[candidate].samples_us.push(time_us / repeats);
                     reports[candidate].breakdown.add_work(work);
                 }
             }

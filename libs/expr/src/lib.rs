@@ -1,5 +1,6 @@
 //! The expressions of kernel files: CEL, with a few functions for launch arithmetic.
 
+mod functions;
 mod parse;
 mod parts;
 
@@ -75,27 +76,10 @@ impl Display for Expr {
 /// The variables and functions that expressions may use.
 pub struct Scope<'a>(Context<'a, 'static>);
 
-/// Division that rounds up. `None` on a division by zero or an overflow.
-fn ceil_div(a: i64, b: i64) -> Option<i64> {
-    a.checked_div_euclid(b)?.checked_add(i64::from(a % b != 0 && b > 0))
-}
-
 impl Default for Scope<'_> {
     fn default() -> Self {
-        type Function = fn(i64, i64) -> Option<i64>;
-        let functions: [(&str, Function); 4] = [
-            ("ceil_div", ceil_div),
-            ("round_up", |a, b| ceil_div(a, b)?.checked_mul(b)),
-            ("min", |a, b| Some(a.min(b))),
-            ("max", |a, b| Some(a.max(b))),
-        ];
         let mut context = Context::default();
-        for (name, function) in functions {
-            let checked = move |a: i64, b: i64| {
-                function(a, b).ok_or_else(|| ExecutionError::function_error(name, "division by zero, or overflow"))
-            };
-            context.add_function(name, checked).expect("CEL has no function of this name");
-        }
+        functions::add_to(&mut context);
         Self(context)
     }
 }
@@ -143,9 +127,12 @@ impl Scope<'_> {
         }
     }
 
-    /// Evaluates an expression to a size or a count.
+    /// Evaluates an expression to a size or a count. A whole float, such as `sqrt(64)`, is one too.
     pub fn size(&self, expr: &Expr) -> Result<u64> {
-        let value = self.value(expr)?;
+        let value = match self.value(expr)? {
+            Value::Float(number) if number == f64::from(number as u32) => Value::Unsigned(number as u64),
+            value => value,
+        };
         value.as_u64().ok_or_else(|| Error::input(format_args!("`{expr}` is {value}; expected an integer, 0 or more")))
     }
 
@@ -211,6 +198,9 @@ mod tests {
     fn names_fields_and_functions() {
         assert_eq!(evaluate("ceil_div(n, 4) * x.sizes[1] + min(n, 2)"), Ok(Value::Signed(14)));
         assert_eq!(evaluate("type == 'f16' ? round_up(n, 8) : 0"), Ok(Value::Signed(16)));
+        assert_eq!(evaluate("pow(2, n) + floor(log2(n)) + ceil(sqrt(n)) + abs(-n)"), Ok(Value::Signed(1041)));
+        assert_eq!(evaluate("pow(2.0, -1) + max(n, 0.5) + mod(-n, 4.0) + log(exp(0))"), Ok(Value::Float(12.5)));
+        assert_eq!(evaluate("floor_div(-n, 4) * mod(n, -4) + bit_and(n, n - 1)"), Ok(Value::Signed(14)));
     }
 
     #[test]
@@ -219,6 +209,10 @@ mod tests {
             ("N + 1", "nothing is named `N`"),
             ("ceil_div(n, 0)", "division by zero"),
             ("n * 9223372036854775807", "verflow"),
+            ("pow(2, -n)", "needs a float"),
+            ("log2(0)", "isn't defined"),
+            ("ceil_div(n, 0.5)", "int(x)"),
+            ("sqrt(type)", "takes numbers"),
             ("n * 0.5", "double(n)"),
             ("n +", "not an expression"),
         ] {

@@ -14,7 +14,7 @@ pub mod values;
 
 use std::io::{self, ErrorKind, Write};
 
-use kernmark_plugin_api::{Access, DataType, Error, Problem, Result, Row, Solution, Values};
+use kernmark_plugin_api::{Access, DataType, Error, IS_REFERENCE, Problem, Result, Row, Solution, Values};
 
 pub use escape::{is_formula, printable, printable_json, printable_lines};
 pub use file::{ReportFile, RunFolder};
@@ -79,13 +79,23 @@ pub fn reduced_precision(solution: &Solution) -> String {
     parts.join(", ")
 }
 
+/// The key of each rate that a solution's kernel file defines, with the amount of one call.
+pub fn own_rates(solution: &Solution) -> Vec<(String, f64)> {
+    let amounts = solution.amounts();
+    let own = amounts.iter().filter(|(name, _)| !["flops", "bytes"].contains(name));
+    own.filter_map(|(name, amount)| Some((format!("{name}_per_s"), amount.as_f64()?))).collect()
+}
+
 /// The labels that are shown beside a row, such as `winner` or `throttled`.
 pub fn marks(row: &Row) -> Vec<String> {
     let precision = reduced_precision(&row.solution);
+    let work = format!("work ×{}", (row.solution.work() * 1e4).round() / 1e4);
     let marks = [
         (row.winner, "winner"),
         (row.tied, "tied"),
         (row.solution.baseline, "baseline"),
+        (row.solution.values.flag(IS_REFERENCE), "reference"),
+        (row.solution.work() != 1.0, &work),
         (!precision.is_empty(), &precision),
         (row.solution.emulated && time_us(row).is_some(), "emulated"),
         (row.values.text("throttled").is_some_and(|cause| !cause.is_empty()), "throttled"),

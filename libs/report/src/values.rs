@@ -2,7 +2,7 @@
 
 use kernmark_plugin_api::{About, OptionKind, Row, Value, Values};
 
-use crate::{first_line, units};
+use crate::{first_line, own_rates, units};
 
 /// The key of the value that lists the keys that validators have reported, one on each line.
 pub const VALIDATOR_KEYS: &str = "validator_keys";
@@ -54,9 +54,11 @@ impl ValueColumns {
         Self { named }
     }
 
-    /// The values to show of a row: those that the option names, and then the validators' own.
+    /// The values to show of a row: those that the option names, the kernel's own rates, and the validators' values.
     pub fn of(&self, row: &Row) -> Values {
-        let named = self.named.iter().filter_map(|key| Some((key.as_str(), row.values.get(key)?)));
+        let rates = own_rates(&row.solution);
+        let keys = self.named.iter().chain(rates.iter().map(|(key, _)| key));
+        let named = keys.filter_map(|key| Some((key.as_str(), row.values.get(key)?)));
         let reported = of_validators(row).filter(|(key, _)| !DETAILS.contains(key));
         named.chain(reported).map(|(key, value)| (key, value.clone())).collect()
     }

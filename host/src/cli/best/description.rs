@@ -48,10 +48,16 @@ pub fn of_recipe(recipe: &Recipe, problem: &Problem) -> Result<Json> {
 fn of_launch(launch: &Launch, recipe: &Recipe, block: &ArgumentBlock) -> Json {
     let function = recipe.code.entries()[launch.entry].as_str();
     let args: Json = launch.args.iter().map(|(name, value)| of_argument(name, value, block)).collect();
-    if recipe.unit().is_some_and(|unit| unit.launchers.contains_key(&launch.entry)) {
-        return json!({ "launcher": function, "args": args });
+    let mut description = if recipe.unit().is_some_and(|unit| unit.launchers.contains_key(&launch.entry)) {
+        json!({ "launcher": function, "args": args })
+    } else {
+        json!({ "entry": function, "shape": launch.shape, "cluster": launch.cluster, "args": args })
+    };
+    let mut parts = recipe.unit().into_iter().flat_map(|unit| &unit.parts);
+    if let Some(index) = parts.position(|part| part.entries.contains(&launch.entry)) {
+        description["part"] = index.into();
     }
-    json!({ "entry": function, "shape": launch.shape, "cluster": launch.cluster, "args": args })
+    description
 }
 
 fn of_argument(name: &str, value: &ArgumentValue, block: &ArgumentBlock) -> Json {

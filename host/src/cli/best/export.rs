@@ -140,9 +140,9 @@ impl Exporter<'_> {
         match (self.kernels.catalog.find(&winner.problem, &winner.solver), &winner.row) {
             (Some((kernel, named)), row) => {
                 let tunables = row.as_ref().map_or(named, |row| row.solution.tunables.clone());
-                let (kernel, file) = self.export_kernel(winner, &kernel, tunables)?;
+                let (kernel, code) = self.export_kernel(winner, &kernel, tunables)?;
                 description["kernel"] = kernel;
-                files.push(file);
+                files.extend(code);
             }
             (None, Some(row)) if is_from_library => {
                 let settings = json_object(&row.solution.tunables);
@@ -164,8 +164,8 @@ impl Exporter<'_> {
         Ok(files)
     }
 
-    /// Returns a kernel's description and the file with its code.
-    fn export_kernel(&self, winner: &Winner, kernel: &Rc<Kernel>, tunables: Values) -> Result<(Json, File)> {
+    /// Returns a kernel's description and the files with its code.
+    fn export_kernel(&self, winner: &Winner, kernel: &Rc<Kernel>, tunables: Values) -> Result<(Json, Vec<File>)> {
         const REMEDY: &str = "name a GPU, as with --arch sm_90";
         let root = Scope::default();
         let (solution, recipe) =
@@ -186,18 +186,12 @@ impl Exporter<'_> {
             "precision": solution.precision,
             "alignment": solution.alignment,
         });
-        let (extension, code) = code_of(&recipe, &mut description)?;
+        let files = code_files(winner, &recipe, &mut description)?;
         if !verify_code(winner, kernel, tunables)? {
             description["unverified"] = true.into();
         }
-        let name = name_of(winner, &extension);
-        description["file"] = name.as_str().into();
         description["calls"] = description::of_recipe(&recipe, &winner.problem)?;
-        let original = match &recipe.code {
-            Code::Source(unit) => unit.source.most_private_file(),
-            Code::Prebuilt { file, .. } => file.clone(),
-        };
-        Ok((description, File { name, contents: code, original: Some(original) }))
+        Ok((description, files))
     }
 }
 
@@ -216,18 +210,33 @@ fn verify_code(winner: &Winner, kernel: &Rc<Kernel>, tunables: Values) -> Result
     }
 }
 
-/// Returns the extension and the contents of a recipe's file, and adds the compiler's options to `description`.
-fn code_of(recipe: &Recipe, description: &mut Json) -> Result<(String, Vec<u8>)> {
-    match &recipe.code {
-        Code::Source(unit) => {
-            description["macros"] = json_object(&unit.defines);
-            description["options"] = [unit.target.options(unit.native), unit.options.clone()].concat().into();
-            Ok((if unit.native { "cpp" } else { "cu" }.into(), standalone(unit)?.into()))
-        }
+/// Returns the files with a recipe's code, and adds their names, macros and options to `description`.
+fn code_files(winner: &Winner, recipe: &Recipe, description: &mut Json) -> Result<Vec<File>> {
+    let unit = match &recipe.code {
+        Code::Source(unit) => unit,
         Code::Prebuilt { file, .. } => {
             // The description has the extension `json`.
             let extension = file.extension().and_then(OsStr::to_str).filter(|own| *own != "json").unwrap_or("bin");
-            Ok((extension.into(), std::fs::read(file).at(file.display())?))
+            let name = name_of(winner, extension);
+            description["file"] = name.as_str().into();
+            let contents = std::fs::read(file).at(file.display())?;
+            return Ok(vec![File { name, contents, original: Some(file.clone()) }]);
         }
+    };
+    description["macros"] = json_object(&unit.defines);
+    description["options"] = [unit.target.options(unit.native), unit.options.clone()].concat().into();
+    let extension = if unit.native { "cpp" } else { "cu" };
+    let mut files = Vec::new();
+    let mut parts = Vec::new();
+    for (part, number) in unit.split().iter().zip(1..) {
+        let ending = if unit.parts.is_empty() { extension.into() } else { format!("{number}.{extension}") };
+        let name = name_of(winner, &ending);
+        parts.push(json!({ "file": name, "macros": json_object(&part.defines) }));
+        files.push(File { name, contents: standalone(part)?.into(), original: Some(unit.source.most_private_file()) });
     }
+    match &parts[..] {
+        [only] => description["file"] = only["file"].clone(),
+        _ => description["parts"] = parts.into(),
+    }
+    Ok(files)
 }

@@ -78,7 +78,7 @@ impl Row {
             Err(error) => return self.with_status(Status::BuildError, error),
         };
         for (index, (entry, symbol)) in entries.iter().zip(&binary.symbols).enumerate() {
-            let description = target.describe(&binary.code, symbol);
+            let description = target.describe(binary.code_of(index), symbol);
             let signature = binary.signature(index).cloned();
             self.kernels.push(EntryPoint { entry: entry.clone(), description, args: None, signature });
         }

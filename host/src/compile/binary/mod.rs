@@ -19,6 +19,9 @@ pub struct Binary {
     pub variables: Vec<Variable>,
     /// Whether the code is a shared library that `kernmark_launcher.h` is part of.
     pub has_host_code: bool,
+    /// If the unit has parts, these hold the code: each part's entries and its binary.
+    #[serde(default)]
+    pub parts: Vec<(Vec<usize>, Binary)>,
 }
 
 /// A variable on the device that the host fills.

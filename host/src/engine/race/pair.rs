@@ -42,7 +42,7 @@ pub fn compare<E>(
 
         look += 1;
         let allowed_us = race.time_us * if today.len() < MIN_ROUNDS { MAX_OVERRUN } else { TIME_FACTOR };
-        if is_sure || look == CHECKPOINTS.len() || rounds.spent_us > allowed_us {
+        if is_sure || look == CHECKPOINTS.len() || rounds.spent_us(race) > allowed_us {
             let change = estimate.mean.exp_m1();
             let pairs = today.len() as u64;
             return Ok((
@@ -74,7 +74,7 @@ mod tests {
 
     /// Compares two true times under noise and outliers, with a timer that has steps of 32 ns.
     fn verdict(times_us: [f64; 2], noise_us: f64, comparisons: usize, seed: u64) -> Verdict {
-        let race = RaceRules { error_rate: 0.05, time_us: 1e4, resolution_us: 0.032 };
+        let race = RaceRules { error_rate: 0.05, time_us: 1e4, resolution_us: 0.032, work: 1.0 };
         let mut device = fastrand::Rng::with_seed(!seed);
         let mut sample = |&position: &usize| {
             let outlier = if device.u8(..30) == 0 { 3.0 } else { 1.0 };

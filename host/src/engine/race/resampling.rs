@@ -29,8 +29,9 @@ pub fn choose(dropped: &[Dropped], leader_us: f64, has_outliers: bool, rules: Ra
     let mut chosen = few.clone();
     let mut spent_us = 0.0;
     for solution in dropped.iter().filter(|solution| !few.contains(&solution.index)) {
-        spent_us += FIRST_ROUNDS as f64 * (solution.time_us + OVERHEAD_US);
-        let is_cheap = solution.time_us <= CHEAP_US && spent_us <= rules.time_us / 4.0;
+        let launch_us = solution.time_us * rules.work;
+        spent_us += FIRST_ROUNDS as f64 * (launch_us + OVERHEAD_US);
+        let is_cheap = launch_us <= CHEAP_US && spent_us <= rules.time_us / 4.0;
         let may_be_outlier = has_outliers && solution.time_us <= OUTLIER_FACTOR * leader_us;
         if chosen.len() == MAX_CONTENDERS || !(is_cheap || may_be_outlier) {
             break;

@@ -34,11 +34,19 @@ pub struct RaceRules {
     /// The timer's resolution for one launch.
     #[serde(skip)]
     pub resolution_us: f64,
+    /// How many times as long as its sample a launch of the fastest solution takes, since it does that much work.
+    #[serde(skip)]
+    pub work: f64,
 }
 
 impl RaceRules {
     pub fn new(options: RaceOptions) -> Self {
-        Self { error_rate: options.error_rate, time_us: options.time.as_secs_f64() * 1e6, resolution_us: 0.0 }
+        Self {
+            error_rate: options.error_rate,
+            time_us: options.time.as_secs_f64() * 1e6,
+            resolution_us: 0.0,
+            work: 1.0,
+        }
     }
 
     pub fn hash(self) -> String {
@@ -52,7 +60,7 @@ impl RaceRules {
 
     /// The relative difference from these samples that the timer's steps alone can't cause.
     pub fn resolution_margin(self, samples: &[f64]) -> f64 {
-        1.5 * self.resolution_us / median(samples)
+        1.5 * self.resolution_us / (median(samples) * self.work)
     }
 
     /// Makes one test. The samples have to be from the same rounds, and must have had no part in choosing either
@@ -84,7 +92,7 @@ pub fn race<E>(
     let level = rules.error_rate / (CHECKPOINTS.len() * count.saturating_sub(1).max(1)) as f64;
     for checkpoint in CHECKPOINTS {
         let allowed_us = rules.time_us * if checkpoint <= MIN_ROUNDS { MAX_OVERRUN } else { 1.0 };
-        if rounds.active.len() == 1 || rounds.spent_us > allowed_us {
+        if rounds.active.len() == 1 || rounds.spent_us(rules) > allowed_us {
             break;
         }
         rounds.run(checkpoint - done)?;
@@ -119,7 +127,7 @@ pub fn measure<E>(
         let tolerance_us = median(samples) * rules.margin(samples);
         let is_steady = is_steady(samples, tolerance_us);
         let is_narrow = median_interval(samples).is_some_and(|(low, high)| high - low <= 2.0 * tolerance_us);
-        let is_last = rounds.spent_us > rules.time_us / 2.0 || Some(&checkpoint) == WINNERS_CHECKPOINTS.last();
+        let is_last = rounds.spent_us(rules) > rules.time_us / 2.0 || Some(&checkpoint) == WINNERS_CHECKPOINTS.last();
         // Half of the first checkpoint's samples would be too few to end with.
         if !is_steady && (!is_last || checkpoint > WINNERS_CHECKPOINTS[0]) {
             for samples in &mut rounds.samples {
@@ -167,14 +175,15 @@ pub struct Rounds<'a, F> {
     /// The positions of the solutions that are still being sampled.
     active: Vec<usize>,
     pub samples: Vec<Vec<f64>>,
-    pub spent_us: f64,
+    sum_us: f64,
+    taken: usize,
     random: &'a mut fastrand::Rng,
     sample: F,
 }
 
 impl<'a, E, F: FnMut(&[usize]) -> Result<Vec<f64>, E>> Rounds<'a, F> {
     pub fn new(count: usize, random: &'a mut fastrand::Rng, sample: F) -> Self {
-        Self { active: (0..count).collect(), samples: vec![Vec::new(); count], spent_us: 0.0, random, sample }
+        Self { active: (0..count).collect(), samples: vec![Vec::new(); count], sum_us: 0.0, taken: 0, random, sample }
     }
 
     pub fn run(&mut self, rounds: usize) -> Result<(), E> {
@@ -185,9 +194,14 @@ impl<'a, E, F: FnMut(&[usize]) -> Result<Vec<f64>, E>> Rounds<'a, F> {
         let times_us = (self.sample)(&order)?;
         for (position, time_us) in order.into_iter().zip(times_us) {
             self.samples[position].push(time_us);
-            self.spent_us += time_us + OVERHEAD_US;
+            self.sum_us += time_us;
+            self.taken += 1;
         }
         Ok(())
+    }
+
+    pub fn spent_us(&self, rules: RaceRules) -> f64 {
+        self.sum_us * rules.work + self.taken as f64 * OVERHEAD_US
     }
 
     /// Sorts the active solutions from fast to slow. The device drifts between rounds, so only ratios within a round
@@ -235,7 +249,7 @@ mod tests {
 
     use super::*;
 
-    const RULES: RaceRules = RaceRules { error_rate: 0.01, time_us: 4e5, resolution_us: 0.0 };
+    const RULES: RaceRules = RaceRules { error_rate: 0.01, time_us: 4e5, resolution_us: 0.0, work: 1.0 };
 
     /// Gives samples of these true times, under noise and a slowdown that depends on the sample's number.
     fn device(

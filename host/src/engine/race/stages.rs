@@ -57,7 +57,12 @@ impl Race<'_, '_> {
     pub(super) fn rules(&self) -> RaceRules {
         let options = &self.run.context.options;
         let resolution_us = self.engine.run.values.float("resolution_us").unwrap_or(0.0);
-        RaceRules { resolution_us: resolution_us / f64::from(options.measure.enqueues), ..RaceRules::new(options.race) }
+        let work = ranking::fastest(&self.run.rows).map_or(1.0, |index| self.run.rows[index].solution.work());
+        RaceRules {
+            resolution_us: resolution_us / f64::from(options.measure.enqueues),
+            work,
+            ..RaceRules::new(options.race)
+        }
     }
 
     fn time_us(&self, index: usize) -> f64 {

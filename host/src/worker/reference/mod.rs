@@ -11,7 +11,9 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use kernmark_expr::Scope;
-use kernmark_plugin_api::{Access, Draw, Expected, Inputs, Operand, Placement, Problem, RSome, Role, Tensor};
+use kernmark_plugin_api::{
+    Access, Draw, Expected, Inputs, Operand, Placement, Problem, RSome, Role, Solution, Tensor, Values,
+};
 pub use noise::{NoiseService, NoisyRuns};
 use staging::{Staged, Staging};
 
@@ -20,7 +22,7 @@ use super::machine::{Kernels, Machine};
 use super::status::Activity;
 use super::tensors::{Buffer, Tensors, workspace};
 use crate::error::{At, Error, Fault, Result, bail_env, bail_input};
-use crate::hash::Key;
+use crate::hash::{Key, digest};
 use crate::kernel_file::{Cut, Kernel, Piece, Planner, Recipe, Unfit};
 
 /// One part in this many of the free memory is left for the reference's own buffers, and for rounding.
@@ -34,11 +36,15 @@ pub struct Reference {
     root_scope: Rc<Scope<'static>>,
     /// `None` if the problem has no reference kernel, or brings all of its expected outputs.
     kernel: Option<Rc<Kernel>>,
+    /// The current solution's tunables that change the output.
+    output_tunables: Values,
+    /// Why there is no reference for those tunables, if there is none.
+    pub gap: Option<String>,
     loaded: HashMap<Key, Kernels>,
     /// How the problem is cut into pieces. This is chosen at the first use, from the memory that is free then.
     cut: Option<Cut>,
-    /// The pieces that have been computed, by their inputs and their index.
-    cache: HashMap<(Inputs, u64), ComputedPiece>,
+    /// The pieces that have been computed, by their inputs, their index and a hash of the tunables.
+    cache: HashMap<(Inputs, u64, Key), ComputedPiece>,
     /// The time spent computing since a solution's report last took it.
     pub time_spent: Duration,
 }
@@ -67,6 +73,8 @@ impl Reference {
             problem: problem.clone(),
             root_scope: root_scope.clone(),
             kernel: kernel.filter(|_| needs_kernel),
+            output_tunables: Values::new(),
+            gap: None,
             loaded: HashMap::new(),
             cut: None,
             cache: HashMap::new(),
@@ -74,15 +82,36 @@ impl Reference {
         }))
     }
 
+    /// Makes this the reference of a solution, whose tunables may change the right output.
+    pub fn follow(&mut self, solution: &Solution) -> Result<()> {
+        let tunables = solution.output_tunables();
+        if tunables == self.output_tunables {
+            return Ok(());
+        }
+        self.output_tunables = tunables;
+        // Only the race comes back to other tunables often, and it uses no further draw.
+        self.cache.retain(|&(inputs, ..), _| Draw::of(inputs).is_none());
+        self.gap = None;
+        if self.output_tunables.is_empty() {
+            return Ok(());
+        }
+        if self.problem.outputs().any(|output| output.expected.is_some()) {
+            self.gap = Some("an `expected` file holds only one output".into());
+        } else if let Some(kernel) = &self.kernel {
+            self.gap = Unfit::unless_broken(self.plan(kernel, &Piece::whole(&self.problem)))?.err();
+        }
+        Ok(())
+    }
+
     /// Whether a kernel computes the expected outputs, so that they follow the inputs.
     pub fn is_computed(&self) -> bool {
-        self.kernel.is_some()
+        self.kernel.is_some() && self.gap.is_none()
     }
 
     /// The number of pieces, which is 0 if the problem has no expected outputs at all.
     pub fn piece_count(&mut self) -> Result<u64> {
         let exists = self.kernel.is_some() || self.problem.outputs().any(|output| output.expected.is_some());
-        Ok(if exists { self.cut()?.count() } else { 0 })
+        Ok(if exists && self.gap.is_none() { self.cut()?.count() } else { 0 })
     }
 
     /// Pairs one piece of each output in `tensors` with what it should hold.
@@ -91,7 +120,7 @@ impl Reference {
         if index >= count {
             bail_env!("the reference has {count} piece(s), so there is no piece {index}");
         }
-        let key = (inputs, index);
+        let key = (inputs, index, digest(&self.output_tunables));
         if !self.cache.contains_key(&key) {
             if count > 1 {
                 self.cache.clear();
@@ -152,7 +181,7 @@ impl Reference {
         if Draw::of(inputs).is_some() {
             let cached_bytes: u64 = self.cache.values().map(|computed| computed.piece.bytes()).sum();
             if cached_bytes + SPARE_OUTPUTS * piece.bytes() > self.machine.free_memory()? {
-                self.cache.retain(|&(inputs, _), _| Draw::of(inputs).is_none());
+                self.cache.retain(|&(inputs, ..), _| Draw::of(inputs).is_none());
             }
         }
         let mut outputs = self.compute(piece, inputs, tensors);
@@ -185,11 +214,15 @@ impl Reference {
         Ok(outputs)
     }
 
+    fn plan(&self, kernel: &Kernel, piece: &Piece) -> Result<Recipe, Unfit> {
+        let backend = &self.machine.backend;
+        piece.plan_for(kernel, &self.output_tunables, &self.root_scope, backend.info(), backend.target())
+    }
+
     /// Returns `None` if no kernel computes the reference.
     fn recipe(&self, piece: &Piece) -> Result<Option<Recipe>> {
         let Some(kernel) = &self.kernel else { return Ok(None) };
-        let backend = &self.machine.backend;
-        match piece.plan(kernel, &self.root_scope, backend.info(), backend.target()) {
+        match self.plan(kernel, piece) {
             Ok(recipe) => Ok(Some(recipe)),
             Err(Unfit::Skipped(reason)) => bail_input!(
                 "it doesn't fit this problem, so nothing can be checked: {reason}; make it fit, leave the problem out, \

@@ -6,7 +6,7 @@ use std::rc::{Rc, Weak};
 use std::time::Instant;
 
 use kernmark_plugin_api::abi::{NoiseObject, NoiseV1, Outcome, TD_Opaque};
-use kernmark_plugin_api::{Expected, Inputs, Level, Noise, NoisyOutput, Operand, Problem, RVec, Role};
+use kernmark_plugin_api::{Expected, Inputs, Level, Noise, NoisyOutput, Operand, Problem, RVec, Role, Values};
 
 use super::noisy_program::NoisyProgram;
 use super::{LoadedReference, Reference};
@@ -53,7 +53,8 @@ pub struct NoisyRuns {
     excluded: Vec<Kind>,
     /// Built at the first use. It stays `None` for a reference that can't have noise.
     program: Option<NoisyProgram>,
-    has_tried_to_build: bool,
+    /// The tunables that change the output, as they were when the program was last built.
+    built_for: Option<Values>,
 }
 
 impl NoisyRuns {
@@ -71,7 +72,7 @@ impl NoisyRuns {
             notes: notes.clone(),
             excluded,
             program: None,
-            has_tried_to_build: false,
+            built_for: None,
         }))
     }
 
@@ -87,9 +88,10 @@ impl NoisyRuns {
         if is_excluded || self.reference.borrow_mut().piece_count()? != 1 {
             return Ok(RVec::new());
         }
-        if !self.has_tried_to_build {
+        let tunables = Some(self.reference.borrow().output_tunables.clone());
+        if self.built_for != tunables {
             self.program = self.build()?;
-            self.has_tried_to_build = true;
+            self.built_for = tunables;
         }
         let mut settings = Vec::new();
         for number in numbers.take(NoisyProgram::MAX_LANES) {

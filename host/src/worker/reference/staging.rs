@@ -49,12 +49,13 @@ impl Staging {
     pub fn new(device: &Rc<Machine>, recipe: &Recipe, program: &Program, problem: &Problem) -> Result<Self> {
         let mut types = HashMap::new();
         let mut has_opaque_pointer = false;
-        if recipe.has_launcher() {
-            // A launcher is written for the problem's types, which a `void*` doesn't show.
+        if recipe.has_launcher() || recipe.is_variant_as_reference {
+            // Such code is written for the problem's types, which a `void*` doesn't show.
             let outputs = problem.outputs().filter(|output| output.data_type.is_float());
             types.extend(outputs.map(|output| (output.name.to_string(), output.data_type)));
         }
-        for launch in recipe.all_launches() {
+        // A variant may read a tensor through a pointer to another type, as a vectorised load does.
+        for launch in recipe.all_launches().filter(|_| !recipe.is_variant_as_reference) {
             let items = program.signature(launch.entry).into_iter().flatten();
             for ((name, value), item) in launch.args.iter().zip(items) {
                 let tensor = problem.tensor(name);

@@ -24,6 +24,10 @@ pub struct Array {
     start: u64,
 }
 
+fn open(path: &Path) -> Result<File> {
+    File::open(path).map_err(|error| Error::input(format_args!("{error}; paths are relative to the kernel file")))
+}
+
 impl Array {
     /// Opens `x.npy`, `all.safetensors:NAME`, or the array called `name` in `all.safetensors`.
     pub fn open(folder: &Path, file: &str, name: &str) -> Result<Self> {
@@ -33,15 +37,27 @@ impl Array {
         };
         let path = folder.join(file);
         if !kernmark_text::has_extension(&path, &["npy", "safetensors"]) {
-            return Err(Error::input("only .npy and .safetensors files are read; save it as one of them"));
+            let remedy = "save it as one of them, or add `:raw` to the name if it holds only the elements";
+            return Err(Error::input(format_args!("only .npy and .safetensors files are read; {remedy}")));
         }
-        let opened = File::open(&path)
-            .map_err(|error| Error::input(format_args!("{error}; paths are relative to the kernel file")))?;
+        let opened = open(&path)?;
         if kernmark_text::has_extension(&path, &["npy"]) {
             Self::npy(opened)
         } else {
             Self::safetensors(opened, name.trim_start_matches(':'))
         }
+    }
+
+    /// Opens a file that holds only the elements, little-endian and in row-major order.
+    pub fn raw(path: &Path, data_type: DataType, sizes: &[u64]) -> Result<Self> {
+        let file = open(path)?;
+        let layout = Layout::row_major(sizes);
+        let expected = layout.count().saturating_mul(data_type.bytes());
+        let found = file.metadata().map_err(Error::input)?.len();
+        if found != expected {
+            return Err(Error::input(format_args!("it has {found} bytes, but the tensor has {expected}; change one")));
+        }
+        Ok(Self { data_type, layout, big_endian: false, file, start: 0 })
     }
 
     fn npy(file: File) -> Result<Self> {

@@ -54,7 +54,10 @@ impl<'a> Store<'a> {
         if let Some(data) = self.loaded.get(&request) {
             return Ok(data.clone());
         }
-        let array = Array::open(self.folder, file, &tensor.name)?;
+        let array = match file.strip_suffix(":raw") {
+            Some(file) => Array::raw(&self.folder.join(file), tensor.data_type, &layout.sizes)?,
+            None => Array::open(self.folder, file, &tensor.name)?,
+        };
         if array.layout.sizes != layout.sizes {
             return Err(Error::input(format_args!(
                 "its shape is {:?}, but the tensor's is {:?}; change one",

@@ -63,7 +63,9 @@ fn read(name: &str, path: &Path, mut push: impl FnMut(Problem) -> Result<()>) ->
              `kernmark run gemm:m=64,n=64,k=64 -k {name}`"
         )));
     };
-    let mut builder = Builder::new(&document, table, &file.check, path.parent().unwrap_or(&path))?;
+    // The text of an input that another source has translated lies elsewhere, but its paths are relative to the input.
+    let home = if Path::new(name).is_file() { std::path::absolute(name)? } else { path.clone() };
+    let mut builder = Builder::new(&document, table, &file.check, home.parent().unwrap_or(&home))?;
     let mut has_problem = false;
     for point in sweep::points(&document, table)? {
         if let Some(problem) = builder.problem(&point)? {

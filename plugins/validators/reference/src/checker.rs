@@ -42,6 +42,7 @@ pub struct Checker {
 /// Everything that the verdict on a launch depends on, within a problem.
 #[derive(PartialEq, Eq, Hash)]
 struct LaunchKey {
+    reference: u64,
     inputs: Inputs,
     multiply: Option<DataType>,
     accumulate: Option<DataType>,
@@ -85,6 +86,7 @@ impl Checker {
 
     /// Computes the reference and copies what a launch overwrites, before the solution can have damaged the inputs.
     pub fn begin_batch(&mut self, trial: &mut Trial) -> Result<()> {
+        self.output_cache.select_reference(trial.solution());
         if trial.reference_pieces()? == 1 {
             trial.reference(0)?;
         }
@@ -201,6 +203,7 @@ impl Checker {
         }
         let Precision { multiply, accumulate } = trial.solution().precision;
         Ok(Some(LaunchKey {
+            reference: self.output_cache.reference,
             inputs: trial.batch().inputs,
             multiply: multiply.into(),
             accumulate: accumulate.into(),

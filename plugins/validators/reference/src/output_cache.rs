@@ -2,10 +2,11 @@
 //! launch.
 
 use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 use kernmark_inspect::in_place_operands;
 use kernmark_plugin_api::{
-    Buffer, DataType, Device, Draw, Error, Expected, Fault, Inputs, Operand, Problem, RString, Result, Trial,
+    Buffer, DataType, Device, Draw, Error, Expected, Fault, Inputs, Operand, Problem, RString, Result, Solution, Trial,
 };
 
 use crate::output::Output;
@@ -17,11 +18,14 @@ pub struct OutputCache {
     types: HashMap<RString, DataType>,
     magnitudes: HashMap<PieceKey, Magnitude>,
     before: Option<InitialContents>,
+    /// A hash of the current solution's tunables that change the output. Each such set has a reference of its own.
+    pub reference: u64,
 }
 
 /// One piece of an output, on one set of inputs.
 #[derive(PartialEq, Eq, Hash)]
 struct PieceKey {
+    reference: u64,
     inputs: Inputs,
     output: RString,
     offset: u64,
@@ -55,13 +59,27 @@ impl Magnitudes {
 
 impl OutputCache {
     pub fn new(device: Device) -> Self {
-        Self { statistics: Statistics::new(device), types: HashMap::new(), magnitudes: HashMap::new(), before: None }
+        Self {
+            statistics: Statistics::new(device),
+            types: HashMap::new(),
+            magnitudes: HashMap::new(),
+            before: None,
+            reference: 0,
+        }
     }
 
     pub fn begin_problem(&mut self, problem: &Problem) {
         self.types = problem.outputs().map(|output| (output.name.clone(), output.data_type)).collect();
         self.magnitudes.clear();
         self.before = None;
+    }
+
+    pub fn select_reference(&mut self, solution: &Solution) {
+        let mut hasher = DefaultHasher::new();
+        for (name, value) in solution.output_tunables().iter() {
+            (name, value.to_string()).hash(&mut hasher);
+        }
+        self.reference = hasher.finish();
     }
 
     /// Copies the tensors that the batch's launches overwrite, if there is room.
@@ -103,7 +121,8 @@ impl OutputCache {
         offset: u64,
     ) -> Result<(Output, Magnitudes)> {
         let mut output = Output::new(got, expected);
-        let key = |inputs| PieceKey { inputs, output: got.name.clone(), offset };
+        let reference = self.reference;
+        let key = |inputs| PieceKey { reference, inputs, output: got.name.clone(), offset };
         let own = match self.magnitudes.get(&key(inputs)) {
             Some(&known) => known,
             None => *self.magnitudes.entry(key(inputs)).or_insert(self.statistics.magnitude(&output)?),

@@ -44,8 +44,8 @@ pub struct Spread {
 /// Makes the stages of one problem, and caches them.
 pub struct Spreads {
     reference: Option<NoisyReference>,
-    /// The value is `None` if the host can't make the runs.
-    stages: HashMap<StageKey, Option<Rc<Stage>>>,
+    /// The stages of each [reference](OutputCache::reference). The value is `None` if the host can't make the runs.
+    stages: HashMap<(u64, StageKey), Option<Rc<Stage>>>,
     /// Whether memory has been too short for a stage of the current solution.
     pub lacks_memory: bool,
 }
@@ -101,7 +101,7 @@ impl Spreads {
 
     /// One stage, or `None` if the reference can't be run with noise.
     pub fn stage(&mut self, output_cache: &mut OutputCache, key: StageKey) -> Result<Option<Rc<Stage>>> {
-        if let Some(known) = self.stages.get(&key) {
+        if let Some(known) = self.stages.get(&(output_cache.reference, key)) {
             return Ok(known.clone());
         }
         let earlier = match key.index.checked_sub(1) {
@@ -120,7 +120,7 @@ impl Spreads {
         } else {
             made?.map(Rc::new)
         };
-        self.stages.insert(key, stage.clone());
+        self.stages.insert((output_cache.reference, key), stage.clone());
         Ok(stage)
     }
 
