@@ -77,7 +77,7 @@ fn a_t1_job_runs_as_it_is_and_as_its_kernel_file() {
 
     let (outcome, rows) = sandbox.run(job);
     outcome.exits(1).says("its default variant is the reference (FAULT=0)");
-    sandbox.kernmark("best out --export shipped --arch sm_90").says("step.block_size_x-32");
+    sandbox.kernmark("best out --export shipped --arch sm_90").exits(0).says("step.block_size_x-32");
     let (_, ported) = sandbox.run("jobs/job.toml");
     for (variant, status) in [("1.FAULT-0", "passed"), ("2.FAULT-0", "passed"), ("2.FAULT-1", "failed")] {
         let [own, ported] = [&rows, &ported].map(|rows| row(rows, &format!("step.block_size_x-32.STEPS-{variant}")));

@@ -33,7 +33,9 @@ def search(bench: Bench, report: Report, name: str, job: Path) -> str:
     print_reasons(wrong)
     statuses = count_statuses(run.rows)
     winner = run.rows[0]
-    report.figure(f"{name}: search", statuses, "a winner that passed", run.is_complete() and winner["status"] == "passed")
+    report.figure(
+        f"{name}: search", statuses, "a winner that passed", run.is_complete() and winner["status"] == "passed"
+    )
     if not winner["winner"]:
         return statuses
     speedup = f", {winner['speedup']:.2f}× the default" if winner["speedup"] else ""

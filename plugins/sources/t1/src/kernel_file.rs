@@ -98,7 +98,8 @@ impl<'a> Writer<'a> {
     /// Writes `[problem]` and the checks. Returns whether the job brings every expected output.
     fn problem(&mut self, arguments: &mut Arguments) -> Result<bool> {
         let job = self.job;
-        let op = job.general["BenchmarkName"].as_str().filter(|name| !name.is_empty()).unwrap_or(&job.kernel.name);
+        let function = job.kernel.name.split('<').next().unwrap_or_default();
+        let op = job.general["BenchmarkName"].as_str().filter(|name| !name.is_empty()).unwrap_or(function);
         self.line("# Translated from a T1 job. The paths are relative to that job's folder.\n\n[problem]");
         self.key("op", quoted(&identifier(op)));
         self.key("bytes", arguments.bytes().min(i64::MAX as u64));
