@@ -1,8 +1,8 @@
 //! References as people have them: a C function in `float`, or another kernel or launcher in the problem's own types.
 
-use crate::support::{Sandbox, row};
+use crate::support::{Sandbox, row, statuses};
 
-/// The mean of each row, which is small beside the row's terms. `ERROR` is a kernel's relative error.
+/// The mean of each row, which is small beside the row's terms. `error` is the kernel's relative error.
 const SOURCE: &str = "\
 #include <string.h>
 #include <vector>
@@ -12,11 +12,24 @@ void mean_cpu(real* y, const real* x, int rows, int cols) {
   for (int i = 0; i < rows * cols; ++i) sums[i / cols] += x[i];
   for (int row = 0; row < rows; ++row) y[row] = sums[row] / cols;
 }
-void punning_cpu(float* y, const float* x, int rows, int cols) {
+void four_bytes_cpu(float* y, const float* x, int rows, int cols) {
+  std::vector<float> means(rows);
+  mean_cpu(means.data(), x, rows, cols);
+  memcpy(y, means.data(), 4 * rows);
+}
+static float half_of_one;
+int prepare() { return half_of_one = 0.5f; }
+static int is_prepared = prepare();
+template <class T> struct Scale { static constexpr int value = 1 << 3; };
+template <> struct Scale<int> final { static constexpr int value = 2; };
+constexpr int LARGE = 1 << 10, ONE = 1;
+struct Rows { int count, unused; Rows(int count); };
+Rows::Rows(int count) : count{count}, unused{0} {}
+int scratch_cpu(float* y, float* x, const int& rows, int cols) {
+  for (int i = 0; i < Rows(rows).count * cols; ++i) x[i] *= Scale<int>::value * ONE;
   mean_cpu(y, x, rows, cols);
-  unsigned bits;
-  memcpy(&bits, y, 4);
-  memcpy(y, &bits, 4);
+  for (int row = 0; row < rows; ++row) y[row] *= half_of_one;
+  return 0;
 }
 template <class T> __global__ void mean(float* y, const T* x, int cols, float error) {
   float sum = 0;
@@ -29,6 +42,8 @@ void coarse_cpu(km::bf16* y, const float* x, int rows, int cols) {}
 ";
 
 fn sandbox(data_type: &str, reference: &str) -> Sandbox {
+    // A kernel on 16-bit inputs may round its intermediate values to that type.
+    let error = if data_type == "bf16" { 0.05 } else { 0.005 };
     let file = format!(
         "[problem]
         op = 'mean'
@@ -43,7 +58,7 @@ fn sandbox(data_type: &str, reference: &str) -> Sandbox {
         entry = 'mean<X_TYPE>'
         grid = ['rows']
         block = [32]
-        tune.error = [0.0, 0.05]"
+        tune.error = [0.0, {error}]"
     );
     let sandbox = Sandbox::new();
     sandbox.write("mean.cu", SOURCE).write("mean.toml", file);
@@ -56,7 +71,7 @@ fn assert_judges(data_type: &str, reference: &str, rule: &str) -> String {
     let (outcome, rows) = sandbox(data_type, reference).run("mean.toml --syncs 1");
     let right = row(&rows, "mean.error-0");
     assert!(right["status"] == "passed" && right["rule"] == rule, "{right:#}");
-    assert_eq!(row(&rows, "mean.error-0.05")["status"], "failed");
+    assert_eq!(statuses(&rows), ["passed", "failed"]);
     outcome.stdout + &outcome.stderr
 }
 
@@ -68,9 +83,14 @@ fn a_c_function_in_float_gets_converted_inputs_and_the_noise_rule() {
 }
 
 #[test]
+fn a_function_may_change_its_inputs_and_rely_on_what_it_does_not_name() {
+    assert_judges("f32", "entry = 'scratch_cpu'\nnative = true", "noise");
+}
+
+#[test]
 fn a_function_that_depends_on_the_size_of_a_float_is_not_widened() {
-    let output = assert_judges("f32", "entry = 'punning_cpu'\nnative = true", "magnitude");
-    assert!(output.contains("it reads the bits of one type as another"), "{output}");
+    let output = assert_judges("f32", "entry = 'four_bytes_cpu'\nnative = true", "magnitude");
+    assert!(output.contains("`y` changes if each `float` has 8 bytes"), "{output}");
 }
 
 #[test]

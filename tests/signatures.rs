@@ -45,6 +45,13 @@ __global__ void from_constants(float* y, const float* in) {
   if (threadIdx.x < shape.n) y[threadIdx.x] = gains[0] * in[threadIdx.x] + shifts[1] + shape.shift;
 }
 __global__ void overwrite(float* in, const float* gain) { in[threadIdx.x] = *gain * in[threadIdx.x] + 0.5f; }
+namespace other { void scale(int unrelated); }
+template <class T> __global__ void scale(T* y, const T* x, const T* gain, bool shifts, int) {
+  y[threadIdx.x] = *gain * x[threadIdx.x] + 0.5f * shifts;
+}
+template <class T> void scale(T* y, const T* in, const T* gain, bool shifts = 2);
+template <class T> void scale(T* y, const T* in, const T* gain, bool shifts) { scale<<<1, 64>>>(y, in, gain, shifts, 0); }
+constexpr int THREADS = 64;
 static float prepared;
 void prepare() { prepared += 0.5f; }
 void after_init(float* y, const float* in, const float* gain, int n) { affine(y, in, gain, n, nullptr, prepared); }
@@ -81,6 +88,8 @@ fn arguments_take_their_parameters_names_and_types() {
         [[kernel]]
         launcher = 'after_init'
         init = 'prepare'
+        [[kernel]]
+        launcher = 'scale<float>'
     ";
     let (_, rows) = sandbox(kernels).run("affine.toml --syncs 2");
     assert_row(&rows, "affine.BLOCK-64.count-64", "passed", "");
@@ -88,6 +97,7 @@ fn arguments_take_their_parameters_names_and_types() {
     assert_row(&rows, "swapped.BLOCK-64", "failed", "`n` is a number, but its parameter is a pointer");
     assert_row(&rows, "overloaded", "passed", "");
     assert_row(&rows, "after_init", "passed", "");
+    assert_row(&rows, "scale", "passed", "");
 }
 
 #[test]
@@ -130,6 +140,8 @@ fn each_mistake_is_named_with_its_line() {
             "entry = 'overwrite'\ntune.BLOCK = [1, 2]",
             "the source declares `BLOCK` itself, so the tunable would change nothing",
         ),
+        ("entry = 'overwrite'\ntune.THREADS = [32]\nblock = ['THREADS']", "the source declares `THREADS` itself"),
+        ("launcher = 'scale'", "`scale` is a template; give all its arguments"),
         ("entry = 'overwrite'\ncompiler = 'gcc'", "affine.toml:18: unknown variant `gcc`"),
         (
             "entry = 'overwrite'\nbaseline = true\n[[kernel]]\nlauncher = 'after_init'\nbaseline = true",

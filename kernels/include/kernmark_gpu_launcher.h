@@ -25,10 +25,10 @@ inline void check(Call& call, const char* what, Status status) {
   if (status != KM_API(Success)) fail(call, what, KM_API(GetErrorString)(status));
 }
 
-// The legacy default stream is ordered with every blocking stream, so only the others are listed. These are the latest.
+// The legacy default stream is ordered with every blocking stream, so only the others are listed.
 constexpr int max_streams = 32;
 static Stream non_blocking_streams[max_streams];
-static unsigned streams_created;
+static unsigned streams_replaced;
 static KM_API(Event_t) begun, ended;
 
 inline void wait_for_host(Stream stream) { (void)KM_API(StreamWaitEvent)(stream, begun, 0); }
@@ -73,10 +73,15 @@ inline void forget(Stream& listed) {
 
 inline Status list_stream(Status status, const Stream* stream, unsigned flags) {
   if (status != KM_API(Success) || !(flags & KM_API(StreamNonBlocking))) return status;
-  Stream& listed = non_blocking_streams[__atomic_fetch_add(&streams_created, 1, __ATOMIC_RELAXED) % max_streams];
-  forget(listed);
-  listed = *stream;
-  if (current) wait_for_host(listed);
+  if (current) wait_for_host(*stream);
+  for (Stream& place : non_blocking_streams) {
+    Stream free = nullptr;
+    if (__atomic_compare_exchange_n(&place, &free, *stream, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) return status;
+  }
+  // The launcher destroys none of its streams. The first ones may be in use for good, so a later one makes room.
+  Stream& place = non_blocking_streams[max_streams / 2 + streams_replaced++ % (max_streams / 2)];
+  forget(place);
+  place = *stream;
   return status;
 }
 
@@ -139,6 +144,10 @@ KM_WRAPPER(MallocManaged, void** address, size_t bytes, unsigned flags) {
   return km::launcher::allocated(KM_REAL(MallocManaged)(address, bytes, flags), address, bytes);
 }
 
+KM_WRAPPER(MallocPitch, void** address, size_t* pitch, size_t width, size_t height) {
+  return km::launcher::allocated(KM_REAL(MallocPitch)(address, pitch, width, height), address, width * height);
+}
+
 KM_WRAPPER(MallocAsync, void** address, size_t bytes, km::launcher::Stream stream) {
   return km::launcher::allocated(KM_REAL(MallocAsync)(address, bytes, stream), address, bytes);
 }
@@ -169,6 +178,9 @@ KM_WRAPPER(StreamDestroy, km::launcher::Stream stream) {
 
 // A program's own set-up often chooses device 0, and the host has already chosen.
 KM_WRAPPER(SetDevice, int) { return KM_API(Success); }
+
+// It would free the host's tensors.
+KM_WRAPPER(DeviceReset) { return KM_API(DeviceSynchronize)(); }
 
 #undef KM_WRAPPER
 

@@ -22,8 +22,9 @@ struct Real;
 #define KM_NUMBER(T, name) template <> struct kernmark_number<T> : kernmark_type<km::Type::name> {};
 KM_NUMBER(double, f64) KM_NUMBER(km::noise::Real, f64) KM_NUMBER(float, f32) KM_NUMBER(km::f16, f16) KM_NUMBER(km::bf16, bf16)
 KM_NUMBER(char, i8) KM_NUMBER(km::i8, i8) KM_NUMBER(km::i16, i16) KM_NUMBER(km::i32, i32) KM_NUMBER(long, i64) KM_NUMBER(km::i64, i64)
-KM_NUMBER(bool, u8) KM_NUMBER(km::u8, u8) KM_NUMBER(km::u16, u16) KM_NUMBER(km::u32, u32) KM_NUMBER(unsigned long, u64) KM_NUMBER(km::u64, u64)
+KM_NUMBER(km::u8, u8) KM_NUMBER(km::u16, u16) KM_NUMBER(km::u32, u32) KM_NUMBER(unsigned long, u64) KM_NUMBER(km::u64, u64)
 #undef KM_NUMBER
+template <> struct kernmark_number<bool> { static constexpr km::u32 code = 1; };
 
 namespace km {
 namespace signature {

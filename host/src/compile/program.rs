@@ -51,9 +51,9 @@ impl Unit {
         }
         let _ = writeln!(text, "#line 1 {ENTRIES:?}");
         for (index, (entry, symbol)) in self.entries.iter().zip(self.library_symbols()).enumerate() {
-            let mut entry = entry.clone();
-            if let Some(overload) = self.launchers.get(&index) {
-                entry = overload.as_ref().map_or(entry.clone(), |types| choose_overload(&entry, types));
+            let launcher = self.launchers.get(&index);
+            let entry = launcher.unwrap_or(entry);
+            if launcher.is_some() {
                 let _ = writeln!(text, "KM_LAUNCHER({symbol}, {entry})");
             } else if is_library {
                 let _ = writeln!(text, "KM_EXPORT({symbol}, {entry})");
@@ -94,10 +94,4 @@ impl Unit {
         let variables = variable_symbols.into_iter().enumerate().map(variable).collect();
         Binary { code, symbols, signatures, variables, has_host_code: self.has_host_code(), parts: Vec::new() }
     }
-}
-
-/// An expression for the one function of this name that has these parameters.
-fn choose_overload(name: &str, types: &[String]) -> String {
-    let arguments: Vec<_> = types.iter().map(|parameter| format!("std::declval<{parameter}>()")).collect();
-    format!("static_cast<decltype({name}({})) (*)({})>({name})", arguments.join(", "), types.join(", "))
 }

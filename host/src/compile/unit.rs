@@ -17,9 +17,8 @@ pub struct Unit {
     pub target: Target,
     pub source: SourceFile,
     pub entries: Vec<String>,
-    /// The entries that are host functions, by their index. If a name is overloaded, the types of the parameters say
-    /// which function is meant.
-    pub launchers: BTreeMap<usize, Option<Vec<String>>>,
+    /// The entries that are host functions, by their index. Each has an expression that no overload makes ambiguous.
+    pub launchers: BTreeMap<usize, String>,
     /// The variables on the device that the host fills.
     pub variables: Vec<String>,
     pub defines: Values,

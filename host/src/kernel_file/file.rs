@@ -192,7 +192,8 @@ impl Kernel {
 impl Origin {
     /// Reads the source or the binary that a table names. `folder` is the kernel file's.
     fn read(table: &mut Table, folder: &Path) -> Result<Self> {
-        let headers = table.options.take_headers(folder);
+        let has_host_code = table.needs_offline_compiler();
+        let headers = table.options.take_headers(folder, has_host_code);
         match (&table.source, &table.binary) {
             (Some(source), None) => {
                 let include: Vec<_> =

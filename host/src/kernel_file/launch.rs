@@ -33,12 +33,12 @@ pub struct Entries {
     /// For each function, the macros that its launch adds to the kernel's.
     own_macros: Vec<Values>,
     /// As in [`Unit`](crate::compile::Unit).
-    pub launchers: BTreeMap<usize, Option<Vec<String>>>,
+    pub launchers: BTreeMap<usize, String>,
 }
 
 impl Entries {
-    /// Returns a kernel's index, and adds the kernel unless it is there already with these macros.
-    fn kernel(&mut self, function: &str, macros: Values) -> usize {
+    /// Returns a function's index, and adds the function unless it is there already with these macros.
+    fn index_of(&mut self, function: &str, macros: Values) -> usize {
         let mut known = self.functions.iter().zip(&self.own_macros);
         if let Some(index) = known.position(|(name, own)| name == function && *own == macros) {
             return index;
@@ -48,9 +48,9 @@ impl Entries {
         self.functions.len() - 1
     }
 
-    pub fn launcher(&mut self, function: &str, overload: Option<Vec<String>>, macros: Values) -> usize {
-        let index = self.kernel(function, macros);
-        self.launchers.insert(index, overload);
+    pub fn launcher(&mut self, function: &str, expression: &str, macros: Values) -> usize {
+        let index = self.index_of(function, macros);
+        self.launchers.insert(index, expression.into());
         index
     }
 
@@ -98,8 +98,8 @@ impl LaunchPlanner<'_> {
             args.push((arg.text(), self.argument(arg)?));
         }
         let entry = match &launch.launcher {
-            Some(function) => entries.launcher(function, launch.overload.clone(), macros),
-            None => entries.kernel(launch.function(), macros),
+            Some(function) => entries.launcher(function, launch.expression.as_ref().unwrap_or(function), macros),
+            None => entries.index_of(launch.function(), macros),
         };
         let written = launch.args.iter().flatten().enumerate();
         let typed = written.filter(|(_, arg)| matches!(arg, Arg::Written { data_type: Some(_), .. }));

@@ -27,15 +27,11 @@ impl SourceFacts {
         let mut macros = Macros::default();
         for (name, value) in all.iter() {
             let is_tunable = table.is_tunable(name);
-            if is_tunable && let Some(offset) = self.source.always_defines(name) {
-                let line = syntax::line_at(&file.text, offset);
-                bail_input!(
-                    "{}:{line}: this #define overrides the tunable `{name}`; put `#ifndef {name}` around it",
-                    file.name
-                );
-            }
-            if is_tunable && self.is_only_an_argument(table, name)? {
-                continue;
+            if is_tunable {
+                self.check_effect(table, file, name)?;
+                if self.is_only_in_expressions(table, name) {
+                    continue;
+                }
             }
             defines.set(name, value.clone());
             if self.source.declares(name) {
@@ -50,20 +46,32 @@ impl SourceFacts {
         Ok((defines, macros))
     }
 
-    /// Whether no code would see a tunable's macro. Its variants then share one binary.
-    fn is_only_an_argument(&self, table: &Table, name: &str) -> Result<bool> {
-        let is_declared = self.source.declares(name) || (self.headers.declares(name) && !self.source.mentions(name));
-        let is_unknown = || table.has_host_code() && !self.source.mentions(name) && !self.headers.mentions(name);
-        if !(is_declared || is_unknown()) || table.functions_mention(name) {
-            return Ok(false);
+    /// Whether the source has something else of this name, so that it can't see the macro.
+    fn hides(&self, name: &str) -> bool {
+        self.source.declares(name) || (self.headers.declares(name) && !self.source.mentions(name))
+    }
+
+    /// Refuses a tunable whose variants would all run the same code, under different names.
+    fn check_effect(&self, table: &Table, file: &SourceFile, name: &str) -> Result<()> {
+        if let Some(offset) = self.source.always_defines(name) {
+            let place = format!("{}:{}", file.name, syntax::line_at(&file.text, offset));
+            bail_input!("{place}: this #define overrides the tunable `{name}`; put `#ifndef {name}` around it");
         }
-        let is_used = table.expressions_mention(name);
-        if is_declared && !is_used {
+        // A block of another size would disagree with the source's constant.
+        let is_passed = table.functions_mention(name) || table.args_mention(name);
+        let sets_shape = table.expressions_mention(name) && !self.source.has_constant(name);
+        if self.hides(name) && !is_passed && !sets_shape {
             bail_input!(
                 "the source declares `{name}` itself, so the tunable would change nothing; use the tunable in `args` or as \
                  a template argument, or make `{name}` a macro"
             );
         }
-        Ok(is_used)
+        Ok(())
+    }
+
+    /// Whether only expressions use a tunable. Its variants then share one binary.
+    fn is_only_in_expressions(&self, table: &Table, name: &str) -> bool {
+        let is_unknown = table.has_host_code() && !self.source.mentions(name) && !self.headers.mentions(name);
+        (self.hides(name) || is_unknown) && !table.functions_mention(name) && table.expressions_mention(name)
     }
 }

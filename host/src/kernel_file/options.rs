@@ -51,7 +51,12 @@ impl TryFrom<toml::Value> for Options {
 
 impl Options {
     /// Removes the options about headers, and returns what they say. `folder` is the kernel file's.
-    pub fn take_headers(&mut self, folder: &Path) -> Headers {
+    ///
+    /// A further source counts as a header if it is CUDA or if there is host code, so that it is rewritten and tracked too.
+    pub fn take_headers(&mut self, folder: &Path, has_host_code: bool) -> Headers {
+        let endings: &[_] = if has_host_code { &[".cu", ".cpp", ".cc", ".c"] } else { &[".cu"] };
+        let is_source =
+            |word: &mut String| !word.starts_with('-') && endings.iter().any(|ending| word.ends_with(ending));
         let mut headers = Headers::default();
         for list in &mut self.0 {
             headers.folders.extend(list.take_values(&FOLDER_FLAGS));
@@ -59,7 +64,9 @@ impl Options {
                 Some(backend) => format!("KERNMARK_{}", backend.to_uppercase()),
                 None => "1".into(),
             };
-            for header in list.take_values(&HEADER_FLAGS) {
+            let mut files = list.take_values(&HEADER_FLAGS);
+            files.extend(list.words.extract_if(.., is_source).map(PathBuf::from));
+            for header in files {
                 let in_folder = folder.join(&header);
                 let path = if in_folder.exists() { in_folder } else { header };
                 headers.preamble += &format!("#if {condition}\n#include \"{}\"\n#endif\n#line 1\n", path.display());

@@ -7,7 +7,7 @@ use kernmark_expr::Expr;
 use super::arg::{Arg, HANDLES};
 use super::table::{LaunchTable, Table};
 use crate::compile::SourceFile;
-use crate::compile::syntax::{self, Function};
+use crate::compile::syntax::{self, Function, Parameter};
 use crate::error::{Result, bail_input};
 
 /// A function that isn't found, as when a macro defines it, gets no arguments. The binary then shows if it needs some.
@@ -18,23 +18,52 @@ pub fn complete_launches(table: &mut Table, source: &SourceFile) -> Result<()> {
         let texts = [&*source.text, &headers].into_iter().filter(|text| text.contains(&name));
         let namesakes: Vec<_> = texts.flat_map(syntax::functions).filter(|function| function.name == name).collect();
         let Some(function) = choose(launch, &namesakes)? else { continue };
-        // Functions that differ only in their types may be alternatives under `#if`, or specialisations.
-        let is_other = |other: &Function| {
-            other.is_kernel != function.is_kernel || other.parameters.len() != function.parameters.len()
-        };
-        if namesakes.iter().any(is_other) {
-            launch.overload = Some(function.parameters.iter().map(|parameter| parameter.type_name.clone()).collect());
+        if let Some(launcher) = &launch.launcher {
+            launch.expression = Some(expression_for(launcher, function, &namesakes)?);
         }
         if launch.args.is_none() {
-            launch.args = Some(args_of(function)?);
+            launch.args = Some(args_of(function, &namesakes)?);
         }
     }
     Ok(())
 }
 
+/// Names a launcher in C++ so that no other function is meant as well.
+fn expression_for(launcher: &str, function: &Function, namesakes: &[Function]) -> Result<String> {
+    let arguments = syntax::template_arguments(launcher);
+    if let Some(missing) = function.template_parameters.iter().skip(arguments.len()).find(|it| it.default.is_none())
+        && !missing.type_name.contains('.')
+    {
+        bail_input!("`{0}` is a template; give all its arguments, as in `{0}<X_TYPE, 128>`", function.name);
+    }
+    // `using namespace std` brings in namesakes such as `reduce`.
+    let is_global = function.scope.is_empty() && launcher.starts_with(&function.name);
+    let name = if is_global { format!("::{launcher}") } else { launcher.into() };
+    // Functions that differ only in their types may be alternatives under `#if`, or specialisations.
+    let is_overload = |other: &Function| {
+        other.scope == function.scope && (other.is_kernel || other.parameters.len() != function.parameters.len())
+    };
+    if !namesakes.iter().any(is_overload) {
+        return Ok(name);
+    }
+    let instantiate = |word: &str| {
+        let index = function.template_parameters.iter().position(|it| it.name.as_deref() == Some(word));
+        index.and_then(|index| arguments.get(index)).map_or(word, String::as_str).to_owned()
+    };
+    let type_of = |parameter: &Parameter| parameter.type_name.split(' ').map(instantiate).collect::<Vec<_>>().join(" ");
+    let types: Vec<_> = function.parameters.iter().map(type_of).collect();
+    let values: Vec<_> = types.iter().map(|name| format!("std::declval<{name}>()")).collect();
+    Ok(format!("static_cast<decltype({name}({})) (*)({})>({name})", values.join(", "), types.join(", ")))
+}
+
 /// Finds the function that a launch means, among those of its name. With `args`, the compiler settles any doubt.
 fn choose<'a>(launch: &LaunchTable, namesakes: &'a [Function]) -> Result<Option<&'a Function>> {
     let mut found: Vec<_> = namesakes.iter().collect();
+    let path = launch.function().split('<').next().unwrap_or_default().trim().trim_start_matches("::");
+    let has_path = |function: &&Function| format!("{}{}", function.scope, function.name) == path;
+    if found.iter().any(has_path) {
+        found.retain(has_path);
+    }
     // A kernel and its launcher often have one name.
     if found.iter().any(|function| function.is_kernel) {
         found.retain(|function| function.is_kernel == launch.launcher.is_none());
@@ -56,7 +85,7 @@ fn choose<'a>(launch: &LaunchTable, namesakes: &'a [Function]) -> Result<Option<
 }
 
 /// Each parameter gets whatever has its name.
-fn args_of(function: &Function) -> Result<Vec<Arg>> {
+fn args_of(function: &Function, namesakes: &[Function]) -> Result<Vec<Arg>> {
     let mut args = Vec::new();
     for (index, parameter) in function.parameters.iter().enumerate() {
         let is_handle = |(_, ending): &(&str, &str)| parameter.type_name.split(' ').any(|word| word.ends_with(ending));
@@ -64,7 +93,12 @@ fn args_of(function: &Function) -> Result<Vec<Arg>> {
         let Some(name) = handle.or(parameter.name.clone()) else {
             bail_input!("parameter {} of `{}` has no name; give `args`", index + 1, function.name);
         };
-        args.push(Arg::Name { name, default: parameter.default.as_deref().and_then(literal) });
+        // A default argument may be on the function's prototype.
+        let declarations = namesakes
+            .iter()
+            .filter(|it| it.scope == function.scope && it.parameters.len() == function.parameters.len());
+        let default = declarations.filter_map(|it| it.parameters[index].default.as_deref()).next();
+        args.push(Arg::Name { name, default: default.and_then(literal) });
     }
     Ok(args)
 }

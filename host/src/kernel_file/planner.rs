@@ -197,7 +197,7 @@ impl<'a> Planner<'a> {
         let launches = launch_planner.plan(&table.launch, &mut entries)?;
         let clean_up = launch_planner.plan(&table.clean_up, &mut entries)?;
 
-        let init = table.init.as_ref().map(|function| entries.launcher(function, None, Values::new()));
+        let init = table.init.as_ref().map(|function| entries.launcher(function, function, Values::new()));
         let constants = launch_planner.constants()?;
         let in_place = launch_planner.in_place()?;
 

@@ -11,9 +11,11 @@ const MAX_STRUCT_ALIGNMENT: usize = 16;
 /// Converts a number to its parameter's type, where that is known.
 pub fn fit_number(name: &str, data_type: DataType, bytes: &[u8], item: Option<&Item>) -> Result<(DataType, Vec<u8>)> {
     let value = data_type.decode(bytes).unwrap_or(0.into());
+    // An integer parameter of a scalar's own size takes its bits, as `unsigned short` does for `bf16`.
     let keeps_bits =
-        |wanted: DataType| !wanted.is_float() && !data_type.is_float() && wanted.bytes() == data_type.bytes();
+        |wanted: DataType| !wanted.is_float() && wanted.bytes() == data_type.bytes() && data_type != DataType::F64;
     match item.map(|item| item.kind) {
+        Some(Kind::Bool) => Ok((DataType::U8, vec![u8::from(value.as_f64() != Some(0.0))])),
         Some(Kind::Number(wanted)) if wanted != data_type && !keeps_bits(wanted) => match wanted.encode(&value) {
             Some(converted) => Ok((wanted, converted)),
             None => bail_input!("`{name}` is {value}, which doesn't fit in {wanted}"),
@@ -40,7 +42,11 @@ pub fn check_count(count: usize, signature: &Signature) -> Result<()> {
         return Ok(());
     }
     let has_struct = signature.iter().any(|item| item.kind == Kind::Struct);
-    let remedy = if has_struct { "; write a struct as a list of its members, as in [[\"y\", \"n:i32\"]]" } else { "" };
+    let remedy = match count {
+        0 => "; give `args`, since the function's parameters weren't found in the source",
+        _ if has_struct => "; write a struct as a list of its members, as in [[\"y\", \"n:i32\"]]",
+        _ => "",
+    };
     bail_input!("the kernel takes {} parameters, but `args` has {count}{remedy}", signature.len())
 }
 

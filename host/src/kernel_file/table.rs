@@ -167,15 +167,18 @@ impl Table {
         launched.chain(self.init.as_deref()).any(|function| mentions(function, name))
     }
 
+    pub fn args_mention(&self, name: &str) -> bool {
+        let args = self.all_launches().flat_map(|launch| launch.args.iter().flatten());
+        args.chain(self.constants.values()).any(|arg| mentions(&arg.text(), name))
+    }
+
     /// Whether a name is part of an expression that decides what runs.
     pub fn expressions_mention(&self, name: &str) -> bool {
         let launches = || self.all_launches();
-        let mut args = launches().flat_map(|launch| launch.args.iter().flatten()).chain(self.constants.values());
         let sizes = launches().flat_map(|it| it.grid.iter().chain(&it.block).chain(&it.cluster).chain(&it.shared));
         let conditions = launches().flat_map(|launch| launch.when.0.iter().chain(launch.defines.values()));
         let others = self.bindings.values().chain(self.defines.values()).chain(&self.workspace);
-        args.any(|arg| mentions(&arg.text(), name))
-            || sizes.chain(conditions).chain(others).any(|expr| mentions(expr.text(), name))
+        self.args_mention(name) || sizes.chain(conditions).chain(others).any(|expr| mentions(expr.text(), name))
     }
 
     /// The tunables' values of the variant that speed-ups refer to, if this kernel has it.
@@ -217,9 +220,9 @@ pub struct LaunchTable {
     pub launcher: Option<String>,
     /// Without this key, the arguments come from the function's signature.
     pub args: Option<Vec<Arg>>,
-    /// The types of the launcher's parameters, if another function has its name.
+    /// The launcher as an unambiguous expression of C++, if its function has been found in the source.
     #[serde(skip)]
-    pub overload: Option<Vec<String>>,
+    pub expression: Option<String>,
     #[serde(default)]
     pub grid: Vec<Expr>,
     #[serde(default)]

@@ -1,9 +1,9 @@
 //! Mistakes in a kernel file that may explain a wrong result, but are no errors by themselves.
 
-use kernmark_plugin_api::Problem;
+use kernmark_plugin_api::{DataType, Problem, Tensor};
 
 use super::machine::Program;
-use crate::compile::binary::signature::Kind;
+use crate::compile::binary::signature::{Item, Kind};
 use crate::compile::syntax::tokens::tokens;
 use crate::kernel_file::Recipe;
 
@@ -14,19 +14,32 @@ pub fn of(recipe: &Recipe, program: &Program, problem: &Problem) -> Option<Strin
 fn mismatched_pointer(recipe: &Recipe, program: &Program, problem: &Problem) -> Option<String> {
     for launch in recipe.all_launches() {
         for ((name, _), item) in launch.args.iter().zip(program.signature(launch.entry)?) {
-            if let Kind::Pointer(Some(pointee)) = item.kind
-                && let Some(tensor) = problem.tensor(name)
-                && pointee.is_float()
-                && pointee != tensor.data_type
+            if let Some(tensor) = problem.tensor(name)
+                && let Some(mismatch) = other_floats(tensor, item).or_else(|| other_integers(tensor, item))
             {
-                return Some(format!(
-                    "`{name}` is a tensor of {}, but its parameter points to {pointee}",
-                    tensor.data_type
-                ));
+                return Some(mismatch);
             }
         }
     }
     None
+}
+
+fn other_floats(tensor: &Tensor, parameter: &Item) -> Option<String> {
+    let Kind::Pointer(Some(pointee)) = parameter.kind else { return None };
+    (pointee.is_float() && pointee != tensor.data_type).then(|| describe_mismatch(tensor, pointee))
+}
+
+/// Integers of 8 or 16 bits are often read several at a time, so those are no mismatch.
+pub fn other_integers(tensor: &Tensor, parameter: &Item) -> Option<String> {
+    let Kind::Pointer(Some(pointee)) = parameter.kind else { return None };
+    let is_wide_integer = |data_type: DataType| !data_type.is_float() && data_type.bytes() >= 4;
+    let differ =
+        is_wide_integer(pointee) && is_wide_integer(tensor.data_type) && pointee.bytes() != tensor.data_type.bytes();
+    differ.then(|| describe_mismatch(tensor, pointee))
+}
+
+fn describe_mismatch(tensor: &Tensor, pointee: DataType) -> String {
+    format!("`{}` is a tensor of {}, but its parameter points to {pointee}", tensor.name, tensor.data_type)
 }
 
 /// A launcher may fill a variable itself.

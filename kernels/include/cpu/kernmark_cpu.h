@@ -128,19 +128,25 @@ template <class T> T parameter(const void* bytes) {
   return *reinterpret_cast<T*>(copy);
 }
 
+// A native function may take references.
+template <class T> struct Value { using type = T; };
+template <class T> struct Value<const T> : Value<T> {};
+template <class T> struct Value<T&> : Value<T> {};
+
 template <auto Function, class... Rest> struct Call {
-  template <class... Done> static void with(const void* const*, Done... done) { Function(done...); }
+  template <class... Done> static void with(const void* const*, Done... done) { (void)Function(done...); }
 };
 
 template <auto Function, class Next, class... Rest> struct Call<Function, Next, Rest...> {
   template <class... Done> static void with(const void* const* next, Done... done) {
-    Call<Function, Rest...>::with(next + 1, done..., parameter<Next>(*next));
+    Call<Function, Rest...>::with(next + 1, done..., parameter<typename Value<Next>::type>(*next));
   }
 };
 
 template <class... Parameters> constexpr unsigned long long sizes_of[] = {sizeof(Parameters)..., 0};
 
-template <auto Function, class... Parameters> constexpr Kernel kernel(void (*)(Parameters...)) {
+template <auto Function, class Result, class... Parameters> constexpr Kernel kernel(Result (*)(Parameters...)) {
+  static_assert(!__is_same(Result, float) && !__is_same(Result, double), "a result has to be written through a pointer, and not returned");
   const auto call = [](const Thread* thread, const void* const* parameters) {
     enter(thread);
     Call<Function, Parameters...>::with(parameters);

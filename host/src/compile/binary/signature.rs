@@ -12,6 +12,9 @@ const TYPES: [DataType; 12] = [
     DataType::U8, DataType::U16, DataType::U32, DataType::U64,
 ];
 
+/// The code of `bool`, which is no `DataType`.
+const BOOL: u32 = 1;
+
 pub type Signature = Vec<Item>;
 
 /// The type of a parameter or of a variable.
@@ -27,6 +30,7 @@ pub enum Kind {
     Number(DataType),
     /// It has the type of the numbers that it points to, if that is known.
     Pointer(Option<DataType>),
+    Bool,
     Struct,
 }
 
@@ -53,8 +57,11 @@ pub fn read(code: &[u8], name: &str) -> Option<Signature> {
 impl Item {
     fn of(word: Word) -> Self {
         let data_type = TYPES.into_iter().find(|data_type| data_type.code() == word.code);
-        let kind =
-            if word.is_pointer != 0 { Kind::Pointer(data_type) } else { data_type.map_or(Kind::Struct, Kind::Number) };
+        let kind = match word {
+            Word { is_pointer: 1.., .. } => Kind::Pointer(data_type),
+            Word { code: BOOL, .. } => Kind::Bool,
+            _ => data_type.map_or(Kind::Struct, Kind::Number),
+        };
         Self { kind, bytes: word.bytes as usize }
     }
 }

@@ -3,7 +3,7 @@
 //! The rest of the file may use what the CPU lacks, such as tensor cores or CUB. The text is edited after the
 //! preprocessor has run, so macros and the user's headers need no care of their own.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fs;
 use std::path::Path;
 
@@ -12,7 +12,7 @@ use glob::Pattern;
 use super::checks::{Checks, is_source_file};
 use crate::compile::noise::{self, Scope};
 use crate::compile::source_file::header_names;
-use crate::compile::syntax::declarations::{self, Declaration};
+use crate::compile::syntax::declarations::{self, Declaration, Kind};
 use crate::compile::syntax::{Edits, casts, launches, preprocessed};
 use crate::compile::{Unit, pattern};
 use crate::error::{Error, Fault, Result, bail_input};
@@ -48,6 +48,8 @@ pub fn extract(unit: &Unit, program: &str, checks: Option<&Checks>, scratch: &Pa
 fn edit(unit: &Unit, text: &str) -> Result<String> {
     let parts = preprocessed::parts(text, &unit.target.stock_headers()?);
     let declarations = declarations::split(&parts.own);
+    let functions = declarations.iter().filter(|declaration| declaration.kind == Kind::Function);
+    let functions: HashSet<_> = functions.flat_map(Declaration::function_names).collect();
     let is_root = |declaration: &Declaration| match declaration.tokens {
         // It is needed if the namespace exists.
         [using, namespace, .., name, _] if [using.text, namespace.text] == ["using", "namespace"] => {
@@ -56,6 +58,8 @@ fn edit(unit: &Unit, text: &str) -> Result<String> {
         }
         // An assertion may be what rules a variant out.
         [first, ..] if first.text == "static_assert" => !unit.native,
+        // Its initialiser may fill a table, as in `static int is_ready = fill_table();`.
+        _ if declaration.is_variable() && declaration.identifiers().any(|name| functions.contains(name)) => true,
         _ => declaration.is_implicit(),
     };
     let needed = declarations::needed(&declarations, parts.entries.iter().map(|token| token.text), is_root);
@@ -65,8 +69,8 @@ fn edit(unit: &Unit, text: &str) -> Result<String> {
     for (declaration, is_needed) in declarations.iter().zip(needed) {
         match unit.noise {
             _ if !is_needed => edits.remove(declaration.tokens),
-            Some(Scope::Everything) if noise::puns_types(declaration.tokens) => {
-                bail_input!("it reads the bits of one type as another")
+            Some(Scope::Everything) if noise::allocates_bytes(declaration.tokens) => {
+                bail_input!("it allocates memory without `sizeof`")
             }
             Some(scope) => edits.add_noise(declaration, scope),
             None => {

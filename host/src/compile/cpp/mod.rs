@@ -98,6 +98,10 @@ fn command_for(unit: &Unit, scratch: &Path) -> Result<Command> {
     }
     command.args(options(unit.native)).arg(format!("-D{}=1", unit.target.marker()));
     command.args(["-shared", "-fPIC", "-fvisibility=hidden"]);
+    if unit.source.name.ends_with(".c") {
+        // C is compiled as C++, which lacks this keyword and converts no `void*` by itself.
+        command.args(["-Drestrict=__restrict__", "-fpermissive"]);
+    }
     command.args(["-Wno-unknown-pragmas", "-Wno-psabi", "-Wl,-z,defs"]);
     if unit.options.iter().any(|option| option == "-fopenmp" || option == "-pthread") {
         // The library's threads may still run when it is unloaded.

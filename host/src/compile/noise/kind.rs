@@ -42,6 +42,10 @@ impl Kind {
 
     /// Whether a failure in this kind rules out the other kind. What fails on ordinary draws is tried on no other draw.
     pub fn rules_out(self, other: Self) -> bool {
-        self == other || self == Self { draw: NONE, ..other }
+        self == other || self == other.on_ordinary_draws()
+    }
+
+    pub fn on_ordinary_draws(self) -> Self {
+        Self { draw: NONE, ..self }
     }
 }

@@ -6,7 +6,7 @@ mod rewrite;
 mod settings;
 
 pub use kind::Kind;
-pub use rewrite::{Scope, puns_types};
+pub use rewrite::{Scope, allocates_bytes};
 pub use settings::Settings;
 
 use crate::compile::{Macros, SourceFile, Unit, with_own_headers};

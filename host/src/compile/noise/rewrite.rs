@@ -65,12 +65,11 @@ pub fn entry(text: &str) -> String {
     edits.apply(text)
 }
 
-/// Whether code may depend on the bits or the size of a `float`, which [`Scope::Everything`] changes.
-pub fn puns_types(tokens: &[Token]) -> bool {
-    (0..tokens.len()).any(|index| match [0, 1, 2].map(|offset| text_at(tokens, index + offset)) {
-        ["union" | "reinterpret_cast" | "bit_cast", ..] | ["*", ")", "&"] | ["memcpy", "(", "&"] => true,
-        [name, ..] => name.starts_with("__") && name.contains("_as_"),
-    })
+/// Whether code may allocate 4 bytes for each `float`. It would overrun that memory in [`Scope::Everything`].
+pub fn allocates_bytes(tokens: &[Token]) -> bool {
+    let has = |word: &str| tokens.iter().any(|token| token.text == word);
+    ["malloc", "calloc", "realloc", "aligned_alloc", "posix_memalign", "__builtin_alloca"].into_iter().any(has)
+        && !has("sizeof")
 }
 
 impl Edits {
@@ -101,6 +100,9 @@ impl Edits {
     fn rewrite_tokens(&mut self, tokens: &[Token], floats: Floats, takes_literals: bool) {
         let takes_all = matches!(floats, Floats::All);
         let takes_floats = |index| takes_all || matches!(floats, Floats::Scalars(is_within) if is_within(index));
+        // `std::max(x, 0.f)` needs two arguments of one type.
+        let is_overloaded =
+            |name, next| FUNCTIONS.contains(&name) || (takes_all && matches!((name, next), ("max" | "min", "(")));
         // The depth of each conditional whose colon is still to come.
         let mut conditionals = Vec::new();
         let mut constant_until = 0;
@@ -128,17 +130,13 @@ impl Edits {
                 "float2" | "float3" | "float4" | "make_float2" | "make_float3" | "make_float4" if takes_all => {
                     format!("km::noise::{}", token.text.replace("float", "Real"))
                 }
-                "std" if takes_all && after(1) == "::" && matches!(after(2), "max" | "min") && after(3) == "(" => {
-                    String::new()
-                }
                 "float" if takes_floats(index) && is_scalar_float(tokens, index) => REAL.into(),
                 "__half2float" | "__bfloat162float" if takes_floats(index) => REAL.into(),
                 // Unqualified, a call finds the overloads for its argument.
-                "std" if after(1) == "::" && FUNCTIONS.contains(&after(2)) => String::new(),
-                "::" if takes_all && before(1) == "std" && matches!(after(1), "max" | "min") && after(2) == "(" => {
+                "std" if after(1) == "::" && is_overloaded(after(2), after(3)) => String::new(),
+                "::" if is_overloaded(after(1), after(2)) && (before(1) == "std" || !is_qualifier(before(1))) => {
                     " ".into()
                 }
-                "::" if FUNCTIONS.contains(&after(1)) && (before(1) == "std" || !is_qualifier(before(1))) => " ".into(),
                 "?" => {
                     conditionals.push(depth);
                     "? km::noise::Branch<0>() =".into()

@@ -52,6 +52,19 @@ impl Settings {
         }
     }
 
+    /// Noise of this relative size on every operation, and nothing else. With 0, the program computes in `double`.
+    pub fn uniform(amplitude: f64, seed: u64) -> Self {
+        Self {
+            seed,
+            amplitude,
+            sum_amplitude: amplitude,
+            sum_spacing: 2.0 * amplitude / GAIN_FOR_ORDER,
+            range: [0.0, f64::INFINITY],
+            grids: [1.5; 2],
+            ..Self::zeroed()
+        }
+    }
+
     pub fn narrows_every_input(&self) -> bool {
         self.narrows_every_input != 0
     }

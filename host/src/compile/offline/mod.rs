@@ -19,9 +19,10 @@ use crate::hash::{Fields, Key};
 const REVISION: u32 = 1;
 
 /// The runtime's functions that `kernmark_gpu_launcher.h` wraps, without their prefix.
-const WRAPPED: [&str; 9] = [
+const WRAPPED: [&str; 11] = [
     "Malloc",
     "MallocManaged",
+    "MallocPitch",
     "MallocAsync",
     "Free",
     "FreeAsync",
@@ -29,6 +30,7 @@ const WRAPPED: [&str; 9] = [
     "StreamCreateWithPriority",
     "StreamDestroy",
     "SetDevice",
+    "DeviceReset",
 ];
 
 /// These variables add options, or choose the host's compiler.
@@ -106,7 +108,10 @@ fn is_overridden(default: &str, own: &[String]) -> bool {
         &["-gencode", "--generate-code", "-arch", "--gpu-architecture", "--offload-arch"],
     ];
     let is_of = |kind: &[&str], option: &str| kind.iter().any(|flag| option.starts_with(flag));
-    KINDS.iter().any(|kind| is_of(kind, default) && own.iter().any(|option| is_of(kind, option)))
+    // The word after `-Xptxas` or the like is for another program.
+    let is_forwarded = |index: usize| index > 0 && own[index - 1].starts_with("-X") && !own[index - 1].contains('=');
+    let for_compiler = || (0..own.len()).filter(|&index| !is_forwarded(index)).map(|index| &own[index]);
+    KINDS.iter().any(|kind| is_of(kind, default) && for_compiler().any(|option| is_of(kind, option)))
 }
 
 fn is_shared_library(file: &Path) -> bool {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::tokens::{Token, tokens, with_depth};
+use super::tokens::{Token, text_at, text_before, tokens, with_depth};
 use crate::compile::is_identifier;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -22,6 +22,8 @@ pub struct Declaration<'a> {
     /// The number of tokens before its body or its semicolon.
     pub head: usize,
 }
+
+const TYPE_KEYWORDS: [&str; 6] = ["struct", "class", "union", "enum", "using", "typedef"];
 
 /// A namespace's braces are declarations of their own, so that what lies between them is at the top level too.
 pub fn split<'a>(mut tokens: &'a [Token<'a>]) -> Vec<Declaration<'a>> {
@@ -43,23 +45,39 @@ fn first<'a>(tokens: &'a [Token<'a>]) -> Declaration<'a> {
     if tokens[0].is_directive() || tokens[0].text == "}" {
         return up_to(0, Kind::Scope, 0);
     }
-    let head = find(tokens, 0, &["{", ";"]);
+    let head = head_length(tokens);
     let outer = outer_tokens(&tokens[..head]);
     let has = |word: &str| outer.contains(&word);
     let has_body = tokens.get(head).is_some_and(|token| token.text == "{");
     if has_body && (has("namespace") || matches!(outer[..], ["extern", "\"C\"" | "\"C++\""])) {
         return up_to(head, Kind::Scope, head);
     }
-    let has_type_keyword = ["struct", "class", "union", "enum", "using", "typedef"].into_iter().any(has);
+    let has_type_keyword = TYPE_KEYWORDS.into_iter().any(has);
     let returns_type = has_body && outer.last() == Some(&"(");
     let is_type = has_type_keyword && !returns_type && !has("__global__") && !has("__device__");
     let is_initialised = has("=") && !has("operator");
     if has_body && has("(") && !is_type && !is_initialised {
         let kind = if has("constexpr") { Kind::Constant } else { Kind::Function };
-        return up_to(find(tokens, 1, &["}"]), kind, head);
+        return up_to(head + find(&tokens[head..], 1, &["}"]), kind, head);
     }
     let kind = if !is_type && (is_initialised || has("static_assert")) { Kind::Constant } else { Kind::Other };
     up_to(find(tokens, 0, &[";"]), kind, head)
+}
+
+/// The number of tokens before a body or a semicolon. The braces in a constructor's `: a{1}` begin no body.
+fn head_length(tokens: &[Token]) -> usize {
+    let mut has_initialisers = false;
+    let mut previous = "";
+    for (index, (depth, token)) in with_depth(tokens).enumerate().filter(|(_, (_, token))| !token.is_directive()) {
+        match token.text {
+            ":" if depth == 0 && matches!(previous, ")" | "noexcept") => has_initialisers = true,
+            "{" if has_initialisers && !matches!(previous, ")" | "}") => {}
+            "{" | ";" if depth == 0 => return index,
+            _ => {}
+        }
+        previous = token.text;
+    }
+    tokens.len()
 }
 
 /// The index of the first of these texts at this depth of brackets, or else the number of tokens.
@@ -72,9 +90,12 @@ fn find(tokens: &[Token], wanted_depth: isize, texts: &[&str]) -> usize {
 fn outer_tokens<'a>(head: &[Token<'a>]) -> Vec<&'a str> {
     let mut angles = 0;
     let mut outer: Vec<&str> = Vec::new();
-    for (_, token) in with_depth(head).filter(|(depth, token)| *depth == 0 && !token.is_directive()) {
+    for (index, (depth, token)) in with_depth(head).enumerate() {
+        let is_shift = text_before(head, index, 1) == "<" || text_at(head, index + 1) == "<";
         match token.text {
-            "<" if !matches!(outer[..], [.., "operator"] | [.., "operator", "<"]) => angles += 1,
+            _ if depth != 0 || token.is_directive() => {}
+            "final" => {}
+            "<" if !is_shift && outer.last() != Some(&"operator") => angles += 1,
             ";" => {
                 angles = 0;
                 outer.push(";");
@@ -111,12 +132,13 @@ impl<'a> Declaration<'a> {
     }
 
     /// The names that it declares, and perhaps some more.
-    fn declared_names(&self) -> Vec<&'a str> {
+    pub fn declared_names(&self) -> Vec<&'a str> {
         let outer = outer_tokens(self.tokens);
         if outer.contains(&"enum") {
             return self.identifiers().filter(|name| !["enum", "class", "typedef"].contains(name)).collect();
         }
         let mut names = self.function_names();
+        names.extend(self.class_of_operator());
         if self.kind == Kind::Function {
             return names;
         }
@@ -142,10 +164,25 @@ impl<'a> Declaration<'a> {
         self.tokens[..self.head].iter().any(|token| token.text == word)
     }
 
+    /// The class in a definition such as `void Runner::operator()() {}`.
+    fn class_of_operator(&self) -> Option<&'a str> {
+        let outer = outer_tokens(&self.tokens[..self.head]);
+        outer.windows(3).find(|three| three[1..] == ["::", "operator"]).map(|three| three[0])
+    }
+
+    /// Whether it defines a variable, whose initialisation may call a function.
+    pub fn is_variable(&self) -> bool {
+        let outer = outer_tokens(&self.tokens[..self.head]);
+        let has = |word: &str| outer.contains(&word);
+        let is_other = TYPE_KEYWORDS.into_iter().chain(["template", "constexpr", "extern", "static_assert"]).any(has);
+        matches!(self.kind, Kind::Constant | Kind::Other) && !is_other && (has("=") || !has("("))
+    }
+
     /// Whether the declaration may be used without being named.
     pub fn is_implicit(&self) -> bool {
         let is_called = self.function_names().iter().any(|name| CALLED_IMPLICITLY.contains(name));
-        self.kind == Kind::Scope || is_called || self.head_has("operator") || self.head_has("constructor")
+        let is_free_operator = self.head_has("operator") && self.class_of_operator().is_none();
+        self.kind == Kind::Scope || is_called || is_free_operator || self.head_has("constructor")
     }
 }
 

@@ -8,7 +8,7 @@ use super::tokens::{Token, text_at, tokens, with_depth};
 #[derive(Debug, Default, PartialEq)]
 pub struct Function {
     pub name: String,
-    /// The namespaces around it, as in `outer::inner::`.
+    /// The namespaces around it and its class, as in `outer::inner::`.
     pub scope: String,
     /// The tokens between the template's parameters and the name, such as `__global__` and the return type.
     pub specifiers: Vec<String>,
@@ -55,9 +55,12 @@ fn scope_of(declaration: &Declaration) -> String {
 /// Rewrites a literal of C++, such as `1e-5f` or `nullptr`, as a plain number.
 pub fn number_literal(text: &str) -> Option<String> {
     let number = text.trim_end_matches(['f', 'F', 'u', 'U', 'l', 'L']);
+    let in_base = |digits, base| i64::from_str_radix(digits, base).ok().map(|number| number.to_string());
     match text {
         "nullptr" | "NULL" | "false" => Some("0".into()),
         "true" => Some("1".into()),
+        _ if let Some(digits) = text.strip_prefix("0x") => in_base(digits.trim_end_matches(['u', 'U', 'l', 'L']), 16),
+        _ if number.starts_with('0') && number.parse::<i64>().is_ok() => in_base(number, 8),
         _ if number.parse::<i64>().is_ok() => Some(number.into()),
         _ => number.parse::<f64>().ok().filter(|number| number.is_finite()).map(|number| format!("{number:?}")),
     }
@@ -67,6 +70,15 @@ pub fn number_literal(text: &str) -> Option<String> {
 pub fn unqualified(entry: &str) -> &str {
     let name = entry.split('<').next().unwrap_or_default();
     name.rsplit("::").next().unwrap_or_default().trim()
+}
+
+/// The text of each template argument in an expression such as `scale<float, 4>`.
+pub fn template_arguments(entry: &str) -> Vec<String> {
+    let Some((_, list)) = entry.trim_end().strip_suffix('>').and_then(|entry| entry.split_once('<')) else {
+        return Vec::new();
+    };
+    let text = |tokens: &[Token]| Some(list[tokens.first()?.start..tokens.last()?.range().end].into());
+    split_at_commas(&tokens(list)).into_iter().filter_map(text).collect()
 }
 
 impl Function {
@@ -81,6 +93,11 @@ impl Function {
         let (template, specifiers) = split_off_template(&head[..start]);
         let braces = declaration.tokens.get(declaration.head).zip(declaration.tokens.last());
         let body = braces.map(|(open, close)| open.start..close.range().end);
+        // A member is defined outside its class as `Class::name`.
+        let scope = match &head[..start] {
+            [.., class, colons] if colons.text == "::" => format!("{scope}{}::", class.text),
+            _ => scope,
+        };
         Some(Self {
             name: name.into(),
             scope,
@@ -180,6 +197,7 @@ mod tests {
             Function { name: "none".into(), specifiers: vec!["void".into()], ..Function::default() }
         );
         assert_eq!(unqualified("n::k<a::b, 2>"), "k");
+        assert_eq!(["010", "0x1fu", "0", "0.5f"].map(|text| number_literal(text).unwrap()), ["8", "31", "0", "0.5"]);
     }
 
     proptest! {

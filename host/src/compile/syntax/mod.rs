@@ -10,7 +10,7 @@ pub mod preprocessed;
 pub mod tokens;
 
 pub use edits::Edits;
-pub use functions::{Function, Parameter, functions, number_literal, unqualified};
+pub use functions::{Function, Parameter, functions, number_literal, template_arguments, unqualified};
 pub use names::Names;
 
 /// Whether a source launches kernels itself, or is a whole program.

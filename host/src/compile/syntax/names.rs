@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::declarations::{self, Kind};
 use super::tokens::{Token, text_at, text_before, tokens};
 
 /// Words that an expression or a type may follow.
@@ -16,6 +17,8 @@ pub struct Names {
     mentioned: HashSet<String>,
     /// Parameters, template parameters, variables, members and aliases.
     declared: HashSet<String>,
+    /// The constants outside every function and class.
+    constants: HashSet<String>,
     /// The names that a `#define` defines.
     defined: HashSet<String>,
     /// The offset of each `#define` that lies outside every conditional directive.
@@ -60,6 +63,8 @@ impl Names {
                 }
             }
         }
+        let constants = declarations::split(&tokens).into_iter().filter(|it| it.kind == Kind::Constant);
+        names.constants = constants.flat_map(|constant| constant.declared_names()).map(Into::into).collect();
         names
     }
 
@@ -99,6 +104,10 @@ impl Names {
     /// Whether a macro of this name would break a declaration. A source that tests for the macro expects it.
     pub fn declares(&self, name: &str) -> bool {
         self.declared.contains(name) && !self.tested.contains(name)
+    }
+
+    pub fn has_constant(&self, name: &str) -> bool {
+        self.constants.contains(name)
     }
 
     pub fn defines(&self, name: &str) -> bool {

@@ -1,6 +1,7 @@
 //! The expected outputs. They are computed on the device once for each set of inputs, or piece by piece if memory is
 //! short.
 
+mod fidelity;
 mod noise;
 mod noisy_program;
 mod staging;

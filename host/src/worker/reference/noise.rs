@@ -9,8 +9,8 @@ use kernmark_plugin_api::abi::{NoiseObject, NoiseV1, Outcome, TD_Opaque};
 use kernmark_plugin_api::{Expected, Inputs, Level, Noise, NoisyOutput, Operand, Problem, RVec, Role, Values};
 
 use super::noisy_program::NoisyProgram;
-use super::{LoadedReference, Reference};
-use crate::compile::noise::{Kind, Settings};
+use super::{LoadedReference, Reference, fidelity};
+use crate::compile::noise::{self, Kind, Scope, Settings};
 use crate::error::{Fault, Result};
 use crate::hash::digest;
 use crate::kernel_file::Piece;
@@ -90,7 +90,7 @@ impl NoisyRuns {
         }
         let tunables = Some(self.reference.borrow().output_tunables.clone());
         if self.built_for != tunables {
-            self.program = self.build()?;
+            self.program = self.build(kind)?;
             self.built_for = tunables;
         }
         let mut settings = Vec::new();
@@ -106,7 +106,7 @@ impl NoisyRuns {
         outputs
     }
 
-    fn build(&self) -> Result<Option<NoisyProgram>> {
+    fn build(&self, kind: Kind) -> Result<Option<NoisyProgram>> {
         let piece = Piece::whole(&self.source.problem);
         let Some(LoadedReference { recipe, staging, .. }) = self.reference.borrow_mut().load(&piece)? else {
             return Ok(None);
@@ -115,7 +115,18 @@ impl NoisyRuns {
         if recipe.noise_scopes().is_empty() || (staging.has_narrow_output && !recipe.is_native()) {
             return Ok(None);
         }
-        match NoisyProgram::build(&self.machine, &self.source.problem, piece, recipe) {
+        let Some(unit) = recipe.unit() else { return Ok(None) };
+        let built = noise::build(unit, recipe.noise_scopes(), |unit| {
+            let widens_floats = unit.noise == Some(Scope::Everything);
+            let mut program =
+                NoisyProgram::new(&self.machine, &self.source.problem, piece.clone(), recipe.clone(), unit)?;
+            if widens_floats {
+                let check = || fidelity::check(&mut program, &mut self.reference.borrow_mut(), &self.source);
+                self.machine.during(Activity::Noise(kind.on_ordinary_draws()), check)?;
+            }
+            Ok(program)
+        });
+        match built {
             Ok(program) => Ok(Some(program)),
             Err(warning) => {
                 self.notes.log(Level::Terse, warning);

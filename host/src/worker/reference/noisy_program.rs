@@ -6,10 +6,11 @@
 use std::rc::Rc;
 
 use bytemuck::bytes_of;
-use kernmark_plugin_api::{Argument, DataType, Inputs, LaunchShape, Operand, Placement, Problem, Role, Span};
+use kernmark_plugin_api::{Access, Argument, DataType, Inputs, LaunchShape, Operand, Placement, Problem, Role, Span};
 
 use super::staging::{self, Staged, Staging};
 use super::{prepare_operands, private_buffers};
+use crate::compile::Unit;
 use crate::compile::noise::{self, Scope, Settings};
 use crate::error::{Result, bail_input};
 use crate::kernel_file::{ArgumentValue, Code, Piece, Recipe};
@@ -46,6 +47,8 @@ struct Lane {
 struct BoundRun<'a> {
     lane: &'a Lane,
     recipe: BoundRecipe,
+    /// A native function may use its inputs as scratch memory, so each lane has its own copies.
+    inputs: Vec<Staged>,
     outputs: Vec<Staged>,
     _private: Vec<Buffer>,
 }
@@ -53,14 +56,16 @@ struct BoundRun<'a> {
 impl NoisyProgram {
     pub const MAX_LANES: usize = 24;
 
-    /// The recipe must have a source. The error is a warning for the user.
-    pub fn build(
+    /// `unit` is the recipe's own, with noise.
+    pub fn new(
         machine: &Rc<Machine>,
         problem: &Problem,
         mut piece: Piece,
         mut recipe: Recipe,
-    ) -> Result<Self, String> {
-        let unit = recipe.unit().ok_or("the reference has no source")?.clone();
+        unit: Unit,
+    ) -> Result<Self> {
+        let widens_floats = unit.noise == Some(Scope::Everything);
+        recipe.code = Code::Source(unit);
         clear_tags(&mut piece, &mut recipe);
         // A parameter that was a `float` may be a noisy number now.
         for launch in recipe.all_launches_mut() {
@@ -68,20 +73,15 @@ impl NoisyProgram {
         }
         // The workspace would be zeroed on the device's own stream, so `bind` zeroes it beforehand.
         recipe.zero_workspace = false;
-        let (kernels, staging) = noise::build(&unit, recipe.noise_scopes(), |unit| {
-            let widens_floats = unit.noise == Some(Scope::Everything);
-            recipe.code = Code::Source(unit);
-            let kernels = staging::executor(machine, &recipe)?.load(&recipe.code)?;
-            prepare_kernels(&kernels, &recipe)?;
-            let staging = Staging::new(machine, &recipe, &kernels, problem)?;
-            if widens_floats && staging.has_opaque_pointer {
-                bail_input!("it takes a tensor through a pointer to something other than numbers");
-            }
-            if !widens_floats && staging.has_narrow_output {
-                bail_input!("its outputs aren't doubles");
-            }
-            Ok((kernels, staging))
-        })?;
+        let kernels = staging::executor(machine, &recipe)?.load(&recipe.code)?;
+        prepare_kernels(&kernels, &recipe)?;
+        let staging = Staging::new(machine, &recipe, &kernels, problem)?;
+        if widens_floats && staging.has_opaque_pointer {
+            bail_input!("it takes a tensor through a pointer to something other than numbers");
+        }
+        if !widens_floats && staging.has_narrow_output {
+            bail_input!("its outputs aren't doubles");
+        }
         let lanes = vec![Lane { kernels, outputs: Vec::new() }];
         Ok(Self { machine: machine.clone(), piece, recipe, staging, tensors: None, lanes })
     }
@@ -113,16 +113,14 @@ impl NoisyProgram {
         let executor = &self.staging.executor;
         let lanes = &self.lanes[..self.lanes.len().min(runs.len())];
         tensors.load(Role::Input, inputs)?;
-        let read_only = tensors.operands().filter(|operand| operand.role == Role::Input);
-        let shared = read_only.map(|operand| self.staging.stage(operand)).collect::<Result<Vec<_>>>()?;
         let mut bound_runs = Vec::new();
         for (lane, settings) in lanes.iter().zip(runs) {
-            bound_runs.push(self.bind(lane, tensors, &shared, inputs, settings)?);
+            bound_runs.push(self.bind(lane, tensors, inputs, settings)?);
         }
 
         // The lanes' streams wait neither for the device's own stream nor for each other.
         executor.backend.synchronize()?;
-        tag_inputs(&bound_runs, tensors, &shared, runs.iter().any(Settings::narrows_every_input))?;
+        tag_inputs(&bound_runs, tensors, runs.iter().any(Settings::narrows_every_input))?;
         executor.backend.synchronize()?;
         // On the host, the first lane's launches return only when they have ended.
         for run in bound_runs.iter().rev() {
@@ -145,7 +143,11 @@ impl NoisyProgram {
 
     /// Lanes only save time, so they leave most of the free memory to more important uses.
     fn max_lanes(&self) -> Result<usize> {
-        let lane_bytes: u64 = self.piece.written().map(|output| output.bytes().next_multiple_of(PAGE_BYTES)).sum();
+        let mut lane_bytes: u64 = self.piece.written().map(|output| output.bytes().next_multiple_of(PAGE_BYTES)).sum();
+        if self.staging.copies_inputs() {
+            let inputs = self.piece.tensors().filter(|tensor| tensor.access == Access::Read);
+            lane_bytes += inputs.map(|input| input.layout.extent() * DataType::F64.bytes()).sum::<u64>();
+        }
         let room = MAX_LANE_BYTES.min(self.machine.free_memory()? / 4);
         Ok((room / lane_bytes.max(1)) as usize)
     }
@@ -169,14 +171,7 @@ impl NoisyProgram {
     }
 
     /// Gets a lane ready for one run.
-    fn bind<'a>(
-        &self,
-        lane: &'a Lane,
-        tensors: &Tensors,
-        shared: &[Staged],
-        inputs: Inputs,
-        settings: &Settings,
-    ) -> Result<BoundRun<'a>> {
+    fn bind<'a>(&self, lane: &'a Lane, tensors: &Tensors, inputs: Inputs, settings: &Settings) -> Result<BoundRun<'a>> {
         let executor = &self.staging.executor;
         lane.configure(settings)?;
         prepare_operands(&self.machine, &self.piece, inputs, tensors, &lane.outputs)?;
@@ -185,7 +180,9 @@ impl NoisyProgram {
             self.machine.fill(guard_band(output), GUARD_BYTE)?;
             outputs.push(self.staging.stage(output)?);
         }
-        let mut operands: Vec<_> = shared.iter().chain(&outputs).map(Staged::operand).cloned().collect();
+        let read_only = tensors.operands().filter(|operand| operand.role == Role::Input);
+        let inputs = read_only.map(|operand| self.staging.stage(operand)).collect::<Result<Vec<_>>>()?;
+        let mut operands: Vec<_> = inputs.iter().chain(&outputs).map(Staged::operand).cloned().collect();
         let private = private_buffers(executor, &self.recipe)?;
         for buffer in &private {
             executor.fill(buffer.operand.span(), 0)?;
@@ -193,7 +190,7 @@ impl NoisyProgram {
         }
         let recipe = BoundRecipe::new(executor, &lane.kernels, &self.recipe, &self.piece.problem, &operands)?;
         recipe.prepare(executor, Phase::Launch)?;
-        Ok(BoundRun { lane, recipe, outputs, _private: private })
+        Ok(BoundRun { lane, recipe, inputs, outputs, _private: private })
     }
 
     fn has_written_out_of_bounds(&self, lane: &Lane) -> Result<bool> {
@@ -237,20 +234,20 @@ impl BoundRun<'_> {
     }
 }
 
-/// Tags every double that the runs read: the `shared` inputs, and each lane's widened copy of a read-write tensor.
-fn tag_inputs(runs: &[BoundRun], tensors: &Tensors, shared: &[Staged], narrows_every_input: bool) -> Result<()> {
+/// Tags every double that the runs read: the inputs, and each lane's widened copy of a read-write tensor.
+fn tag_inputs(runs: &[BoundRun], tensors: &Tensors, narrows_every_input: bool) -> Result<()> {
     for original in tensors.operands().filter(|operand| operand.role != Role::Output) {
         let depth = u32::from(original.data_type.bytes() <= 2 || narrows_every_input);
-        for run in runs {
-            for copy in run.doubles().filter(|output| output.name == original.name) {
-                run.lane.tag(copy, depth)?;
+        for (index, run) in runs.iter().enumerate() {
+            let mut staged = run.inputs.iter().chain(&run.outputs).map(Staged::operand);
+            let Some(own) = staged.find(|it| it.name == original.name && it.data_type == DataType::F64) else {
+                continue;
+            };
+            let is_shared = own.address == original.address;
+            if index == 0 || !is_shared {
+                run.lane.tag(own, depth)?;
             }
-        }
-        if let Some(input) = shared.iter().find(|input| input.operand().name == original.name)
-            && input.operand().data_type == DataType::F64
-        {
-            runs[0].lane.tag(input.operand(), depth)?;
-            if !input.is_copy() {
+            if is_shared {
                 // The reference without noise needs every bit.
                 tensors.invalidate();
             }

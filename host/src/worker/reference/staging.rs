@@ -11,9 +11,9 @@ use kernmark_plugin_api::{Access, DataType, Operand, Placement, Problem, Role, T
 use crate::compile::binary::signature::Kind;
 use crate::error::{Result, bail_input};
 use crate::kernel_file::{ArgumentValue, Recipe};
-use crate::worker::convert;
 use crate::worker::machine::{Machine, Program};
 use crate::worker::tensors::Buffer;
+use crate::worker::{convert, hints};
 
 /// A tensor goes between the device and the host in parts of this size.
 const TRANSFER_BYTES: u64 = 16 << 20;
@@ -24,6 +24,7 @@ pub struct Staging {
     pub executor: Rc<Machine>,
     /// The type in which the reference takes a floating-point tensor, where its signature says.
     types: HashMap<String, DataType>,
+    has_converted_input: bool,
     /// Whether the reference writes an output in less than `f64`.
     pub has_narrow_output: bool,
     /// Whether it takes a floating-point tensor through a pointer to something else, such as a struct.
@@ -49,8 +50,9 @@ impl Staging {
     pub fn new(device: &Rc<Machine>, recipe: &Recipe, program: &Program, problem: &Problem) -> Result<Self> {
         let mut types = HashMap::new();
         let mut has_opaque_pointer = false;
-        if recipe.has_launcher() || recipe.is_variant_as_reference {
-            // Such code is written for the problem's types, which a `void*` doesn't show.
+        let mut values = recipe.all_launches().flat_map(|launch| &launch.args).map(|(_, value)| value);
+        if recipe.has_launcher() || recipe.is_variant_as_reference || values.any(|value| matches!(value, ArgumentValue::Struct(_))) {
+            // Such code is written for the problem's types, which a `void*` or a struct doesn't show.
             let outputs = problem.outputs().filter(|output| output.data_type.is_float());
             types.extend(outputs.map(|output| (output.name.to_string(), output.data_type)));
         }
@@ -59,6 +61,11 @@ impl Staging {
             let items = program.signature(launch.entry).into_iter().flatten();
             for ((name, value), item) in launch.args.iter().zip(items) {
                 let tensor = problem.tensor(name);
+                if recipe.is_native()
+                    && let Some(mismatch) = tensor.and_then(|tensor| hints::other_integers(tensor, item))
+                {
+                    bail_input!("{mismatch}; change one of them");
+                }
                 if !matches!(value, ArgumentValue::Address) || tensor.is_some_and(|it| !it.data_type.is_float()) {
                     continue;
                 }
@@ -73,13 +80,21 @@ impl Staging {
         }
         let is_narrow = |output: &Tensor| types.get(output.name.as_str()).is_some_and(|own| *own != DataType::F64);
         let has_narrow_output = problem.outputs().any(is_narrow);
+        let is_converted = |it: &Tensor| types.get(it.name.as_str()).is_some_and(|own| *own != it.data_type);
+        let has_converted_input = problem.tensors().filter(|tensor| tensor.access == Access::Read).any(is_converted);
         Ok(Self {
             device: device.clone(),
             executor: executor(device, recipe)?,
             types,
+            has_converted_input,
             has_narrow_output,
             has_opaque_pointer,
         })
+    }
+
+    /// Whether the reference may get a copy of an input.
+    pub fn copies_inputs(&self) -> bool {
+        !Rc::ptr_eq(&self.device, &self.executor) || self.has_converted_input
     }
 
     pub fn stage(&self, operand: &Operand) -> Result<Staged> {
@@ -122,10 +137,6 @@ impl Staging {
 impl Staged {
     pub fn operand(&self) -> &Operand {
         self.converted.as_ref().or(self.moved.as_ref()).map_or(&self.original, |copy| &copy.operand)
-    }
-
-    pub fn is_copy(&self) -> bool {
-        self.moved.is_some() || self.converted.is_some()
     }
 }
 

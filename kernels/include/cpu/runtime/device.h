@@ -81,5 +81,4 @@ inline cudaError_t cudaThreadSynchronize() { return cudaSuccess; }
 inline cudaError_t cudaProfilerStart() { return cudaSuccess; }
 inline cudaError_t cudaProfilerStop() { return cudaSuccess; }
 
-// On a GPU it would free kernmark's tensors.
-inline cudaError_t cudaDeviceReset() { return km::cpu::refuse(cudaErrorNotPermitted); }
+inline cudaError_t cudaDeviceReset() { return cudaSuccess; }
