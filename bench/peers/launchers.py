@@ -19,7 +19,9 @@ WAIT_KERNEL = "spin_kernel"
 def profiled_us(library: ctypes.CDLL, name: str, *arguments: torch.Tensor | int, cold: bool = False) -> float:
     """The median time from a call's first start to its last end on the device."""
     values = [ctypes.c_longlong(it.data_ptr() if isinstance(it, torch.Tensor) else it) for it in arguments]
-    larger_than_cache = torch.zeros(2 * torch.cuda.get_device_properties().L2_cache_size, dtype=torch.uint8, device="cuda")
+    larger_than_cache = torch.zeros(
+        2 * torch.cuda.get_device_properties().L2_cache_size, dtype=torch.uint8, device="cuda"
+    )
     eviction = [ctypes.c_longlong(number) for number in (larger_than_cache.data_ptr(), len(larger_than_cache))]
     with profile(activities=[ProfilerActivity.CUDA]) as session:
         for _ in range(CALLS):
@@ -54,13 +56,17 @@ def main() -> None:
     done = torch.zeros(1, dtype=torch.int32, device="cuda")
     for name in ("default_stream", "given_stream", "three_kernels", "hidden_stream", "synchronizes"):
         for count in cycles:
-            record(launcher=name, size=count, cache="cold", time_us=profiled_us(library, name, done, count, 0, cold=True))
+            record(
+                launcher=name, size=count, cache="cold", time_us=profiled_us(library, name, done, count, 0, cold=True)
+            )
     workspace = torch.empty(1 << 20, dtype=torch.uint8, device="cuda")
     of_sum = (uniform(1), uniform(length), length, workspace, len(workspace))
     matrices = [uniform(size, size).half() for _ in range(3)]
     for cache in ("cold", "warm"):
         cold = cache == "cold"
-        record(launcher="sum_cub", size=length, cache=cache, time_us=profiled_us(library, "call_cub", *of_sum, cold=cold))
+        record(
+            launcher="sum_cub", size=length, cache=cache, time_us=profiled_us(library, "call_cub", *of_sum, cold=cold)
+        )
         time_us = profiled_us(library, "call_cutlass", *matrices, size, cold=cold)
         record(launcher="cutlass", size=size, cache=cache, time_us=time_us)
 

@@ -8,7 +8,6 @@ from harness import peers
 from harness.kernmark import KERNELS, REPOSITORY, Bench, Row, count_statuses, print_reasons
 from harness.process import execute
 from harness.report import Report, number
-
 from sections.timers import judge
 
 EXAMPLES = REPOSITORY / "examples/launchers"
@@ -70,4 +69,6 @@ def measure(bench: Bench, report: Report) -> None:
         table.append([f"`{key[0]}`", f"{key[1]:,}", key[2], *(number(time, ".2f") for time in times)])
     header = ["launcher", "cycles or size", "caches", "profiler", "kernmark", "with events", "`host_us`"]
     report.table(f"{report.device}. Times in µs.", header, table)
-    judge(report, "kernmark − profiler", [(default[key]["time_us"], truth) for key, truth in profiled.items()], ALLOWED_US)
+    judge(
+        report, "kernmark − profiler", [(default[key]["time_us"], truth) for key, truth in profiled.items()], ALLOWED_US
+    )

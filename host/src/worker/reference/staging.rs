@@ -51,7 +51,10 @@ impl Staging {
         let mut types = HashMap::new();
         let mut has_opaque_pointer = false;
         let mut values = recipe.all_launches().flat_map(|launch| &launch.args).map(|(_, value)| value);
-        if recipe.has_launcher() || recipe.is_variant_as_reference || values.any(|value| matches!(value, ArgumentValue::Struct(_))) {
+        if recipe.has_launcher()
+            || recipe.is_variant_as_reference
+            || values.any(|value| matches!(value, ArgumentValue::Struct(_)))
+        {
             // Such code is written for the problem's types, which a `void*` or a struct doesn't show.
             let outputs = problem.outputs().filter(|output| output.data_type.is_float());
             types.extend(outputs.map(|output| (output.name.to_string(), output.data_type)));
