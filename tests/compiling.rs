@@ -186,6 +186,19 @@ fn with_rocm_and_nvrtc_the_small_operations_build() {
 
 #[test]
 #[ignore = "needs ROCm's hiprtc, and NVRTC"]
+fn with_rocm_and_nvrtc_the_inference_examples_build() {
+    for arch in ["gfx942", "sm_90"] {
+        for name in ["kv_append", "moe_routing", "varlen_softmax"] {
+            let file = repository(&format!("examples/inference/{name}.toml"));
+            let (outcome, _) = Sandbox::new().build(&format!("--arch {arch} {}", shlex::try_quote(&file).unwrap()));
+            assert_eq!(outcome.exits(0).stderr, "");
+            assert_eq!(outcome.stdout.contains("generator"), name == "kv_append");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs ROCm's hiprtc, and NVRTC"]
 fn with_rocm_and_nvrtc_references_build_with_noise() {
     let sandbox = Sandbox::new();
     for arch in ["gfx942", "sm_90"] {

@@ -48,6 +48,20 @@ fn softmax_with_a_planted_fault_fails() {
 }
 
 #[test]
+fn each_inference_example_passes_its_first_kernel_and_fails_its_second() {
+    for (name, right, wrong) in [
+        ("kv_append", "append", "append_to_consecutive_pages"),
+        ("moe_routing", "route", "route_by_threshold"),
+        ("varlen_softmax", "softmax", "softmax_without_tail"),
+    ] {
+        let file = quoted(&example(&format!("inference/{name}.toml")));
+        let (outcome, rows) = Sandbox::new().run(&format!("{file} --syncs 1"));
+        outcome.exits(1).says("are wrong");
+        assert_eq!([right, wrong].map(|kernel| row(&rows, kernel)["status"].clone()), ["passed", "failed"], "{name}");
+    }
+}
+
+#[test]
 fn sites_judge_the_same_kernel_differently() {
     for (site, objector) in
         [(None, Some("reference")), (Some("inference"), None), (Some("training"), Some("probabilities"))]

@@ -1,6 +1,7 @@
 //! End-to-end tests, which drive the real binary. `KERNMARK_TEST_DEVICE=cuda:0` runs their kernels on a GPU.
 
 mod against;
+mod answers;
 mod arguments;
 mod bad_input;
 mod cache;
@@ -17,6 +18,7 @@ mod export;
 mod find_db;
 mod gallery;
 mod gemm;
+mod generators;
 mod hip;
 mod hopper;
 mod independence;

@@ -31,3 +31,25 @@ extern "C" __global__ void kernmark_set(char* to, km::Type type, km::Walk walk, 
     km::with_type(type, [&](auto element) { *(decltype(element)*)target = decltype(element)(value); });
   });
 }
+
+// Sets the elements to 0 that the mask marks.
+extern "C" __global__ void kernmark_clear(char* to, km::Type type, km::Walk walk, const km::u8* mask) {
+  const int bytes = km::size_of(type);
+  km::for_each_index(walk.count, [&](km::u64 index) {
+    const km::u64 offset = walk.offset(index);
+    if (!mask[offset]) return;
+    for (int byte = 0; byte < bytes; ++byte) to[offset * bytes + byte] = 0;
+  });
+}
+
+// Marks the elements that two runs have left as they started: as 0 in the first, and as `start` in the second.
+extern "C" __global__ void kernmark_find_unwritten(km::u8* mask, km::Type type, km::Walk walk, const void* first,
+                                                   const void* second, float start) {
+  km::for_each_index(walk.count, [&](km::u64 index) {
+    const km::u64 offset = walk.offset(index);
+    km::with_type(type, [&](auto element) {
+      using T = decltype(element);
+      mask[offset] = double(((const T*)first)[offset]) == 0 && double(((const T*)second)[offset]) == start;
+    });
+  });
+}

@@ -96,6 +96,9 @@ impl Draw {
 
     /// The contents that this draw gives one of a problem's tensors. `None` if the tensor keeps its own contents.
     pub fn variation(self, problem: &Problem, tensor: &Tensor) -> Option<Variation> {
+        if problem.structure(tensor).is_some() {
+            return None;
+        }
         let Some(support) = Support::of(tensor) else {
             return self.of_integers(tensor).map(|contents| Variation { contents, peaks: None });
         };

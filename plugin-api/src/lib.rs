@@ -67,10 +67,12 @@
 pub mod abi;
 mod data_type;
 mod database;
+mod description;
 mod device;
 mod draw;
 mod error;
 mod event;
+mod harness;
 mod library;
 mod log;
 mod mode;
@@ -89,10 +91,12 @@ pub use abi_stable::std_types::{RNone, ROption, RSlice, RSome, RStr, RString, RV
 
 pub use data_type::DataType;
 pub use database::{Database, Records, Timing};
+pub use description::{Mask, Structure, Ties};
 pub use device::{Buffer, Compiler, Device, DeviceInfo, LaunchShape, Module, Operand, Program, Role, Span};
 pub use draw::{Draw, Variation};
 pub use error::{Error, Fault, Result};
 pub use event::{Batch, Counts, Event, Inputs, Placement, Ranking, Run, Step};
+pub use harness::Harness;
 pub use library::{Library, Plan};
 pub use log::{Level, Log};
 pub use mode::Mode;

@@ -5,9 +5,10 @@ use abi_stable::StableAbi;
 use abi_stable::std_types::{RNone, ROption, RSome, RString, RVec};
 
 use crate::abi::{
-    CompilerObject, DeviceObject, DrawsObject, HostObject, Identified, LogObject, NoiseObject, SharingObject,
+    CompilerObject, DeviceObject, DrawsObject, HarnessObject, HostObject, Identified, LogObject, NoiseObject,
+    SharingObject,
 };
-use crate::{Compiler, Device, Error, Log, NoisyReference, Result, Value, Values};
+use crate::{Compiler, Device, Error, Harness, Log, NoisyReference, Result, Value, Values};
 
 /// The key among a plugin's [options](Setup::options) that holds the file and line that require the plugin, if any do.
 ///
@@ -161,6 +162,12 @@ impl Setup {
     /// The reference with rounding noise. This is an error unless the plugin is a validator or a library in a run.
     pub fn noisy_reference(&self) -> Result<NoisyReference> {
         self.service::<NoiseObject>().map(NoisyReference)
+    }
+
+    /// The problem's masks, scores and checker. This is an error unless the plugin is a validator or a library in
+    /// a run.
+    pub fn harness(&self) -> Result<Harness> {
+        self.service::<HarnessObject>().map(Harness)
     }
 
     /// Makes the host call this validator for the batches on each further [`Draw`](crate::Draw) too.

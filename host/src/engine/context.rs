@@ -13,7 +13,8 @@ use crate::compile::Target;
 use crate::error::Result;
 use crate::hash::{digest, hex};
 use crate::journal::Shard;
-use crate::kernel_file::{Catalog, Kernel, KernelFile, Piece, Pins, Planner, Recipe, Unfit};
+use crate::kernel_file::harness::GENERATOR;
+use crate::kernel_file::{Catalog, Harness, Kernel, KernelFile, Pins, Planner};
 use crate::plugins::{Chain, Subject};
 use crate::worker::protocol::{ProblemRequest, Settings};
 
@@ -68,27 +69,23 @@ impl RunContext {
         self.catalog.admits(solution) && self.pins.admits(&solution.name)
     }
 
-    /// Gives what the worker needs to know about a problem, and the recipe of the problem's reference.
-    pub fn request(&self, problem: &Problem) -> Result<(ProblemRequest, Option<Recipe>)> {
+    /// Gives what the worker needs to know about a problem, and the recipes of the problem's harness.
+    pub fn request(&self, problem: &Problem) -> Result<(ProblemRequest, Harness)> {
         let index_of = |validator| self.settings.validators.iter().position(|known| known == validator);
         let validators = self.chain.validators(Subject::new(problem, &self.device))?;
         let validators: Vec<_> = validators.iter().filter_map(index_of).collect();
         let may_be_checked = !validators.is_empty() || self.chain.has_rules_on_solutions();
-        let Some(file) = self.catalog.reference(problem).filter(|_| may_be_checked) else {
-            return Ok((ProblemRequest::new(problem.clone(), None, validators), None));
-        };
-        let request = ProblemRequest::new(problem.clone(), Some((file.path.clone(), file.text.clone())), validators);
-        Ok((request, self.plan_reference(problem, file)?))
+        let contents = |file: &KernelFile| (file.path.clone(), file.text.clone());
+        let reference = self.catalog.reference(problem).filter(|_| may_be_checked).map(contents);
+        let mut request = ProblemRequest::new(problem.clone(), reference, validators);
+        let own_file = self.catalog.own_file(problem);
+        request.routines = own_file.filter(|file| file.generator.is_some() || file.checker.is_some()).map(contents);
+        let mut parts = Harness::parts(&self.catalog, problem);
+        parts.retain(|(kernel, _)| may_be_checked || kernel.name == GENERATOR);
+        Ok((request, Harness::plan(parts, &self.root_scope, &self.device, &self.target)?))
     }
 
-    fn plan_reference(&self, problem: &Problem, file: &KernelFile) -> Result<Option<Recipe>> {
-        let Some(reference) = &file.reference else { return Ok(None) };
-        let recipe = Piece::whole(problem).plan(reference, &self.root_scope, &self.device, &self.target);
-        // A reference that doesn't fit the device is an error only when a validator asks for its outputs.
-        Ok(Unfit::unless_broken(recipe)?.ok())
-    }
-
-    pub fn fingerprinter(&self, request: &ProblemRequest, reference: Option<&Recipe>, pass: u64) -> Fingerprinter {
-        Fingerprinter::new(self, request, reference, pass)
+    pub fn fingerprinter(&self, request: &ProblemRequest, harness: &Harness, pass: u64) -> Fingerprinter {
+        Fingerprinter::new(self, request, harness, pass)
     }
 }

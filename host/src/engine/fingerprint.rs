@@ -3,7 +3,7 @@
 //! | hash | covers | decides whether |
 //! |---|---|---|
 //! | [`code_hash`] | what an export holds of a kernel | the kernel is still the one that was checked |
-//! | [`ResultId::result_hash`] | also the binary, the problem, its reference, the validators, the device and the options | `--skip-known` leaves the problem out |
+//! | [`ResultId::result_hash`] | also the binary, the problem, its harness, the validators, the device and the options | `--skip-known` leaves the problem out |
 //! | [`ResultId::fingerprint`] | also the seed and the pass | `--resume` takes the result from the journal |
 //!
 //! The compile cache uses the part that decides the binary: a [`Unit`]'s fields and its [`Dependencies`].
@@ -19,7 +19,7 @@ use crate::compile::{Built, Dependencies, Pool, Unit, hash_file};
 use crate::error::{Error, Fault, Result};
 use crate::folders;
 use crate::hash::{Fields, Key, digest, hex};
-use crate::kernel_file::{Code, Recipe};
+use crate::kernel_file::{Code, Harness, Recipe};
 use crate::plugins::{Chain, ConfiguredPlugin, Location, Subject};
 use crate::worker::protocol::{Executable, ProblemRequest};
 
@@ -37,8 +37,8 @@ pub struct Fingerprinter {
     /// Everything that the problem's results have in common.
     common: Fields,
     solution_rules: Option<SolutionRules>,
-    /// The reference's unit, until its dependencies are among the common fields. Other builds needn't wait for them.
-    pending_reference: Option<Unit>,
+    /// The harness's units, until their dependencies are among the common fields. Other builds needn't wait for them.
+    pending_units: Vec<(&'static str, Unit)>,
     reference_hash: Option<Rc<str>>,
     libraries: Vec<Key>,
     seed: u64,
@@ -73,7 +73,7 @@ impl SolutionRules {
 }
 
 impl Fingerprinter {
-    pub fn new(context: &RunContext, request: &ProblemRequest, reference: Option<&Recipe>, pass: u64) -> Self {
+    pub fn new(context: &RunContext, request: &ProblemRequest, harness: &Harness, pass: u64) -> Self {
         let RunContext { chain, device, settings, .. } = context;
         let problem = &request.problem;
         let validators: Vec<_> =
@@ -84,17 +84,20 @@ impl Fingerprinter {
             device: device.clone(),
             hashes: Vec::new(),
         });
-        let common = Fields::new()
-            .with("problem", of_problem(problem))
-            .with("reference", reference.map(|recipe| of_recipe(recipe).key()))
-            .with("validators", validators)
-            .with("device", of_device(device))
-            .with("measuring", settings.measure);
+        let mut common = Fields::new().with("problem", of_problem(problem));
+        for (name, recipe) in harness.recipes() {
+            common = common.with(name, of_recipe(recipe).key());
+        }
+        let common =
+            common.with("validators", validators).with("device", of_device(device)).with("measuring", settings.measure);
         Self {
             common,
             solution_rules,
-            pending_reference: reference.and_then(Recipe::unit).cloned(),
-            reference_hash: reference.and_then(reference_hash).map(Into::into),
+            pending_units: harness
+                .recipes()
+                .filter_map(|(name, recipe)| Some((name, recipe.unit()?.clone())))
+                .collect(),
+            reference_hash: reference_hash(harness).map(Into::into),
             libraries: settings.libraries.iter().map(of_plugin).collect(),
             seed: settings.seed,
             pass,
@@ -124,8 +127,8 @@ impl Fingerprinter {
     }
 
     fn id_with(&mut self, pool: &mut Pool, planned: &PlannedSolution, built: Option<Result<Built>>) -> ResultId {
-        if let Some(unit) = self.pending_reference.take() {
-            self.common = self.common.clone().with("reference_files", of_build(&pool.built(&unit)));
+        for (name, unit) in self.pending_units.drain(..) {
+            self.common = self.common.clone().with(&format!("{name}_files"), of_build(&pool.built(&unit)));
         }
         let fields = self.common.clone().with("solution", &planned.solution);
         let own_validators = self.solution_rules.as_mut().and_then(|rules| rules.hash(&planned.solution));
@@ -186,6 +189,7 @@ fn of_problem(problem: &Problem) -> Key {
         .with("labels", &problem.labels)
         .with("arguments", &problem.arguments)
         .with("checks", &problem.checks)
+        .with("description", problem.description())
         .with("precision", problem.precision)
         .with("flops", problem.flops)
         .with("bytes", problem.bytes)
@@ -239,10 +243,12 @@ fn code_hash(recipe: &Recipe, exported: Option<Key>) -> String {
     hex(&recipe.fields_without_code().with("code", code.key()).key())
 }
 
-/// Returns `None` for a stock reference. A later release may have rewritten that one, but it computes the same.
-pub fn reference_hash(reference: &Recipe) -> Option<String> {
+/// The hash of the user's reference, generator and checker. A stock reference is left out: a later release may have
+/// rewritten that one, but it computes the same.
+pub fn reference_hash(harness: &Harness) -> Option<String> {
     let is_stock = |unit: &Unit| folders::stock().is_ok_and(|stock| Path::new(&unit.source.name).starts_with(stock));
-    (!reference.unit().is_some_and(is_stock)).then(|| code_hash(reference, None))
+    let own = harness.recipes().filter(|(_, recipe)| !recipe.unit().is_some_and(is_stock));
+    own.map(|(_, recipe)| code_hash(recipe, None)).reduce(|first, next| hex(&digest(&(first, next))))
 }
 
 /// Whether a kernel is the one that a result with these values was measured on. It is `None` if they don't say.

@@ -109,9 +109,9 @@ impl Engine {
     /// Begins the problem in the worker, and collects the libraries' solutions and the kernels' variants.
     pub(super) fn list_solutions<'a>(&mut self, run: &mut ProblemRun<'a>) -> CallResult<Solutions<'a>> {
         let ProblemRun { context, problem, .. } = *run;
-        let (request, reference) = context.request(problem)?;
-        let fingerprinter = context.fingerprinter(&request, reference.as_ref(), run.pass);
-        for unit in reference.iter().flat_map(|recipe| recipe.reference_units(problem)) {
+        let (request, harness) = context.request(problem)?;
+        let fingerprinter = context.fingerprinter(&request, &harness, run.pass);
+        for unit in harness.units(problem) {
             self.pool.submit(&unit);
         }
 

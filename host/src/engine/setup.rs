@@ -179,13 +179,13 @@ impl Engine {
     /// Compiles while the worker starts. This also finds mistakes in the first problem's expressions early.
     fn compile_ahead(&mut self, first: &Problem, with_solutions: bool) -> Result<()> {
         let target = &self.context.target;
-        let (_, reference) = self.context.request(first)?;
+        let (_, harness) = self.context.request(first)?;
         let variants = self.context.sweep(first)?.next_chunk()?;
         self.pool.submit(&Unit::of_host(target, inputs::PROGRAM.0, inputs::PROGRAM.1)?);
         if let Some(unit) = worker::ceilings::unit(target) {
             self.pool.submit(&unit?);
         }
-        for unit in reference.iter().flat_map(|recipe| recipe.reference_units(first)) {
+        for unit in harness.units(first) {
             self.pool.submit(&unit);
         }
         if with_solutions {

@@ -57,8 +57,8 @@ impl Engine {
     fn is_up_to_date(&mut self, problem: &Problem, stored: &StoredResults) -> CallResult<bool> {
         let context = &*self.context.clone();
         // The run itself reports the mistakes in a problem's files.
-        let Ok((request, reference)) = context.request(problem) else { return Ok(false) };
-        let fingerprinter = context.fingerprinter(&request, reference.as_ref(), 0);
+        let Ok((request, harness)) = context.request(problem) else { return Ok(false) };
+        let fingerprinter = context.fingerprinter(&request, &harness, 0);
         let mut lookup = Lookup { context, stored, fingerprinter, has_passed_solution: false };
         let has_kernels = lookup.has_search(&mut self.pool, problem)
             || lookup.has_every_variant(&mut self.pool, problem).unwrap_or(false);

@@ -71,10 +71,14 @@ impl Catalog {
         files
     }
 
+    /// The file that a problem comes from.
+    pub fn own_file(&self, problem: &Problem) -> Option<&KernelFile> {
+        self.own.get(own_path(problem)?)
+    }
+
     /// The problem's own file, and those that `-k` names.
     pub fn user_files(&self, problem: &Problem) -> impl Iterator<Item = &KernelFile> + use<'_> {
-        let own = own_path(problem).and_then(|path| self.own.get(path));
-        own.into_iter().chain(&self.given)
+        self.own_file(problem).into_iter().chain(&self.given)
     }
 
     /// The kernels that those files have for the problem's operation.

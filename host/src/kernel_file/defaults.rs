@@ -3,7 +3,9 @@
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-/// A reference that has no code of its own takes these.
+use super::harness::{CHECKER, GENERATOR, REFERENCE};
+
+/// A reference, a generator or a checker that has no code of its own takes these.
 const CODE: [&str; 3] = ["source", "include", "options"];
 
 /// Moves the defaults into the tables. Each value keeps its place in the text, for the errors.
@@ -17,7 +19,8 @@ pub fn apply(document: &mut DeTable) {
             }
         }
     }
-    if let Some(DeValue::Table(table)) = document.get_mut("reference").map(Spanned::get_mut) {
+    for name in [REFERENCE, GENERATOR, CHECKER] {
+        let Some(DeValue::Table(table)) = document.get_mut(name).map(Spanned::get_mut) else { continue };
         let has_code = table.contains_key("source") || table.contains_key("binary");
         fill(table, &defaults, |_, key| key == "op" || (!has_code && CODE.contains(&key)));
     }

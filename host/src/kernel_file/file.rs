@@ -1,4 +1,4 @@
-//! Reads the `[reference]` and `[[kernel]]` tables of a kernel file, and the code that they name.
+//! Reads the tables of a kernel file that name code, and that code.
 
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
@@ -10,6 +10,7 @@ use serde::de::IgnoredAny;
 use toml::Spanned;
 use toml::de::{DeTable, Deserializer};
 
+use super::harness::{CHECKER, GENERATOR, REFERENCE};
 use super::macros::SourceFacts;
 use super::table::Table;
 use super::{defaults, parameters};
@@ -27,6 +28,8 @@ struct Document {
     #[serde(rename = "defaults")]
     _defaults: Option<Table>,
     reference: Option<Spanned<Table>>,
+    generator: Option<Spanned<Table>>,
+    checker: Option<Spanned<Table>>,
     #[serde(default)]
     kernel: Vec<Spanned<Table>>,
 }
@@ -43,13 +46,16 @@ pub struct KernelFile {
     /// Whether a source has made the text from the file, which is in another format.
     pub is_translated: bool,
     pub reference: Option<Rc<Kernel>>,
+    pub generator: Option<Rc<Kernel>>,
+    pub checker: Option<Rc<Kernel>>,
     pub kernels: Vec<Rc<Kernel>>,
 }
 
-/// A kernel or a reference, with its code read.
+/// A kernel, a reference, a generator or a checker, with its code read.
 pub struct Kernel {
     pub name: String,
-    pub is_reference: bool,
+    /// Whether it is one of the last three, and so is no solution.
+    pub is_harness: bool,
     pub op: String,
     /// Where its table starts, as `file:line`.
     pub place: String,
@@ -90,27 +96,33 @@ impl KernelFile {
         let document = parse()?;
         let problem_op = document.problem.and_then(|problem| problem.op);
         let folder = std::path::absolute(path)?.with_file_name("");
-        let read_table = |table: Spanned<Table>, is_reference| {
+        let read_table = |table: Spanned<Table>, role| {
             let mut place = path.display().to_string();
             // The lines of a translation aren't those of the file.
             if !is_translated {
                 place += &format!(":{}", kernmark_text::line_of(&text, table.span().start));
             }
-            Kernel::new(table.into_inner(), is_reference, problem_op.as_deref(), &folder, &place).at(place)
+            Kernel::new(table.into_inner(), role, problem_op.as_deref(), &folder, &place).at(place)
         };
 
-        let mut reference = None;
-        if let Some(table) = document.reference {
+        let read_role = |table: Option<Spanned<Table>>, role| {
+            let Some(table) = table else { return Ok(None) };
             if table.get_ref().reference {
-                bail_input!("{}: `reference = true` is a key of a [[kernel]], not of [reference]", path.display());
+                bail_input!("{}: `reference = true` is a key of a [[kernel]], not of [{role}]", path.display());
             }
-            reference = Some(Rc::new(read_table(table, true)?));
+            read_table(table, Some(role)).map(|kernel| Some(Rc::new(kernel)))
+        };
+        if problem_op.is_none() && (document.generator.is_some() || document.checker.is_some()) {
+            bail_input!("{}: a [generator] or a [checker] belongs in the file that has the [problem]", path.display());
         }
+        let mut reference = read_role(document.reference, REFERENCE)?;
+        let generator = read_role(document.generator, GENERATOR)?;
+        let checker = read_role(document.checker, CHECKER)?;
         let mut kernels = Vec::new();
         for (index, table) in document.kernel.into_iter().enumerate() {
             if table.get_ref().reference {
                 // The table is read once more, as the reference.
-                let variant = read_table(parse()?.kernel.swap_remove(index), true)?;
+                let variant = read_table(parse()?.kernel.swap_remove(index), Some(REFERENCE))?;
                 if let Some(first) = &reference {
                     bail_input!(
                         "{}: the reference is at {} already; there can be only one",
@@ -120,7 +132,7 @@ impl KernelFile {
                 }
                 reference = Some(Rc::new(variant));
             }
-            kernels.push(Rc::new(read_table(table, false)?));
+            kernels.push(Rc::new(read_table(table, None)?));
         }
 
         let ops: Vec<_> = problem_op.iter().chain(kernels.iter().map(|kernel| &kernel.op)).collect();
@@ -140,33 +152,38 @@ impl KernelFile {
                 bail_input!("{}: `{}` is the baseline already; there can be only one", kernel.place, first.name);
             }
         }
-        Ok(Self { path: path.to_owned(), text, is_translated, reference, kernels })
+        Ok(Self { path: path.to_owned(), text, is_translated, reference, generator, checker, kernels })
     }
 }
 
 impl Kernel {
-    fn new(mut table: Table, is_reference: bool, problem_op: Option<&str>, folder: &Path, place: &str) -> Result<Self> {
+    /// `role` is the table's name, unless it is a `[[kernel]]`.
+    fn new(mut table: Table, role: Option<&str>, problem_op: Option<&str>, folder: &Path, place: &str) -> Result<Self> {
         table.gather_launches()?;
         table.gather_tunables()?;
         table.check()?;
-        let name = if is_reference && table.reference {
+        if !table.split.is_empty() && role != Some(REFERENCE) {
+            bail_input!("only a reference has a `split`");
+        }
+        if table.tensors.is_some() && role.is_none_or(|role| role == REFERENCE) {
+            bail_input!("only a generator or a checker has `tensors`");
+        }
+        let is_harness = role.is_some();
+        let name = if is_harness && table.reference {
             if table.precision != Precision::default() {
                 bail_input!("a kernel with a `precision` is too coarse to be the reference");
             }
-            "reference".into()
-        } else if is_reference {
+            REFERENCE.into()
+        } else if let Some(role) = role {
             if !table.tune.is_empty() || table.precision != Precision::default() {
-                bail_input!("a reference has no `tune` and no `precision`");
+                bail_input!("a {role} has no `tune` and no `precision`");
             }
             if table.baseline || !table.in_place.is_empty() {
-                bail_input!("a reference has no `baseline` and no `in_place`");
+                bail_input!("a {role} has no `baseline` and no `in_place`");
             }
             table.tune_by_defaults();
-            "reference".into()
+            role.into()
         } else {
-            if !table.split.is_empty() {
-                bail_input!("only a reference has a `split`");
-            }
             match table.name.take() {
                 Some(name) if !name.is_empty() => name,
                 None if let [launch] = &table.launch[..] => syntax::unqualified(launch.function()).into(),
@@ -181,7 +198,7 @@ impl Kernel {
         if let Origin::Source(source) = &origin {
             parameters::complete_launches(&mut table, source)?;
         }
-        Ok(Self { name, is_reference, op, place: place.into(), origin, table, facts: OnceCell::new() })
+        Ok(Self { name, is_harness, op, place: place.into(), origin, table, facts: OnceCell::new() })
     }
 
     pub(super) fn facts(&self, source: &SourceFile) -> &SourceFacts {

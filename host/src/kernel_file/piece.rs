@@ -35,12 +35,18 @@ impl Piece {
                 extras.push(Tensor::new(name, DataType::F64, output.layout.clone(), Access::Write));
             }
         }
+        extras.extend(problem.masks_and_scores());
         let own_types = problem.tensors().map(|tensor| tensor.data_type).collect();
         let mut problem = problem.clone();
         for tensor in tensors_mut(&mut problem).filter(|tensor| tensor.access != Access::Read) {
             tensor.data_type = tensor.data_type.widened();
             tensor.contents = Contents::Any;
         }
+        Self { own_types, ..Self::with_extras(problem, extras) }
+    }
+
+    pub(super) fn with_extras(problem: Problem, extras: Vec<Tensor>) -> Self {
+        let own_types = problem.tensors().map(|tensor| tensor.data_type).collect();
         let offsets = vec![0; problem.tensors().count() + extras.len()];
         Self { problem, extras, offsets, own_types }
     }

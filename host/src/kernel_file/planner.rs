@@ -102,7 +102,7 @@ impl<'a> Planner<'a> {
     pub fn target_for(&self, kernel: &Kernel) -> Result<Target, String> {
         let table = &kernel.table;
         let DeviceInfo { backend, arch, .. } = self.device;
-        let runs_on_host = kernel.is_reference && *self.target != Target::Scripted;
+        let runs_on_host = kernel.is_harness && *self.target != Target::Scripted;
         if table.native && !self.is_on_cpu() && !runs_on_host {
             return Err("a native kernel runs on the CPU only".into());
         }
@@ -208,7 +208,7 @@ impl<'a> Planner<'a> {
             }
         };
         let zero_workspace = table.zero_workspace;
-        let is_variant_as_reference = kernel.is_reference && table.reference;
+        let is_variant_as_reference = kernel.is_harness && table.reference;
         Ok(Recipe {
             code,
             buffers,
@@ -251,7 +251,7 @@ impl<'a> Planner<'a> {
             Some(only) => (only.defines, only.macros),
             None => facts.place(table, source, defines)?,
         };
-        let is_native_reference = table.native && kernel.is_reference;
+        let is_native_harness = table.native && kernel.is_harness;
         Ok(Unit {
             launchers: entries.launchers,
             variables: table.constants.keys().cloned().collect(),
@@ -260,9 +260,9 @@ impl<'a> Planner<'a> {
             parts,
             options: table.options.for_backend(if is_for_cpu { "cpu" } else { &self.device.backend }),
             native: table.native,
-            checked: is_for_cpu && !table.native && !kernel.is_reference,
+            checked: is_for_cpu && !table.native && !kernel.is_harness,
             reflects: true,
-            extracts: is_for_cpu && (facts.has_host_code || table.needs_offline_compiler() || is_native_reference),
+            extracts: is_for_cpu && (facts.has_host_code || table.needs_offline_compiler() || is_native_harness),
             ..Unit::new(&target, source.clone(), entries.functions)
         })
     }

@@ -79,6 +79,19 @@ pub enum ArgumentValue {
     Struct(Vec<(String, ArgumentValue)>),
 }
 
+impl ArgumentValue {
+    /// Whether this argument, written as `text`, leads to an operand.
+    fn holds(&self, text: &str, operand: &str) -> bool {
+        match self {
+            Self::Address => text == operand,
+            Self::Number(..) => false,
+            Self::Block => true,
+            Self::TensorMap(map) => map.tensor == operand,
+            Self::Struct(members) => members.iter().any(|(text, member)| member.holds(text, operand)),
+        }
+    }
+}
+
 /// Gives the arguments what only a device knows.
 pub struct Operands<'a> {
     pub problem_block: &'a ArgumentBlock,
@@ -202,6 +215,13 @@ impl Recipe {
             Code::Source(unit) => Some(unit),
             Code::Prebuilt { .. } => None,
         }
+    }
+
+    /// Whether any launch is given the operand with this name.
+    pub fn passes(&self, name: &str) -> bool {
+        let mut args = self.all_launches().flat_map(|launch| &launch.args);
+        args.any(|(text, value)| value.holds(text, name))
+            || self.constants.iter().any(|constant| constant.value.holds(&constant.text, name))
     }
 
     pub fn has_launcher(&self) -> bool {

@@ -73,6 +73,8 @@ pub struct Table {
     pub precision: Precision,
     pub native: bool,
     pub split: Vec<Split>,
+    /// What a generator writes, or a checker judges. The problem's source reads it.
+    pub(super) tensors: Option<Vec<String>>,
 }
 
 /// Which of a vendor's compilers builds a kernel. Each name also stands for the other vendor's counterpart.

@@ -4,8 +4,8 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use kernmark_plugin_api::abi::{
-    CompilerObject, DeviceObject, DrawsObject, DrawsV1, HostObject, HostV1, Identified, Interface, LogObject, LogV1,
-    NoiseObject, ProvenanceObject, ProvenanceV1, SharingObject, SharingV1, TD_Opaque,
+    CompilerObject, DeviceObject, DrawsObject, DrawsV1, HarnessObject, HostObject, HostV1, Identified, Interface,
+    LogObject, LogV1, NoiseObject, ProvenanceObject, ProvenanceV1, SharingObject, SharingV1, TD_Opaque,
 };
 use kernmark_plugin_api::provenance::Provenance;
 use kernmark_plugin_api::{Draw, Inputs, Level, ROption, RStr, Tensor};
@@ -140,6 +140,7 @@ pub struct Services {
     pub device: Option<DeviceObject>,
     pub compiler: Option<CompilerObject>,
     pub noise: Option<NoiseObject>,
+    pub harness: Option<HarnessObject>,
     pub subscription: Subscription,
     pub sharing: Sharing,
 }
@@ -173,6 +174,7 @@ impl HostV1 for Tables {
             DeviceObject::ID => self.services.device.as_ref().map(Interface::new),
             CompilerObject::ID => self.services.compiler.as_ref().map(Interface::new),
             NoiseObject::ID => self.services.noise.as_ref().map(Interface::new),
+            HarnessObject::ID => self.services.harness.as_ref().map(Interface::new),
             _ => None,
         };
         interface.into()

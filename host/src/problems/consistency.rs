@@ -26,7 +26,9 @@ pub fn check(problem: &Problem) -> Result<()> {
 
 fn check_names(problem: &Problem) -> Result<()> {
     let mut names: HashSet<_> = problem.dims.iter().map(|(name, _)| name).collect();
+    let masks_and_scores = problem.masks_and_scores();
     let extra_outputs = problem.checks.iter().flat_map(Check::extra_outputs);
+    let extra_outputs = extra_outputs.chain(masks_and_scores.iter().map(|extra| extra.name.as_str()));
     for name in problem.arguments.iter().map(Argument::name).chain(extra_outputs) {
         if !is_identifier(name) || RESERVED.contains(&name) {
             bail_input!("`{name}` can't be an argument's name: use a C identifier other than {}", RESERVED.join(", "));

@@ -70,6 +70,11 @@ impl Init {
     }
 
     fn apply_to_problem(all: &[Self], problem: &mut Problem) -> Result<()> {
+        for tensor in all.iter().filter_map(|init| problem.tensor(init.tensor.as_ref()?)) {
+            if problem.structure(tensor).is_some() || problem.is_generated(&tensor.name) {
+                bail_input!("--init: it would break the structure that {} gives `{}`", problem.origin, tensor.name);
+            }
+        }
         let has_expected = problem.tensors().any(|tensor| tensor.expected.is_some());
         for argument in problem.arguments.iter_mut() {
             let Argument::Tensor(tensor) = argument else { continue };

@@ -13,6 +13,7 @@ use super::Worker;
 use super::batch_error::BatchError;
 use super::bound_recipe::Phase;
 use super::bound_solution::BoundSolution;
+use super::checker::Checker;
 use super::conditions::Conditions;
 use super::machine::Machine;
 use super::problem_state::ProblemState;
@@ -65,6 +66,7 @@ impl Worker {
             // A second launch would start from the first one's output.
             counts.enqueues = counts.enqueues.min(1);
         }
+        state.inputs.structured(batch.inputs).map_err(BatchError::of_harness)?;
         let buffers = state.batch_buffers(candidate, batch.placement)?;
         let bound = BoundSolution::new(&self.machine, &mut self.libraries, state, candidate, &buffers, report)?;
         if bound.is_newly_loaded {
@@ -89,6 +91,7 @@ impl Worker {
             timer: self.timer.as_deref_mut(),
             conditions: &mut self.conditions,
             reference: &state.reference,
+            checker: state.checker.as_deref(),
             tensors: &buffers.tensors,
             spans: operands.iter().map(Operand::span).collect(),
             scene: Scene {
@@ -116,6 +119,7 @@ struct BatchRun<'a> {
     timer: Option<&'a mut (dyn Timer + 'static)>,
     conditions: &'a mut Conditions,
     reference: &'a RefCell<Reference>,
+    checker: Option<&'a Checker>,
     tensors: &'a Tensors,
     /// The operands' memory, which the timer may evict from the caches.
     spans: Vec<Span>,
@@ -251,7 +255,27 @@ impl BatchRun<'_> {
     }
 
     fn call_validators(&mut self, step: Step) -> Result<(), BatchError> {
-        self.validators.step(step, self.scene, self.tensors, self.reference, self.report).map_err(BatchError::Problem)
+        self.hide_undefined_elements(step).map_err(BatchError::of_harness)?;
+        self.validators
+            .step(step, self.scene, self.tensors, self.reference, self.report)
+            .map_err(BatchError::Problem)?;
+        self.checker.and_then(Checker::take_error).map_or(Ok(()), |error| Err(BatchError::Problem(error)))
+    }
+
+    fn hide_undefined_elements(&self, step: Step) -> Result<()> {
+        let inputs = self.scene.batch.inputs;
+        let mut reference = self.reference.borrow_mut();
+        match step {
+            _ if !reference.has_masks() => Ok(()),
+            // The masks are computed before the solution can have damaged the inputs.
+            Step::PreBatch => reference.piece(0, inputs, self.tensors).map(drop),
+            Step::PostWarmup | Step::PostEnqueues => {
+                // Noisy runs on other draws may have pushed the masks out of the cache.
+                reference.piece(0, inputs, self.tensors)?;
+                reference.clear_undefined(inputs, self.tensors)
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Comes before each launch, and undoes what the previous launch has done to the read-write tensors.

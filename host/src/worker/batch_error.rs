@@ -14,6 +14,11 @@ pub enum BatchError {
 }
 
 impl BatchError {
+    /// An error of the reference or the generator. If memory is short, another solution may leave more.
+    pub fn of_harness(error: Error) -> Self {
+        if error.fault == Fault::OutOfMemory { error.into() } else { Self::Problem(error) }
+    }
+
     /// Writes a solution's error into its report. Returns a problem's error.
     pub fn record(self, candidate: &Candidate, report: &mut SolutionReport) -> Result<()> {
         let (status, error) = match self {

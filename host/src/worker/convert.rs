@@ -1,4 +1,4 @@
-//! Copies one tensor to another on the device, or sets its elements, with `kernels/host/convert.cu`.
+//! Copies one tensor to another on the device, or sets or masks its elements, with `kernels/host/convert.cu`.
 
 use bytemuck::{Pod, Zeroable, bytes_of};
 use kernmark_plugin_api::{LaunchShape, MAX_RANK, Operand};
@@ -7,7 +7,8 @@ use super::machine::Machine;
 use crate::error::Result;
 
 /// The file under `kernels/host`, and its entries.
-pub const PROGRAM: (&str, &[&str]) = ("convert.cu", &["kernmark_convert", "kernmark_set"]);
+pub const PROGRAM: (&str, &[&str]) =
+    ("convert.cu", &["kernmark_convert", "kernmark_set", "kernmark_clear", "kernmark_find_unwritten"]);
 
 /// The layout of `km::Walk`.
 #[repr(C)]
@@ -30,6 +31,13 @@ impl Walk {
             walk.strides[axis] = stride;
         }
         walk
+    }
+
+    /// Visits a tensor in the order of its memory.
+    fn of(operand: &Operand) -> Self {
+        let mut axes: Vec<_> = operand.layout.axes().map(|axis| (axis.size, axis.stride)).collect();
+        axes.sort_by_key(|&(_, stride)| stride);
+        Self::along(axes.into_iter())
     }
 
     fn launch_shape(&self) -> LaunchShape {
@@ -56,12 +64,38 @@ pub fn copy(machine: &Machine, to: &Operand, from: &Operand) -> Result<()> {
     machine.converter()?[0].launch(to_walk.launch_shape(), &parameters)
 }
 
-/// Sets every element of a floating-point tensor. Gaps stay as they are.
+/// Sets every element of a tensor. Gaps stay as they are.
 pub fn set(machine: &Machine, to: &Operand, value: f32) -> Result<()> {
-    let mut axes: Vec<_> = to.layout.axes().map(|axis| (axis.size, axis.stride)).collect();
-    axes.sort_by_key(|&(_, stride)| stride);
-    let walk = Walk::along(axes.into_iter());
+    let walk = Walk::of(to);
     let parameters: [&[u8]; 4] =
         [&to.address.to_le_bytes(), &to.data_type.code().to_le_bytes(), bytes_of(&walk), &value.to_le_bytes()];
     machine.converter()?[1].launch(walk.launch_shape(), &parameters)
+}
+
+/// Sets the elements to 0 whose byte in the mask isn't 0. The mask has the tensor's layout.
+pub fn clear(machine: &Machine, to: &Operand, mask: &Operand) -> Result<()> {
+    let walk = Walk::of(to);
+    let parameters: [&[u8]; 4] =
+        [&to.address.to_le_bytes(), &to.data_type.code().to_le_bytes(), bytes_of(&walk), &mask.address.to_le_bytes()];
+    machine.converter()?[2].launch(walk.launch_shape(), &parameters)
+}
+
+/// Writes a mask of the elements that are still 0 in one tensor, and still `start` in another like it.
+pub fn find_unwritten(
+    machine: &Machine,
+    mask: &Operand,
+    from_zero: &Operand,
+    other: &Operand,
+    start: f32,
+) -> Result<()> {
+    let walk = Walk::of(mask);
+    let parameters: [&[u8]; 6] = [
+        &mask.address.to_le_bytes(),
+        &other.data_type.code().to_le_bytes(),
+        bytes_of(&walk),
+        &from_zero.address.to_le_bytes(),
+        &other.address.to_le_bytes(),
+        &start.to_le_bytes(),
+    ];
+    machine.converter()?[3].launch(walk.launch_shape(), &parameters)
 }

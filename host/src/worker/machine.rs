@@ -139,12 +139,17 @@ impl Machine {
         if result.is_err()
             && let Err(fault) = self.backend.synchronize()
         {
-            self.status.write_crash_message(&fault.message);
-            // The libraries' exit handlers would only crash on the dead context.
-            let _ = kill_process(getpid(), Signal::KILL);
+            self.crash(&fault.message);
         }
         self.status.set_activity(outer);
         result
+    }
+
+    /// Ends the process, since its device or its memory can't be trusted. The engine blames the current activity.
+    pub fn crash(&self, message: &str) {
+        self.status.write_crash_message(message);
+        // The libraries' exit handlers would only crash on a dead context.
+        let _ = kill_process(getpid(), Signal::KILL);
     }
 
     fn bytes_left_under_limit(&self) -> u64 {
@@ -194,6 +199,12 @@ impl Machine {
         self.check_range(address, bytes.len() as u64)?;
         // SAFETY: the range has just been checked.
         unsafe { self.backend.read(address, bytes) }
+    }
+
+    pub fn read_span(&self, span: Span) -> Result<Vec<u8>> {
+        let mut bytes = vec![0; span.bytes as usize];
+        self.read(span.address, &mut bytes)?;
+        Ok(bytes)
     }
 
     pub fn fill(&self, span: Span, byte: u8) -> Result<()> {

@@ -10,6 +10,7 @@ mod bound_recipe;
 mod bound_solution;
 mod breakdown;
 pub mod ceilings;
+mod checker;
 mod checks;
 pub mod client;
 mod conditions;
@@ -20,6 +21,7 @@ mod machine;
 mod problem_state;
 pub mod protocol;
 mod reference;
+mod routine;
 mod serve;
 mod services;
 mod solution;
@@ -31,8 +33,9 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::rc::Rc;
 
+use checker::{Checker, HarnessService};
 use conditions::Conditions;
-use inputs::Generator;
+use inputs::{FillKernel, InputSource};
 use kernmark_expr::Scope;
 use kernmark_plugin_api::abi::LibraryObject;
 use kernmark_plugin_api::{Event, Level, Problem, Solution, Values, is_reserved};
@@ -40,14 +43,14 @@ use machine::Machine;
 use problem_state::ProblemState;
 use protocol::{Candidate, Command, Executable, Offer, ProblemRequest, Reply, Settings, SolutionReport};
 use reference::{NoiseService, NoisyRuns, Reference};
+use routine::Routine;
 pub use serve::serve;
 use status::Activity;
-use tensors::InputSource;
 use validators::ValidatorChain;
 
 use crate::device::Timer;
-use crate::error::{At, Error, Result, bail_env};
-use crate::kernel_file::{Kernel, KernelFile, MAX_ALIGNMENT};
+use crate::error::{At, Error, Fault, Result, bail_env};
+use crate::kernel_file::{KernelFile, MAX_ALIGNMENT};
 use crate::plugins::{ConfiguredPlugin, Notes, Registry, Services};
 
 /// The state that outlives a problem.
@@ -57,14 +60,15 @@ struct Worker {
     notes: Notes,
     validators: ValidatorChain,
     noise: NoiseService,
+    harness: HarnessService,
     libraries: Vec<Library>,
     /// `None` under `--once`.
     timer: Option<Box<dyn Timer>>,
     conditions: Conditions,
-    generator: Rc<Generator>,
+    fill_kernel: Rc<FillKernel>,
     root_scope: Rc<Scope<'static>>,
-    /// The `[reference]` of each kernel file that has been parsed.
-    reference_kernels: HashMap<PathBuf, Option<Rc<Kernel>>>,
+    /// The kernel files that have been parsed.
+    files: HashMap<PathBuf, Rc<KernelFile>>,
 }
 
 struct Library {
@@ -75,12 +79,14 @@ struct Library {
 impl Worker {
     fn new(registry: &'static Registry, machine: Rc<Machine>, settings: Settings, notes: Notes) -> Result<Self> {
         let noise = NoiseService::default();
+        let harness = HarnessService::default();
         let services = Services {
             out_dir: settings.out_dir.clone(),
             notes: notes.clone(),
             device: Some(services::device(&machine)),
             compiler: Some(services::compiler(&machine)),
             noise: Some(noise.object()),
+            harness: Some(harness.object()),
             ..Services::default()
         };
         let validators = ValidatorChain::new(registry, &machine, &settings, &services)?;
@@ -90,7 +96,7 @@ impl Worker {
             libraries.push(Library { config: config.clone(), plugin });
         }
         let timer = create_timer(&machine, &settings, &notes)?;
-        let generator = Generator::load(&machine).map_err(Error::environment)?;
+        let fill_kernel = FillKernel::load(&machine).map_err(Error::environment)?;
         Ok(Self {
             conditions: Conditions::new(&machine, &notes),
             settings,
@@ -98,11 +104,12 @@ impl Worker {
             notes,
             validators,
             noise,
+            harness,
             libraries,
             timer,
-            generator: Rc::new(generator),
+            fill_kernel: Rc::new(fill_kernel),
             root_scope: Rc::default(),
-            reference_kernels: HashMap::new(),
+            files: HashMap::new(),
         })
     }
 
@@ -150,17 +157,23 @@ impl Worker {
     }
 
     fn begin_problem(&mut self, request: ProblemRequest, state: &mut Option<ProblemState>) -> Result<Vec<Offer>> {
-        let kernel = match request.reference {
-            Some((path, text)) => self.reference_kernel(path, text)?,
-            None => None,
-        };
-        let problem = Rc::new(request.problem);
-        let inputs =
-            InputSource { problem: problem.clone(), generator: self.generator.clone(), seed: self.settings.seed };
+        let kernel = self.parse(request.reference)?.and_then(|file| file.reference.clone());
+        let routines = self.parse(request.routines)?;
+        let routine = |kernel, activity| Routine::new(&self.machine, &self.root_scope, kernel, activity);
+        let mut inputs = InputSource::new(&self.machine, request.problem, &self.fill_kernel, self.settings.seed);
+        if let Some(generator) = routines.as_ref().and_then(|file| file.generator.clone()) {
+            let added = inputs.add_generator(routine(generator, Activity::Generator), &self.notes);
+            // If memory is short, each solution is skipped with that reason.
+            added.or_else(|error| if error.fault == Fault::OutOfMemory { Ok(()) } else { Err(error) })?;
+        }
+        let checker = routines.and_then(|file| file.checker.clone());
+        let checker = checker.map(|kernel| Checker::new(&self.machine, &inputs, routine(kernel, Activity::Checker)));
+        let problem = inputs.problem.clone();
         let reference = Reference::new(&self.machine, &problem, &self.root_scope, kernel);
         let noisy_runs = NoisyRuns::new(&self.machine, &inputs, &reference, &self.notes, request.excluded_noise);
         self.noise.connect(&noisy_runs);
-        *state = Some(ProblemState::new(&self.machine, inputs, reference, noisy_runs));
+        self.harness.connect(&reference, checker.as_ref());
+        *state = Some(ProblemState::new(&self.machine, inputs, reference, noisy_runs, checker));
         self.validators.select(request.validators);
         self.notify_validators(Event::PreProblem(&problem))?;
 
@@ -184,14 +197,13 @@ impl Worker {
         reply
     }
 
-    /// Returns the `[reference]` of a kernel file. Each file is parsed only once.
-    fn reference_kernel(&mut self, path: PathBuf, text: String) -> Result<Option<Rc<Kernel>>> {
-        if let Some(kernel) = self.reference_kernels.get(&path) {
-            return Ok(kernel.clone());
+    /// Parses a kernel file from its path and text, unless it has been parsed before.
+    fn parse(&mut self, file: Option<(PathBuf, String)>) -> Result<Option<Rc<KernelFile>>> {
+        let Some((path, text)) = file else { return Ok(None) };
+        if !self.files.contains_key(&path) {
+            self.files.insert(path.clone(), Rc::new(KernelFile::parse(&path, text)?));
         }
-        let kernel = KernelFile::parse(&path, text)?.reference;
-        self.reference_kernels.insert(path, kernel.clone());
-        Ok(kernel)
+        Ok(self.files.get(&path).cloned())
     }
 
     fn ask_library(&mut self, index: usize, problem: &Problem) -> Offer {

@@ -8,12 +8,14 @@ use kernmark_plugin_api::{Operand, Placement, Problem, Role, Solution, Status, T
 
 use super::batch_error::BatchError;
 use super::bound_recipe::{initialize, prepare_kernels};
+use super::checker::Checker;
 use super::hints;
+use super::inputs::InputSource;
 use super::machine::{Kernels, Machine};
 use super::protocol::{Candidate, Executable};
 use super::reference::{NoisyRuns, Reference};
 use super::status::Activity;
-use super::tensors::{Buffer, InputSource, Tensors, workspace};
+use super::tensors::{Buffer, Tensors, workspace};
 use crate::error::{Fault, Result};
 use crate::kernel_file::Recipe;
 
@@ -22,10 +24,11 @@ const MAX_LOADED: usize = 1024;
 
 pub struct ProblemState {
     machine: Rc<Machine>,
-    inputs: InputSource,
+    pub inputs: InputSource,
     pub problem: Rc<Problem>,
     pub reference: Rc<RefCell<Reference>>,
     noisy_runs: Rc<RefCell<NoisyRuns>>,
+    pub checker: Option<Rc<Checker>>,
     /// The tensors of every batch with the padded placement. They are allocated for the first such batch.
     padded_tensors: Option<Rc<Tensors>>,
     /// The largest workspace so far, which the batches with the padded placement share.
@@ -52,6 +55,7 @@ impl ProblemState {
         inputs: InputSource,
         reference: Rc<RefCell<Reference>>,
         noisy_runs: Rc<RefCell<NoisyRuns>>,
+        checker: Option<Rc<Checker>>,
     ) -> Self {
         Self {
             machine: machine.clone(),
@@ -59,6 +63,7 @@ impl ProblemState {
             inputs,
             reference,
             noisy_runs,
+            checker,
             padded_tensors: None,
             workspace: None,
             loaded: HashMap::new(),

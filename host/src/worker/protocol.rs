@@ -128,6 +128,8 @@ pub struct ProblemRequest {
     pub problem: Problem,
     /// The path and text of the kernel file that has the problem's reference.
     pub reference: Option<(PathBuf, String)>,
+    /// The same of the file that has the problem's generator or checker.
+    pub routines: Option<(PathBuf, String)>,
     /// The problem's validators, as indices into the settings' validators.
     pub validators: Vec<usize>,
     /// The indices of the libraries that have crashed on this problem. They aren't asked again.
@@ -138,7 +140,14 @@ pub struct ProblemRequest {
 
 impl ProblemRequest {
     pub fn new(problem: Problem, reference: Option<(PathBuf, String)>, validators: Vec<usize>) -> Self {
-        Self { problem, reference, validators, crashed_libraries: Vec::new(), excluded_noise: Vec::new() }
+        Self {
+            problem,
+            reference,
+            routines: None,
+            validators,
+            crashed_libraries: Vec::new(),
+            excluded_noise: Vec::new(),
+        }
     }
 }
 

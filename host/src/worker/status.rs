@@ -17,6 +17,8 @@ pub enum Activity {
     Host,
     Compiling,
     Reference,
+    Generator,
+    Checker,
     /// The reference with noise.
     Noise(noise::Kind),
     /// A solution's set-up, launch or clean-up.
@@ -76,6 +78,8 @@ impl WorkerStatus {
             Activity::Validator(index) => (4, index),
             Activity::Library(index) => (5, index),
             Activity::Noise(kind) => (6, bytemuck::cast::<_, u32>(kind) as usize),
+            Activity::Generator => (7, 0),
+            Activity::Checker => (8, 0),
         };
         self.slots().activity.store(code, Relaxed);
         self.slots().detail.store(detail as u64, Relaxed);
@@ -91,6 +95,8 @@ impl WorkerStatus {
             4 => Activity::Validator(detail),
             5 => Activity::Library(detail),
             6 => Activity::Noise(bytemuck::cast(detail as u32)),
+            7 => Activity::Generator,
+            8 => Activity::Checker,
             _ => Activity::Host,
         }
     }

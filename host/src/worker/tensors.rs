@@ -5,9 +5,9 @@ use std::rc::Rc;
 
 use kernmark_plugin_api::{Access, Contents, DataType, Inputs, Layout, Operand, Placement, Problem, Role, Tensor};
 
-use super::inputs::{self, Fill, Generator, Perturbation};
+use super::inputs::{self, Fill, InputSource, Perturbation};
 use super::machine::{Allocation, Machine};
-use crate::error::{At, Result};
+use crate::error::{At, Result, bail_input};
 
 /// A padded tensor has at least this many spare bytes on each side, and is aligned to this many bytes.
 const PAD: u64 = 4096;
@@ -59,15 +59,8 @@ pub fn workspace(bytes: u64) -> Tensor {
     Tensor::new("workspace", DataType::U8, Layout::row_major(&[bytes]), Access::ReadWrite)
 }
 
-/// Everything that is needed to generate a problem's inputs.
-#[derive(Clone)]
-pub struct InputSource {
-    pub problem: Rc<Problem>,
-    pub generator: Rc<Generator>,
-    pub seed: u64,
-}
-
 pub struct Tensors {
+    machine: Rc<Machine>,
     /// One for each of the problem's tensors, in order.
     slots: Vec<Slot>,
     pub source: InputSource,
@@ -75,35 +68,45 @@ pub struct Tensors {
 
 struct Slot {
     buffer: Buffer,
-    /// A copy of the data that the problem brings for this tensor. Its elements are restored from here, but not its
-    /// gaps.
+    /// A copy of the tensor's data, if it comes from a file or is structured. Its elements are restored from here, but
+    /// not its gaps.
     data: Option<Allocation>,
+    /// The set of inputs whose structured data has been copied.
+    data_inputs: Cell<Option<Inputs>>,
     /// What a read-only input is known to hold, so that the same contents aren't written again.
     known_contents: Cell<Option<Fill>>,
 }
 
 impl Slot {
-    fn new(machine: &Rc<Machine>, tensor: &Tensor, placement: Placement, alignment: u64) -> Result<Self> {
+    fn new(
+        machine: &Rc<Machine>,
+        source: &InputSource,
+        tensor: &Tensor,
+        placement: Placement,
+        alignment: u64,
+    ) -> Result<Self> {
         let role = match tensor.access {
             Access::Read => Role::Input,
             Access::Write => Role::Output,
             Access::ReadWrite => Role::InOut,
         };
         let mut data = None;
-        if let Contents::Data(bytes) = &tensor.contents {
+        if source.is_structured(tensor) {
+            data = Some(machine.allocate(tensor.bytes(), false).at(&tensor.name)?);
+        } else if let Contents::Data(bytes) = &tensor.contents {
             let copy = machine.allocate(tensor.bytes(), false).at(&tensor.name)?;
             machine.write(copy.span().address, bytes)?;
             data = Some(copy);
         }
         let buffer = Buffer::new(machine, tensor, role, placement, alignment)?;
-        Ok(Self { buffer, data, known_contents: Cell::new(None) })
+        Ok(Self { buffer, data, data_inputs: Cell::new(None), known_contents: Cell::new(None) })
     }
 }
 
 impl Tensors {
     pub fn new(machine: &Rc<Machine>, source: &InputSource, placement: Placement, alignment: u64) -> Result<Self> {
-        let slots = source.problem.tensors().map(|tensor| Slot::new(machine, tensor, placement, alignment));
-        Ok(Self { slots: slots.collect::<Result<_>>()?, source: source.clone() })
+        let slots = source.problem.tensors().map(|tensor| Slot::new(machine, source, tensor, placement, alignment));
+        Ok(Self { machine: machine.clone(), slots: slots.collect::<Result<_>>()?, source: source.clone() })
     }
 
     pub fn problem(&self) -> &Problem {
@@ -114,14 +117,26 @@ impl Tensors {
         self.slots.iter().map(|slot| &slot.buffer.operand)
     }
 
-    /// What the tensor with this index holds in a set of inputs.
-    pub fn contents(&self, index: usize, tensor: &Tensor, inputs: Inputs) -> Fill {
-        let data_address = self.slots[index].data.as_ref().map_or(0, |data| data.span().address);
+    /// What the tensor with this index holds in a set of inputs. The result is valid until the next call.
+    pub fn contents(&self, index: usize, tensor: &Tensor, inputs: Inputs) -> Result<Fill> {
+        let slot = &self.slots[index];
+        let data_address = slot.data.as_ref().map_or(0, |data| data.span().address);
         let fill = |tensor: &Tensor| Fill::new(self.problem(), tensor, inputs, self.source.seed, data_address);
-        match Perturbation::of(inputs) {
-            Some(perturbation) if inputs::is_fixed(tensor) => perturbation.apply_to_fixed(tensor, fill),
-            _ => fill(tensor),
+        if self.source.is_structured(tensor) {
+            if slot.data_inputs.get() != Some(inputs) {
+                let Some(bytes) = self.source.structured(inputs)?.remove(&tensor.name) else {
+                    bail_input!("`{}` is generated, but the problem has no [generator]", tensor.name);
+                };
+                self.machine.write(data_address, &bytes)?;
+                slot.data_inputs.set(Some(inputs));
+                slot.known_contents.set(None);
+            }
+            return Ok(fill(&Tensor { contents: Contents::Data(Default::default()), ..tensor.clone() }));
         }
+        Ok(match Perturbation::of(inputs) {
+            Some(perturbation) if inputs::is_fixed(self.problem(), tensor) => perturbation.apply_to_fixed(tensor, fill),
+            _ => fill(tensor),
+        })
     }
 
     /// Writes a set of inputs to the tensors of one role.
@@ -136,7 +151,9 @@ impl Tensors {
 
     /// Writes only what a set-up may know of a set of inputs: the fixed tensors. The random ones get another draw.
     pub fn load_for_blind_set_up(&self, inputs: Inputs) -> Result<()> {
-        self.write(&READ_ROLES, |tensor| if inputs::is_fixed(tensor) { inputs } else { Perturbation::Redrawn.inputs() })
+        self.write(&READ_ROLES, |tensor| {
+            if inputs::is_fixed(self.problem(), tensor) { inputs } else { Perturbation::Redrawn.inputs() }
+        })
     }
 
     fn write(&self, roles: &[Role], inputs_of: impl Fn(&Tensor) -> Inputs) -> Result<()> {
@@ -146,14 +163,14 @@ impl Tensors {
             if !roles.contains(&operand.role) {
                 continue;
             }
-            let fill = self.contents(index, tensor, inputs_of(tensor));
+            let fill = self.contents(index, tensor, inputs_of(tensor))?;
             if slot.known_contents.get() == Some(fill) {
                 continue;
             }
             if operand.role == Role::Input {
                 slot.known_contents.set(Some(fill));
             }
-            self.source.generator.write(operand.address, &fill)?;
+            self.source.fill_kernel.write(operand.address, &fill)?;
         }
         Ok(())
     }

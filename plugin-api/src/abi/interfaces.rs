@@ -23,7 +23,7 @@ objects!(LibraryObject = LibraryV1_TO, PlanObject = PlanV1_TO, DatabaseObject = 
 objects!(ProvenanceObject = ProvenanceV1_TO);
 objects!(HostObject = HostV1_TO, LogObject = LogV1_TO, DeviceObject = DeviceV1_TO);
 objects!(CompilerObject = CompilerV1_TO, NoiseObject = NoiseV1_TO, DrawsObject = DrawsV1_TO);
-objects!(SharingObject = SharingV1_TO);
+objects!(SharingObject = SharingV1_TO, HarnessObject = HarnessV1_TO);
 
 /// A borrowed [`ProblemsV1`].
 pub type ProblemsObject<'a> = ProblemsV1_TO<'a, RMut<'a, ()>>;
@@ -44,6 +44,7 @@ ids!("reporter/1" = Table<ReporterObject>, "library/1" = Table<LibraryObject>);
 ids!("database/1" = Table<DatabaseObject>, "provenance/1" = ProvenanceObject);
 ids!("log/1" = LogObject, "device/1" = DeviceObject, "compiler/1" = CompilerObject);
 ids!("noise/1" = NoiseObject, "draws/1" = DrawsObject, "sharing/1" = SharingObject);
+ids!("harness/1" = HarnessObject);
 
 /// `source/1`: a [`crate::Source`].
 #[sabi_trait]
@@ -217,6 +218,17 @@ pub trait CompilerV1: Clone {
 pub trait NoiseV1: Clone {
     /// Runs the reference with noise.
     fn run(&self, inputs: Inputs, noise: &Noise, first: u32, count: u32) -> Outcome<RVec<RVec<NoisyOutput>>>;
+}
+
+/// `harness/1`: the host's side of a [`crate::Harness`].
+#[sabi_trait]
+pub trait HarnessV1: Clone {
+    /// The mask of an output's undefined elements.
+    fn mask(&self, inputs: Inputs, output: RStr<'_>) -> ROption<Operand>;
+    /// One of the reference's outputs.
+    fn reference_output(&self, inputs: Inputs, name: RStr<'_>) -> ROption<Operand>;
+    /// Runs the checker.
+    fn check(&self, inputs: Inputs, outputs: RSlice<'_, Operand>) -> Outcome<RVec<RVec<u64>>>;
 }
 
 /// `draws/1`: the host's side of [`crate::Setup::subscribe_to_further_draws`].

@@ -9,7 +9,7 @@ use crate::device::compile_only;
 use crate::engine::fingerprint;
 use crate::engine::fingerprint_of_0_1::recipe_digest_of_0_1;
 use crate::error::Result;
-use crate::kernel_file::{Catalog, Kernel, Piece, Planner};
+use crate::kernel_file::{Catalog, Harness, Kernel, Planner};
 use crate::plugins::{Chain, Kind};
 
 /// How a result came about.
@@ -59,14 +59,16 @@ impl Kernels {
         has_changed.then(|| format!("the kernel at {} has changed since it was measured; run it again", kernel.place))
     }
 
-    /// Gives a message if the user's reference has changed since it checked a result.
+    /// Gives a message if the user's reference, generator or checker has changed since it checked a result.
     pub fn change_of_reference(&self, problem: &Problem, origin: &Origin) -> Option<String> {
         let recorded_hash = origin.values.text(provenance::REFERENCE_HASH)?;
-        let reference = self.catalog.reference(problem)?.reference.as_ref()?;
+        let parts = Harness::parts(&self.catalog, problem);
+        let tables: Vec<_> =
+            parts.iter().map(|(kernel, _)| format!("the {} at {}", kernel.name, kernel.place)).collect();
         let target = compile_only::target_of(&origin.device);
-        let recipe = Piece::whole(problem).plan(reference, &Scope::default(), &origin.device, &target).ok()?;
-        let message = format!("the reference at {} has changed since it judged this; run it again", reference.place);
-        (fingerprint::reference_hash(&recipe)? != recorded_hash).then_some(message)
+        let harness = Harness::plan(parts, &Scope::default(), &origin.device, &target).ok()?;
+        let message = format!("{} has changed since it judged this; run it again", tables.join(" or "));
+        (fingerprint::reference_hash(&harness)? != recorded_hash).then_some(message)
     }
 }
 

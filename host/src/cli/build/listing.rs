@@ -12,10 +12,8 @@ use crate::compile::{Binary, Description, Parameter, Target};
 use crate::device::{check_block, check_local_memory, check_parameters, unreadable};
 use crate::error::{At, Result};
 use crate::kernel_file::arguments::{ArgumentBlock, FieldKind};
+use crate::kernel_file::harness::{CHECKER, GENERATOR, REFERENCE};
 use crate::kernel_file::{Launch, Operands, Recipe};
-
-/// The name of a reference's row.
-pub const REFERENCE: &str = "reference";
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -130,9 +128,11 @@ impl Row {
         }
     }
 
-    /// Whether the row is a solution's, and not a reference's, a validator's or the host's.
+    /// Whether the row is a solution's, and not the harness's, a validator's or the host's.
     pub fn is_solution(&self) -> bool {
-        self.problem.is_some() && self.solution != REFERENCE && self.variants.is_none()
+        self.problem.is_some()
+            && ![REFERENCE, GENERATOR, CHECKER].contains(&self.solution.as_str())
+            && self.variants.is_none()
     }
 
     pub fn has_failed(&self) -> bool {

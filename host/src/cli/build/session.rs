@@ -1,4 +1,4 @@
-//! Compiles the references and the solutions for one architecture, and collects a row for each binary.
+//! Compiles the harnesses and the solutions for one architecture, and collects a row for each binary.
 
 use std::collections::HashSet;
 
@@ -6,7 +6,7 @@ use kernmark_expr::Scope;
 use kernmark_plugin_api::{DeviceInfo, Problem};
 
 use super::Options;
-use super::listing::{REFERENCE, Row, Status};
+use super::listing::{Row, Status};
 use crate::cancellation::Cancellation;
 use crate::cli::print_line;
 use crate::compile::{Binary, Builder, Pool, SourceFile, Target, Unit, limits, noise};
@@ -14,7 +14,8 @@ use crate::engine::Sweep;
 use crate::engine::artifacts::Artifacts;
 use crate::error::{Fault, Result, bail_input, print_diagnostic};
 use crate::hash::{Key, digest};
-use crate::kernel_file::{Catalog, Piece, Pins, Planner, Recipe, Unfit};
+use crate::kernel_file::harness::REFERENCE;
+use crate::kernel_file::{Catalog, Harness, Kernel, Piece, Pins, Planner, Recipe, Unfit};
 
 pub struct BuildSession {
     pub device: DeviceInfo,
@@ -78,7 +79,9 @@ impl BuildSession {
     }
 
     pub fn build_problem(&mut self, problem: &Problem, catalog: &Catalog, pins: &Pins) -> Result<()> {
-        self.build_reference(problem, catalog)?;
+        for (kernel, piece) in Harness::parts(catalog, problem) {
+            self.build_harness_part(kernel, &piece)?;
+        }
         let root = Scope::default();
         let device = self.device.clone();
         let target = self.target.clone();
@@ -110,17 +113,14 @@ impl BuildSession {
         self.add(Row::new(None, name).with_binary(binary, &unit.entries, &self.target))
     }
 
-    fn build_reference(&mut self, problem: &Problem, catalog: &Catalog) -> Result<()> {
-        let Some(reference) = catalog.reference(problem).and_then(|file| file.reference.as_ref()) else {
-            return Ok(());
-        };
-        let piece = Piece::whole(problem);
-        let recipe = Unfit::unless_broken(piece.plan(reference, &Scope::default(), &self.device, &self.target))?;
+    fn build_harness_part(&mut self, kernel: &Kernel, piece: &Piece) -> Result<()> {
+        let recipe = Unfit::unless_broken(piece.plan(kernel, &Scope::default(), &self.device, &self.target))?;
         let unit = recipe.as_ref().ok().and_then(Recipe::unit).cloned();
         let scopes = recipe.as_ref().map(Recipe::noise_scopes).unwrap_or_default();
-        self.build_variants(&piece.problem, vec![Variant { name: REFERENCE.into(), recipe }])?;
+        self.build_variants(&piece.problem, vec![Variant { name: kernel.name.clone(), recipe }])?;
         if let Some(unit) = unit
-            && !problem.is_multilinear()
+            && kernel.name == REFERENCE
+            && !piece.problem.is_multilinear()
             && !scopes.is_empty()
         {
             self.build_with_noise(&unit, scopes);

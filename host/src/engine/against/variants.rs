@@ -66,8 +66,8 @@ impl Engine {
     }
 
     fn try_queue(&mut self, run: &mut ProblemRun, queue: Queue) -> CallResult<()> {
-        let (request, reference) = run.context.request(run.problem)?;
-        let fingerprinter = run.context.fingerprinter(&request, reference.as_ref(), run.pass);
+        let (request, harness) = run.context.request(run.problem)?;
+        let fingerprinter = run.context.fingerprinter(&request, &harness, run.pass);
         let mut solutions = Solutions { queue, fingerprinter, unselected: Vec::new(), earlier: Vec::new() };
         while let Some(solution) = self.compile_next(&mut solutions)? {
             let row = self.try_earlier(run, solution)?;

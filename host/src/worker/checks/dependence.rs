@@ -20,11 +20,20 @@ pub const REASON: &str = "gives the same output whatever its inputs hold at the 
                           or from an earlier launch";
 
 /// Whether a solution gives the same outputs under every perturbation as on the first draw. Outputs that are all zeros
-/// don't count.
-pub fn solution_ignores_inputs(machine: &Machine, tensors: &Tensors, solution: &mut BoundSolution) -> Result<bool> {
+/// don't count, and neither do the elements that are undefined on the first draw.
+pub fn solution_ignores_inputs(
+    machine: &Machine,
+    tensors: &Tensors,
+    reference: &mut Reference,
+    solution: &mut BoundSolution,
+) -> Result<bool> {
     let perturbations = Perturbation::all_for(tensors.problem());
     let Some((first, others)) = perturbations.split_first() else { return Ok(false) };
-    let mut outputs_on = |inputs| solution_outputs(machine, tensors, solution, inputs);
+    if reference.has_masks() {
+        // A reference that can't be run is reported when a validator asks for it.
+        let _ = reference_outputs(machine, tensors, reference, Inputs::default());
+    }
+    let mut outputs_on = |inputs| solution_outputs(machine, tensors, reference, solution, inputs);
     // A perturbation goes first, so that a solution that keeps its first answer keeps a wrong one.
     let perturbed = outputs_on(first.inputs())?;
     let original = outputs_on(Inputs::default())?;
@@ -61,6 +70,7 @@ fn all_give(
 fn solution_outputs(
     machine: &Machine,
     tensors: &Tensors,
+    reference: &Reference,
     solution: &mut BoundSolution,
     inputs: Inputs,
 ) -> Result<Vec<u8>> {
@@ -69,6 +79,7 @@ fn solution_outputs(
     }
     tensors.load_all(inputs)?;
     solution.launch()?;
+    reference.clear_undefined(Inputs::default(), tensors)?;
     read(machine, tensors.operands().filter(|operand| operand.role != Role::Input))
 }
 

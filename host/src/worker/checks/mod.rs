@@ -194,12 +194,15 @@ impl Checks<'_> {
     }
 
     fn wrongly_ignores_inputs(&mut self) -> Result<bool, BatchError> {
-        let (ignores_inputs, tensors) = self.launch_unobserved(dependence::solution_ignores_inputs)?;
+        let reference = self.state.reference.clone();
+        let (ignores_inputs, tensors) = self.launch_unobserved(|machine, tensors, solution| {
+            dependence::solution_ignores_inputs(machine, tensors, &mut reference.borrow_mut(), solution)
+        })?;
         if !ignores_inputs {
             return Ok(false);
         }
         // A reference that can't be run is reported when a validator asks for it.
-        let reference = &mut self.state.reference.borrow_mut();
+        let reference = &mut reference.borrow_mut();
         Ok(!dependence::reference_ignores_inputs(&self.worker.machine, &tensors, reference).unwrap_or(false))
     }
 

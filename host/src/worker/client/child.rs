@@ -17,7 +17,7 @@ use crate::worker::status::{Activity, WorkerStatus};
 /// Everything but a solution's launch gets at least this long. A compiler has a shorter limit of its own.
 const MIN_TIMEOUT_OUTSIDE_LAUNCHES: Duration = Duration::from_secs(900);
 /// A run of the reference with noise gets `--timeout`, but at least this long. Noise can keep a loop from converging.
-const MIN_TIMEOUT_WITH_NOISE: Duration = Duration::from_secs(20);
+const MIN_TIMEOUT_OF_SLOW_CODE: Duration = Duration::from_secs(20);
 /// How long a worker may go on after a cancellation, and how long it gets to exit by itself.
 const GRACE: Duration = Duration::from_secs(2);
 /// An attached profiler writes its report as the worker exits.
@@ -125,7 +125,7 @@ fn describe_crash(message: Option<String>, ending: Ending) -> String {
 fn time_limit(activity: Activity, timeout: Duration) -> Duration {
     match activity {
         Activity::Solution(_) => timeout,
-        Activity::Noise(_) => timeout.max(MIN_TIMEOUT_WITH_NOISE),
+        Activity::Noise(_) | Activity::Generator | Activity::Checker => timeout.max(MIN_TIMEOUT_OF_SLOW_CODE),
         _ => timeout.saturating_mul(10).max(MIN_TIMEOUT_OUTSIDE_LAUNCHES),
     }
 }

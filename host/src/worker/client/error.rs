@@ -35,11 +35,12 @@ pub struct WorkerCrash {
 }
 
 impl WorkerCrash {
-    /// Makes the crash the result of the solution that was running. A crash of the reference is the problem's error.
+    /// Makes the crash the result of the solution that was running. A crash of the reference or the
+    /// generator is the problem's error. A checker may crash because of a wrong output, which costs only the solution.
     pub fn into_report(self) -> Result<SolutionReport> {
         match self.activity {
-            Activity::Reference if self.is_from_outside => Err(Error::environment(self.reason)),
-            Activity::Reference => Err(Error::input(self.reason)),
+            Activity::Reference | Activity::Generator if self.is_from_outside => Err(Error::environment(self.reason)),
+            Activity::Reference | Activity::Generator => Err(Error::input(self.reason)),
             activity => Ok(SolutionReport {
                 plugin_fault: matches!(activity, Activity::Validator(_) | Activity::Library(_)),
                 machine_fault: self.is_from_outside,
@@ -56,6 +57,8 @@ pub fn crash_reason(activity: Activity, what_happened: &str, settings: &Settings
         Activity::Solution(Placement::Front) => "reaches before the start of a tensor: against an unmapped page, it",
         Activity::Solution(Placement::Back) => "reaches past the end of a tensor: against an unmapped page, it",
         Activity::Reference => "the reference",
+        Activity::Generator => "the generator",
+        Activity::Checker => "the checker, given its outputs,",
         Activity::Noise(_) => "the reference with rounding noise",
         Activity::Validator(index) => {
             // The worker creates further validators for rules on solutions.

@@ -91,6 +91,10 @@ impl WorkerClient {
                     request.crashed_libraries.push(index);
                     crashes.push(Err(Error::environment(reason)));
                 }
+                Err(CallError::Crash(crash)) if matches!(crash.activity, Activity::Generator | Activity::Checker) => {
+                    let error = if crash.is_from_outside { Error::environment } else { Error::input };
+                    return Err(error(crash.reason).at(&request.problem.key).into());
+                }
                 reply => {
                     let mut offers = expect_reply!(Offers, reply?);
                     offers.append(&mut crashes);

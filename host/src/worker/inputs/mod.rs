@@ -1,12 +1,15 @@
 //! What each input holds in each set of inputs, and the kernel that writes it there.
 
+mod indices;
 mod perturbation;
+mod source;
 
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable, bytes_of};
 use kernmark_plugin_api::{Access, Axis, Contents, Draw, Inputs, LaunchShape, MAX_RANK, Pattern, Problem, Tensor};
 pub use perturbation::Perturbation;
+pub(super) use source::InputSource;
 
 use super::machine::{Kernels, Machine};
 use crate::error::Result;
@@ -92,7 +95,7 @@ impl Fill {
             }
         }
         if fill.is_random() {
-            fill.seed = u128::from_le_bytes(digest(&(seed, &tensor.name, inputs))) as u64;
+            fill.seed = seed_of(seed, tensor, inputs);
         }
 
         if let Some((low, high)) = variation.and_then(|variation| variation.peaks) {
@@ -159,24 +162,30 @@ impl Fill {
     }
 }
 
+/// The seed of one tensor in one set of inputs.
+fn seed_of(run_seed: u64, tensor: &Tensor, inputs: Inputs) -> u64 {
+    u128::from_le_bytes(digest(&(run_seed, &tensor.name, inputs))) as u64
+}
+
 /// Whether every draw gives a tensor the same contents.
-pub fn is_fixed(tensor: &Tensor) -> bool {
+pub fn is_fixed(problem: &Problem, tensor: &Tensor) -> bool {
     matches!(tensor.contents, Contents::Constant(_) | Contents::Pattern(_) | Contents::Data(_))
+        && !problem.is_generated(&tensor.name)
 }
 
 /// Whether every input of a problem is fixed.
 pub fn are_fixed(problem: &Problem) -> bool {
-    problem.tensors().filter(|tensor| tensor.access != Access::Write).all(is_fixed)
+    problem.tensors().filter(|tensor| tensor.access != Access::Write).all(|tensor| is_fixed(problem, tensor))
 }
 
 /// The kernel that writes a [`Fill`] to the device.
-pub struct Generator {
+pub struct FillKernel {
     kernels: Kernels,
     threads: u32,
     max_blocks: u64,
 }
 
-impl Generator {
+impl FillKernel {
     pub fn load(machine: &Machine) -> Result<Self> {
         let device = machine.backend.info();
         // An emulated thread is costly, and does the same work however many there are.

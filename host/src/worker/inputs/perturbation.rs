@@ -36,10 +36,10 @@ impl Perturbation {
     pub fn all_for(problem: &Problem) -> Vec<Self> {
         let inputs: Vec<_> = problem.tensors().filter(|tensor| tensor.access != Access::Write).collect();
         let mut perturbations = Vec::new();
-        if inputs.iter().any(|tensor| !is_fixed(tensor)) {
+        if inputs.iter().any(|tensor| !is_fixed(problem, tensor)) {
             perturbations.push(Self::Redrawn);
         }
-        if inputs.iter().any(|tensor| is_fixed(tensor)) {
+        if inputs.iter().any(|tensor| is_fixed(problem, tensor)) {
             perturbations.extend([Self::Shrunk, Self::Scrambled, Self::Zeros]);
         }
         perturbations

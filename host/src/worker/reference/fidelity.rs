@@ -10,8 +10,9 @@ use super::Reference;
 use super::noisy_program::NoisyProgram;
 use crate::compile::noise::Settings;
 use crate::error::{Result, bail_input};
+use crate::worker::convert;
+use crate::worker::inputs::InputSource;
 use crate::worker::machine::Machine;
-use crate::worker::tensors::InputSource;
 
 /// The most elements of an output that are compared.
 const MAX_ELEMENTS: u64 = 1 << 16;
@@ -26,7 +27,8 @@ pub fn check(program: &mut NoisyProgram, reference: &mut Reference, source: &Inp
     let tensors = program.tensors(source)?;
     tensors.load(Role::Input, inputs)?;
     let expected = reference.piece(0, inputs, &tensors)?;
-    let computed = expected.iter().map(|output| &output.expected);
+    // Rounding alone may turn a near-tie the other way.
+    let computed = expected.iter().map(|output| &output.expected).filter(|it| source.problem.ties(&it.name).is_none());
     let computed: Vec<_> =
         computed.filter(|it| source.problem.tensor(&it.name).is_some_and(|it| it.expected.is_none())).collect();
     let as_written = sample(&machine, computed.iter().copied())?;
@@ -35,6 +37,11 @@ pub fn check(program: &mut NoisyProgram, reference: &mut Reference, source: &Inp
         let Some(runs) = program.run(&tensors, inputs, &[Settings::uniform(amplitude, seed)])? else {
             bail_input!("it writes past the end of an output")
         };
+        for output in &runs[0] {
+            if let Some(mask) = reference.mask(inputs, &output.name) {
+                convert::clear(&machine, output, &mask)?;
+            }
+        }
         sample(&machine, computed.iter().filter_map(|output| runs[0].iter().find(|own| own.name == output.name)))
     };
     let roundoff = DataType::F32.unit_roundoff();

@@ -2,9 +2,10 @@
 //! short.
 
 mod fidelity;
+mod masks;
 mod noise;
 mod noisy_program;
-mod staging;
+pub mod staging;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -50,10 +51,11 @@ pub struct Reference {
     pub time_spent: Duration,
 }
 
-struct LoadedReference {
-    recipe: Recipe,
-    kernels: Kernels,
-    staging: Staging,
+/// A reference, a generator or a checker that is ready to run.
+pub struct LoadedProgram {
+    pub recipe: Recipe,
+    pub kernels: Kernels,
+    pub staging: Staging,
 }
 
 struct ComputedPiece {
@@ -133,6 +135,11 @@ impl Reference {
         Ok(self.cache[&key].pair_with(tensors))
     }
 
+    /// One output by its name, if the reference has been computed on these inputs. It must be in one piece.
+    pub fn output(&self, inputs: Inputs, name: &str) -> Option<Operand> {
+        self.cache.get(&(inputs, 0, digest(&self.output_tunables)))?.output(name)
+    }
+
     /// Frees the computed pieces, and says whether there were any.
     pub fn evict(&mut self) -> bool {
         let had_pieces = !self.cache.is_empty();
@@ -161,7 +168,16 @@ impl Reference {
 
     fn choose_cut(&self, room: u64) -> Result<Cut> {
         let mut splits = Vec::new();
-        if let Some(kernel) = &self.kernel {
+        let problem = &self.problem;
+        let needs_whole = |Tensor { name, .. }: &Tensor| {
+            problem.mask(name).is_some()
+                || problem.ties(name).is_some()
+                || problem.has_any_order(name)
+                || problem.has_checker(name)
+        };
+        if let Some(kernel) = &self.kernel
+            && !problem.outputs().any(needs_whole)
+        {
             let backend = &self.machine.backend;
             let planner = Planner::new(&self.root_scope, &self.problem, &[], backend.info(), backend.target());
             splits = planner.splits(kernel)?;
@@ -200,15 +216,12 @@ impl Reference {
         let program = self.load(piece)?;
         let machine = &self.machine;
         let start = Instant::now();
-        let mut outputs = Vec::new();
-        for tensor in piece.written() {
-            if program.is_some() || tensor.expected.is_some() {
-                outputs.push(Buffer::new(machine, tensor, Role::Output, Placement::Padded, 1)?);
-            }
-        }
+        let known = piece.written().filter(|tensor| program.is_some() || tensor.expected.is_some());
+        let mut outputs = allocate_outputs(machine, known)?;
         let operands = prepare_operands(machine, piece, inputs, tensors, &outputs)?;
         if let Some(program) = program {
             machine.during(Activity::Reference, || program.run(&piece.problem, &operands))?;
+            self.apply_masks(&program, piece, inputs, tensors, &mut outputs)?;
         }
         write_given_outputs(machine, piece, &operands)?;
         self.time_spent += start.elapsed();
@@ -233,7 +246,7 @@ impl Reference {
         }
     }
 
-    fn load(&mut self, piece: &Piece) -> Result<Option<LoadedReference>> {
+    fn load(&mut self, piece: &Piece) -> Result<Option<LoadedProgram>> {
         let Some(recipe) = self.recipe(piece)? else { return Ok(None) };
         let key = recipe.code.key();
         let executor = staging::executor(&self.machine, &recipe)?;
@@ -244,23 +257,36 @@ impl Reference {
         }
         let kernels = self.loaded[&key].clone();
         prepare_kernels(&kernels, &recipe)?;
+        let extras = self.problem.masks_and_scores();
+        if let Some(extra) = extras.iter().find(|extra| !recipe.passes(&extra.name)) {
+            bail_input!(
+                "a check says that it writes `{}`, but no parameter takes that; add one, or give `args`",
+                extra.name
+            );
+        }
+        staging::check_integer_pointers(&recipe, &kernels, &extras.iter().collect::<Vec<_>>())?;
         let staging = Staging::new(&self.machine, &recipe, &kernels, &self.problem)?;
-        Ok(Some(LoadedReference { recipe, kernels, staging }))
+        Ok(Some(LoadedProgram { recipe, kernels, staging }))
     }
 }
 
-impl LoadedReference {
+impl LoadedProgram {
     fn run(&self, problem: &Problem, operands: &[Operand]) -> Result<()> {
-        let executor = &self.staging.executor;
         let staged = operands.iter().map(|operand| self.staging.stage(operand)).collect::<Result<Vec<_>>>()?;
+        self.launch(problem, &staged)?;
+        staged.iter().try_for_each(|operand| self.staging.unstage(operand))
+    }
+
+    /// Makes all launches, and waits for them.
+    pub fn launch(&self, problem: &Problem, staged: &[Staged]) -> Result<()> {
+        let executor = &self.staging.executor;
         let private = private_buffers(executor, &self.recipe)?;
         let all = staged.iter().map(Staged::operand).chain(private.iter().map(|buffer| &buffer.operand));
         let bound =
             BoundRecipe::new(executor, &self.kernels, &self.recipe, problem, &all.cloned().collect::<Vec<_>>())?;
         bound.prepare(executor, Phase::Launch)?;
         bound.enqueue_all_phases(executor)?;
-        executor.backend.synchronize()?;
-        staged.iter().try_for_each(|operand| self.staging.unstage(operand))
+        executor.backend.synchronize()
     }
 }
 
@@ -289,6 +315,10 @@ impl ComputedPiece {
     }
 }
 
+fn allocate_outputs<'a>(machine: &Rc<Machine>, outputs: impl Iterator<Item = &'a Tensor>) -> Result<Vec<Buffer>> {
+    outputs.map(|tensor| Buffer::new(machine, tensor, Role::Output, Placement::Padded, 1)).collect()
+}
+
 /// Gives the outputs their initial contents, and returns the piece's operands: its inputs and those outputs.
 fn prepare_operands(
     machine: &Machine,
@@ -314,8 +344,8 @@ fn prepare_operands(
             && tensor.access == Access::ReadWrite
         {
             let offsets = offset..offset + tensor.layout.extent();
-            let fill = tensors.contents(index, whole_tensor, inputs).widened(offsets, whole_tensor);
-            tensors.source.generator.write(output.address, &fill)?;
+            let fill = tensors.contents(index, whole_tensor, inputs)?.widened(offsets, whole_tensor);
+            tensors.source.fill_kernel.write(output.address, &fill)?;
         }
         operands.push(output.clone());
     }

@@ -9,15 +9,15 @@ use kernmark_plugin_api::abi::{NoiseObject, NoiseV1, Outcome, TD_Opaque};
 use kernmark_plugin_api::{Expected, Inputs, Level, Noise, NoisyOutput, Operand, Problem, RVec, Role, Values};
 
 use super::noisy_program::NoisyProgram;
-use super::{LoadedReference, Reference, fidelity};
+use super::{LoadedProgram, Reference, fidelity};
 use crate::compile::noise::{self, Kind, Scope, Settings};
 use crate::error::{Fault, Result};
 use crate::hash::digest;
 use crate::kernel_file::Piece;
 use crate::plugins::Notes;
+use crate::worker::inputs::InputSource;
 use crate::worker::machine::Machine;
 use crate::worker::status::Activity;
-use crate::worker::tensors::InputSource;
 
 /// The outputs of each of several runs.
 type RunOutputs = RVec<RVec<NoisyOutput>>;
@@ -108,7 +108,7 @@ impl NoisyRuns {
 
     fn build(&self, kind: Kind) -> Result<Option<NoisyProgram>> {
         let piece = Piece::whole(&self.source.problem);
-        let Some(LoadedReference { recipe, staging, .. }) = self.reference.borrow_mut().load(&piece)? else {
+        let Some(LoadedProgram { recipe, staging, .. }) = self.reference.borrow_mut().load(&piece)? else {
             return Ok(None);
         };
         // Only a native function's `float`s can all be widened. A kernel's decide the size of its shared memory.

@@ -15,8 +15,9 @@ use crate::compile::noise::{self, Scope, Settings};
 use crate::error::{Result, bail_input};
 use crate::kernel_file::{ArgumentValue, Code, Piece, Recipe};
 use crate::worker::bound_recipe::{BoundRecipe, Phase, prepare_kernels};
+use crate::worker::inputs::InputSource;
 use crate::worker::machine::{Kernels, Machine};
-use crate::worker::tensors::{Buffer, InputSource, Tensors};
+use crate::worker::tensors::{Buffer, Tensors};
 
 /// Fills the guard band after each tensor. It is NaN in every floating-point type that a reference is likely to read.
 const GUARD_BYTE: u8 = 0xff;

@@ -59,11 +59,13 @@ impl Staging {
             let outputs = problem.outputs().filter(|output| output.data_type.is_float());
             types.extend(outputs.map(|output| (output.name.to_string(), output.data_type)));
         }
+        let extras = problem.masks_and_scores();
         // A variant may read a tensor through a pointer to another type, as a vectorised load does.
         for launch in recipe.all_launches().filter(|_| !recipe.is_variant_as_reference) {
             let items = program.signature(launch.entry).into_iter().flatten();
             for ((name, value), item) in launch.args.iter().zip(items) {
-                let tensor = problem.tensor(name);
+                let mask = || extras.iter().find(|extra| extra.name == name.as_str() && !extra.data_type.is_float());
+                let tensor = problem.tensor(name).or_else(mask);
                 if recipe.is_native()
                     && let Some(mismatch) = tensor.and_then(|tensor| hints::other_integers(tensor, item))
                 {
@@ -141,6 +143,23 @@ impl Staged {
     pub fn operand(&self) -> &Operand {
         self.converted.as_ref().or(self.moved.as_ref()).map_or(&self.original, |copy| &copy.operand)
     }
+}
+
+/// Integers aren't converted, so a parameter has to point to integers of the tensor's size.
+pub fn check_integer_pointers(recipe: &Recipe, program: &Program, tensors: &[&Tensor]) -> Result<()> {
+    for launch in recipe.all_launches() {
+        for ((name, _), item) in launch.args.iter().zip(program.signature(launch.entry).into_iter().flatten()) {
+            if let Kind::Pointer(Some(pointee)) = item.kind
+                && let Some(Tensor { data_type, .. }) = tensors.iter().find(|tensor| tensor.name == name.as_str())
+                && !data_type.is_float()
+                && (pointee.is_float() || pointee.bytes() != data_type.bytes())
+            {
+                let wanted = if *data_type == DataType::U8 { "bool or km::u8" } else { data_type.cpp_name() };
+                bail_input!("it takes `{name}` as {pointee}, but that holds {data_type}; point to {wanted}");
+            }
+        }
+    }
+    Ok(())
 }
 
 /// A reference that is coarser than the kernels would fail the right ones.

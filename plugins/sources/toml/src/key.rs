@@ -10,6 +10,10 @@ pub fn key(problem: &Problem, digests: &[blake3::Hash]) -> Result<String> {
     let arguments: Vec<_> = problem.arguments.iter().map(without_data).collect();
     let mut hasher = blake3::Hasher::new();
     serde_json::to_writer(&mut hasher, &(&problem.op, &problem.dims, &problem.labels, arguments, problem.precision))?;
+    let description = problem.description();
+    if !description.is_empty() {
+        serde_json::to_writer(&mut hasher, &description)?;
+    }
     for digest in digests {
         hasher.update(digest.as_bytes());
     }

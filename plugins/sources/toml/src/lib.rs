@@ -1,5 +1,6 @@
 //! The `toml` source: the `[problem]` and `[check.NAME]` tables of a kernel file.
 
+mod answers;
 mod array;
 mod check;
 mod data;
@@ -7,6 +8,7 @@ mod document;
 mod key;
 mod problem;
 mod schema;
+mod structure;
 mod sweep;
 mod tensor;
 #[cfg(test)]
@@ -65,7 +67,7 @@ fn read(name: &str, path: &Path, mut push: impl FnMut(Problem) -> Result<()>) ->
     };
     // The text of an input that another source has translated lies elsewhere, but its paths are relative to the input.
     let home = if Path::new(name).is_file() { std::path::absolute(name)? } else { path.clone() };
-    let mut builder = Builder::new(&document, table, &file.check, home.parent().unwrap_or(&home))?;
+    let mut builder = Builder::new(&document, table, &file, home.parent().unwrap_or(&home))?;
     let mut has_problem = false;
     for point in sweep::points(&document, table)? {
         if let Some(problem) = builder.problem(&point)? {

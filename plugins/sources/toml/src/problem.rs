@@ -9,10 +9,10 @@ use toml::Spanned;
 
 use crate::data::Store;
 use crate::document::Document;
-use crate::schema::{CheckTable, Named, ProblemTable, ScalarTable};
+use crate::schema::{CheckTable, File, Named, ProblemTable, ScalarTable};
 use crate::sweep::Point;
 use crate::tensor::{self, Context};
-use crate::{check, key};
+use crate::{answers, check, key, structure};
 
 /// The most dims, labels and arguments, together.
 const MAX_NAMES: usize = 256;
@@ -21,28 +21,23 @@ const MAX_NAMES: usize = 256;
 pub struct Builder<'a> {
     document: &'a Document<'a>,
     table: &'a ProblemTable,
-    checks: &'a Named<CheckTable>,
+    file: &'a File,
     functions: Scope<'static>,
     store: Store<'a>,
 }
 
 impl<'a> Builder<'a> {
     /// Checks everything that is the same for all combinations. Paths of data files are relative to `folder`.
-    pub fn new(
-        document: &'a Document,
-        table: &'a ProblemTable,
-        checks: &'a Named<CheckTable>,
-        folder: &'a Path,
-    ) -> Result<Self> {
-        check_names(document, table, checks)?;
+    pub fn new(document: &'a Document, table: &'a ProblemTable, file: &'a File, folder: &'a Path) -> Result<Self> {
+        check_names(document, table, &file.check)?;
         if table.op.get_ref().is_empty() {
             return Err(document.error(&table.op, "`op` is empty; name the operation"));
         }
-        check::agree_with_tensors(document, checks, &table.tensors)?;
+        check::agree_with_tensors(document, &file.check, &table.tensors)?;
         if table.tensors.values().all(|tensor| tensor.access == Access::Read) {
             return Err(document.error(&table.op, "no tensor is an output; give one `access = \"write\"`"));
         }
-        Ok(Self { document, table, checks, functions: Scope::default(), store: Store::new(folder) })
+        Ok(Self { document, table, file, functions: Scope::default(), store: Store::new(folder) })
     }
 
     /// Builds the problem of a combination, unless `when` leaves it out. An error names the combination.
@@ -73,17 +68,17 @@ impl<'a> Builder<'a> {
         let mut digests = Vec::new();
         for (name, written) in &table.tensors {
             let mut context = Context { scope: &scope, chosen, store: &mut self.store, digests: &mut digests };
-            let has_tolerance = self.checks.get(name).is_some_and(check::has_tolerance);
+            let has_tolerance = self.file.check.get(name).is_some_and(check::has_tolerance);
             let tensor = document.within(name, context.tensor(name.get_ref(), written, has_tolerance))?;
             scope.set_record(&tensor.name, &record(&tensor));
             tensors.push(tensor);
         }
         let mut checks = Vec::new();
-        for (name, written) in self.checks {
+        for (name, written) in &self.file.check {
             checks.push(document.within(name, check::check(name.get_ref(), written, &scope))?);
         }
         let moved_bytes = tensors.iter().map(moved_bytes).fold(0, u64::saturating_add);
-        let problem = Problem {
+        let mut problem = Problem {
             op: table.op.get_ref().as_str().into(),
             dims,
             labels: point.labels.clone(),
@@ -96,7 +91,36 @@ impl<'a> Builder<'a> {
             arguments: tensors.into_iter().map(Argument::Tensor).chain(constants).collect(),
             ..Problem::default()
         };
-        Ok(Some(Problem { key: key::key(&problem, &digests)?.into(), ..problem }))
+        self.describe_inputs(&mut problem, &scope)?;
+        // What a check allows doesn't change the key.
+        problem.key = key::key(&problem, &digests)?.into();
+        self.describe_outputs(&mut problem, &scope)?;
+        Ok(Some(problem))
+    }
+
+    fn describe_inputs(&self, problem: &mut Problem, scope: &Scope) -> Result<()> {
+        let document = self.document;
+        if let Some(generator) = &self.file.generator {
+            structure::mark_generated(document, generator, problem)?;
+        }
+        let tensors: Vec<_> = problem.tensors().cloned().collect();
+        for ((name, written), tensor) in self.table.tensors.iter().zip(&tensors) {
+            if let Some(structure) = document.within(name, structure::structure(written, tensor, scope))? {
+                problem.set_structure(&tensor.name, structure);
+            }
+            document.within(name, structure::check_uses(problem, tensor))?;
+        }
+        Ok(())
+    }
+
+    fn describe_outputs(&self, problem: &mut Problem, scope: &Scope) -> Result<()> {
+        if let Some(checker) = &self.file.checker {
+            answers::mark_judged(self.document, checker, problem)?;
+        }
+        for (name, check) in &self.file.check {
+            self.document.within(name, answers::describe(name.get_ref(), check, scope, problem))?;
+        }
+        Ok(())
     }
 
     /// Evaluates the scalars and the literals, and adds each to the scope.

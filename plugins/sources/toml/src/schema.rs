@@ -18,6 +18,8 @@ pub struct File {
     pub problem: Option<ProblemTable>,
     #[serde(default)]
     pub check: Named<CheckTable>,
+    pub generator: Option<Spanned<RoutineTable>>,
+    pub checker: Option<Spanned<RoutineTable>>,
     /// The host reads this table and the next two.
     #[serde(default, rename = "defaults")]
     _defaults: IgnoredAny,
@@ -25,6 +27,13 @@ pub struct File {
     _reference: IgnoredAny,
     #[serde(default, rename = "kernel")]
     _kernel: IgnoredAny,
+}
+
+/// A `[generator]` or a `[checker]`. The host reads its other keys.
+#[derive(Deserialize)]
+#[serde(expecting = "one table")]
+pub struct RoutineTable {
+    pub tensors: Option<Vec<Spanned<String>>>,
 }
 
 #[derive(Deserialize)]
@@ -66,6 +75,11 @@ pub struct TensorTable {
     pub literal_strides: Vec<Expr>,
     pub range: Option<Pair>,
     pub integers: Option<Pair>,
+    pub distinct: Option<Pair>,
+    #[serde(default)]
+    pub per_row: bool,
+    pub offsets: Option<Pair>,
+    pub lengths: Option<Pair>,
     pub normal: Option<Pair>,
     pub constant: Option<Expr>,
     pub pattern: Option<Pattern>,
@@ -93,6 +107,11 @@ pub struct CheckTable {
     pub rtol: Option<f64>,
     #[serde(default)]
     pub exact: bool,
+    pub undefined: Option<String>,
+    pub ties: Option<String>,
+    pub ties_shape: Option<Vec<Expr>>,
+    #[serde(default)]
+    pub any_order: bool,
 }
 
 /// A list of exactly two expressions. Deserializing an array of two would silently drop a third.

@@ -70,8 +70,10 @@ impl Context<'_, '_> {
         if let Some(pair) = &written.range {
             given.push(uniform(scope, pair, data_type));
         }
-        if let Some(pair) = &written.integers {
-            given.push(integers(scope, pair, data_type));
+        for (key, pair) in
+            [("integers", &written.integers), ("distinct", &written.distinct), ("offsets", &written.offsets)]
+        {
+            given.extend(pair.as_ref().map(|pair| integers(key, scope, pair, data_type)));
         }
         if let Some(pair) = &written.normal {
             given.push(normal(scope, pair));
@@ -87,7 +89,9 @@ impl Context<'_, '_> {
         }
         let Some(contents) = given.pop() else { return Ok(Contents::Any) };
         if !given.is_empty() {
-            return Err(Error::input("give only one of range, integers, normal, constant, pattern and file"));
+            return Err(Error::input(
+                "give only one of range, integers, distinct, offsets, normal, constant, pattern and file",
+            ));
         }
         if tensor.access == Access::Write {
             return Err(Error::input(
@@ -152,7 +156,7 @@ fn uniform(scope: &Scope, pair: &Pair, data_type: DataType) -> Result<Contents> 
     Err(invalid_pair("range", low, high, format_args!("it has to rise, and to lie within {data_type}")))
 }
 
-fn integers(scope: &Scope, pair: &Pair, data_type: DataType) -> Result<Contents> {
+fn integers(key: &str, scope: &Scope, pair: &Pair, data_type: DataType) -> Result<Contents> {
     let (low, high) = numbers(scope, pair)?;
     let (min, max) = data_type.range();
     // The ends are evaluated again as integers, because a float loses the last digits of a large one.
@@ -161,12 +165,7 @@ fn integers(scope: &Scope, pair: &Pair, data_type: DataType) -> Result<Contents>
         (Value::Signed(first), Value::Signed(last)) if min <= low && first <= last && high <= max => {
             Ok(Contents::Integers(first, last))
         }
-        _ => Err(invalid_pair(
-            "integers",
-            low,
-            high,
-            format_args!("give the least and the greatest, within {data_type}"),
-        )),
+        _ => Err(invalid_pair(key, low, high, format_args!("give the least and the greatest, within {data_type}"))),
     }
 }
 

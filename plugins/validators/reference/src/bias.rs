@@ -7,7 +7,7 @@ use bytemuck::{Pod, Zeroable};
 
 use crate::failure::three_digits;
 
-const GROUPS: usize = 16;
+pub const GROUPS: usize = 16;
 /// The mean error of fewer elements than this shows no more than the elements do one by one.
 pub const MIN_ELEMENTS: u64 = 256;
 /// A gross bias is visible with only one element in each group.

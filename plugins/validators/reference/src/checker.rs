@@ -5,11 +5,12 @@ use std::rc::Rc;
 
 use kernmark_inspect::{Inspector, is_timed, outputs};
 use kernmark_plugin_api::{
-    Compiler, DataType, Draw, Expected, Inputs, Precision, Problem, RString, Result, Setup, Solution, Trial,
+    Compiler, DataType, Draw, Expected, Inputs, Operand, Precision, Problem, RString, Result, Setup, Solution, Tensor,
+    Trial,
 };
 
-use crate::bias;
-use crate::bound::Arithmetic;
+use crate::alignment::Aligner;
+use crate::bound::{Arithmetic, Bound};
 use crate::compare::{self, Outcome};
 use crate::options::Options;
 use crate::output::Output;
@@ -17,14 +18,18 @@ use crate::output_cache::{Magnitudes, OutputCache};
 use crate::rounding_model::{self, RoundingModel};
 use crate::rule::{OutputCheck, Rule};
 use crate::spread::{STAGES, Spreads, Stage, StageKey};
+use crate::{bias, own_checker};
 
 /// Smaller outputs aren't worth remembering: comparing them takes about as long as their digest.
 const MIN_ELEMENTS_TO_REMEMBER: u64 = 1 << 18;
 /// The most launches to remember. Kernels with atomics give new bytes on every launch.
 const MAX_REMEMBERED: usize = 1024;
+/// Advice on ties takes several passes on the host, so a larger output gets none.
+const MAX_ELEMENTS_FOR_ADVICE: u64 = 1 << 22;
 /// A narrow type in place of full precision makes at least one element in this many wrong.
 const WRONG_BY_PRECISION: u64 = 16;
-/// The draws that round like ordinary ones. They can be checked even if the reference can't be run with noise.
+/// The draws that round like ordinary ones. They can be checked even if the reference can't be run with noise. A
+/// problem's own checker gets no others, since its tolerances may not hold there.
 const WELL_CONDITIONED_DRAWS: [Draw; 3] = [Draw::Small, Draw::Negative, Draw::SmallInPlace];
 
 pub struct Checker {
@@ -33,6 +38,7 @@ pub struct Checker {
     options: Options,
     output_cache: OutputCache,
     spreads: Spreads,
+    aligner: Aligner,
     /// Launches that have passed on this problem. The same bytes pass again under the same bound.
     passed: HashMap<LaunchKey, Vec<Outcome>>,
     /// Whether the reference has NaNs or infinities on the problem's own inputs.
@@ -57,7 +63,8 @@ impl Checker {
             inspector: compare::inspector(setup.device()?),
             compiler: setup.compiler().ok(),
             options,
-            output_cache: OutputCache::new(setup.device()?),
+            output_cache: OutputCache::new(setup.device()?, setup.harness().ok()),
+            aligner: Aligner { device: setup.device()?, harness: setup.harness().ok(), is_exact: options.exact },
             spreads: Spreads::new(setup.noisy_reference().ok()),
             passed: HashMap::new(),
             has_specials: false,
@@ -103,12 +110,19 @@ impl Checker {
         if let Some(outcomes) = launch.as_ref().and_then(|launch| self.passed.get(launch)) {
             return Ok(Some(outcomes.clone()));
         }
-        let Some(outcomes) = self.compare_in_stages(trial, trial.solution(), STAGES.len())? else { return Ok(None) };
+        let Some(mut outcomes) = self.compare_in_stages(trial, trial.solution(), STAGES.len())? else {
+            return Ok(None);
+        };
         let has_specials = outcomes.iter().any(|outcome| outcome.tally.expects_special != 0);
         match Draw::of(trial.batch().inputs) {
             Some(_) if has_specials && !self.has_specials => return Ok(None),
             None if trial.batch().inputs == Inputs::default() => self.has_specials = has_specials,
             _ => {}
+        }
+        let suits_checker = Draw::of(trial.batch().inputs).is_none_or(|draw| WELL_CONDITIONED_DRAWS.contains(&draw));
+        if suits_checker && outputs(trial).any(|output| trial.problem().has_checker(&output.name)) {
+            let Aligner { device, harness, .. } = &self.aligner;
+            own_checker::judge(device, harness.as_ref(), trial, self.options.mismatches, &mut outcomes)?;
         }
         if let Some(launch) = launch
             && !outcomes.iter().any(Outcome::is_wrong)
@@ -133,13 +147,16 @@ impl Checker {
         }
         let model = RoundingModel::of(problem, trial.solution().precision);
         let varying = Draw::ALL.iter().copied().filter(|draw| draw.varied(problem).count() > 0);
+        let judged = problem.outputs().filter(|output| problem.has_checker(&output.name)).count();
+        let varying =
+            varying.filter(|draw| judged < problem.outputs().count() || WELL_CONDITIONED_DRAWS.contains(draw));
         if skip_probing {
             return Ok(varying.collect());
         }
         let mut draws = Vec::new();
         for draw in varying {
-            // The far-negative draw finds every fault that the negative draw would.
-            if draw == Draw::Negative && draws.contains(&Draw::FarNegative) {
+            // The far-negative draw finds every fault that the negative draw would, unless a checker misses it.
+            if draw == Draw::Negative && judged == 0 && draws.contains(&Draw::FarNegative) {
                 continue;
             }
             let is_usable = match self.stage(trial, draw.inputs(), model, 0)? {
@@ -177,6 +194,24 @@ impl Checker {
             }
         }
         Ok(None)
+    }
+
+    /// The keys of a check with which a wrong output of integers would be right, such as `ties`.
+    pub fn keys_that_would_allow(&self, trial: &mut Trial, output: &str) -> Result<Option<String>> {
+        let problem = trial.problem();
+        let is_small =
+            |output: &Tensor| !output.data_type.is_float() && output.layout.count() <= MAX_ELEMENTS_FOR_ADVICE;
+        if !problem.tensor(output).is_some_and(is_small)
+            || problem.kernel_file.is_none()
+            || problem.has_checker(output)
+            || trial.reference_pieces()? != 1
+        {
+            return Ok(None);
+        }
+        match trial.reference(0)?.iter().find(|part| part.got.name == output) {
+            Some(part) => self.aligner.keys_that_would_allow(trial, part),
+            None => Ok(None),
+        }
     }
 
     /// One stage of noisy runs, or `None` if they can't be made.
@@ -223,8 +258,10 @@ impl Checker {
         let inputs = trial.batch().inputs;
         let is_further = Draw::of(inputs).is_some();
         let model = RoundingModel::of(trial.problem(), solution.precision);
-        let has_complete_check =
-            |output| Arithmetic::of(trial.problem(), solution, output, &self.options).has_complete_check;
+        let has_complete_check = |output: &Operand| {
+            trial.problem().has_checker(&output.name)
+                || Arithmetic::of(trial.problem(), solution, output, &self.options).has_complete_check
+        };
         let needs_noise = is_further || !outputs(trial).all(has_complete_check);
         let is_well_conditioned = Draw::of(inputs).is_some_and(|draw| WELL_CONDITIONED_DRAWS.contains(&draw));
         let mut outcomes = None;
@@ -265,7 +302,12 @@ impl Checker {
         let surveys = !is_timed(trial) && !problem.is_multilinear();
         let mut outcomes: Vec<_> = outputs(trial).map(Outcome::new).collect();
         for piece in 0..trial.reference_pieces()? {
-            let parts = trial.reference(piece)?;
+            let mut parts = trial.reference(piece)?;
+            parts.retain(|part| !problem.has_checker(&part.got.name));
+            let aligned = self.aligner.align(trial, solution.precision, stage, &mut parts)?;
+            for outcome in &mut outcomes {
+                outcome.index_fault = aligned.faults.get(&outcome.output.name).copied();
+            }
             let mut checks = Vec::new();
             for part in &parts {
                 let mut check = self.output_check(problem, inputs, solution, part, stage)?;
@@ -305,8 +347,15 @@ impl Checker {
             magnitudes: Magnitudes::default(),
             spread: stage.and_then(|stage| stage.of(&part.got.name)),
             may_round: false,
+            has_ties: problem.ties(&part.got.name).is_some(),
         };
-        if !problem.is_multilinear() || check.spread.is_some() || check.gross_gain().is_some() {
+        if check.has_ties {
+            // Any tolerance is for the scores. An index that is nearly right is as wrong as any other.
+            check.arithmetic.stated = Some(Bound::default());
+            check.spread = None;
+        }
+        let has_mask = problem.mask(&part.got.name).is_some();
+        if !problem.is_multilinear() || has_mask || check.spread.is_some() || check.gross_gain().is_some() {
             let (output, magnitudes) = self.output_cache.output(inputs, part)?;
             check.output = output;
             check.magnitudes = magnitudes;
@@ -315,7 +364,7 @@ impl Checker {
     }
 
     fn test_bias(&mut self, check: &OutputCheck, is_final: bool, outcome: &mut Outcome) -> Result<()> {
-        let gross = check.gross_gain().filter(|_| check.output.walk.count >= bias::MIN_ELEMENTS_IF_GROSS);
+        let gross = check.gross_gain().filter(|_| check.output.defined.count >= bias::MIN_ELEMENTS_IF_GROSS);
         let allowance = check.allowance(is_final);
         if gross.is_none() && allowance.is_none() {
             return Ok(());
@@ -333,8 +382,9 @@ impl Checker {
 /// The integer outputs that are wrong in so few elements that rounding may be the cause.
 fn rounded_outputs(stage: &Stage, outcomes: &[Outcome]) -> Vec<RString> {
     let mut names = Vec::new();
-    for Outcome { output, tally, .. } in outcomes {
+    for Outcome { output, rule, tally, .. } in outcomes {
         if tally.wrong.any()
+            && *rule != Some(Rule::Ties)
             && !output.data_type.is_float()
             && stage.of(&output.name).is_some_and(|spread| spread.may_have_rounded(tally.wrong.count))
         {

@@ -95,8 +95,9 @@ __global__ void measure(Comparison job, Tally* total) {
   double squares = 0;
   u64 finite = 0;
   km::for_each_index(job.output.walk.count, [&](u64 index) {
-    const double expected = ((const double*)job.output.expected)[job.output.walk.offset(index)];
-    if (is_finite(expected)) squares += expected * expected, ++finite;
+    const u64 offset = job.output.walk.offset(index);
+    const double expected = ((const double*)job.output.expected)[offset];
+    if (is_finite(expected) && job.output.is_defined(offset)) squares += expected * expected, ++finite;
   });
   add_to(&total->squares, squares);
   add_to(&total->finite, finite);
@@ -108,6 +109,7 @@ __global__ void compare(Comparison job, Tally* total) {
   Tally tally = {};
   km::for_each_index(job.count, [&](u64 step) {
     const u64 index = job.start + step, offset = output.walk.offset(index);
+    if (!output.is_defined(offset)) return;
     const Pair pair = load(output, offset);
     const Bound bound = job.terms ? job.growth.narrow(job.bound, job.terms[offset]) : job.bound;
     const double got = pair.got, expected = pair.expected, magnitude = fabs(expected);

@@ -69,7 +69,8 @@ struct MappedTally {
 pub struct Mismatch {
     /// The element's offset in the whole output.
     pub offset: u64,
-    pub expected: Value,
+    /// `None` if the problem's checker has rejected the element.
+    pub expected: Option<Value>,
     pub got: Value,
 }
 
@@ -89,6 +90,10 @@ pub struct Outcome {
     pub bias: Option<Bias>,
     /// Whether the declared precision of the sums is so coarse that most elements could be grossly wrong and pass.
     pub is_too_coarse: bool,
+    /// Whether the output's mask leaves any element to check.
+    pub has_defined: bool,
+    /// What is wrong with an index, if ties don't explain it.
+    pub index_fault: Option<&'static str>,
 }
 
 pub fn inspector(device: Device) -> Inspector {
@@ -115,6 +120,7 @@ pub fn compare(
         let Some(outcome) = outcomes.iter_mut().find(|outcome| outcome.output.name == part.got.name) else { continue };
         let walk = comparison.output.walk;
         outcome.rule = Some(limits.rule);
+        outcome.has_defined |= comparison.output.defined.count > 0;
         outcome.add(&tally, |index| part.offset + walk.offset(index));
         let wanted = listed.max(MIN_SAMPLES) - outcome.mismatches.len();
         for index in comparison.first_wrong(inspector, &tally, wanted)? {
@@ -207,7 +213,7 @@ impl Mismatch {
             let bytes = device.read(address + offset * data_type.bytes(), data_type.bytes() as usize)?;
             data_type.decode(&bytes).ok_or_else(|| Error::environment(format_args!("can't read a {data_type}")))
         };
-        Ok(Self { offset: part.offset + offset, expected: element(&part.expected)?, got: element(&part.got)? })
+        Ok(Self { offset: part.offset + offset, expected: Some(element(&part.expected)?), got: element(&part.got)? })
     }
 }
 
@@ -221,6 +227,8 @@ impl Outcome {
             map: None,
             bias: None,
             is_too_coarse: false,
+            has_defined: false,
+            index_fault: None,
         }
     }
 

@@ -5,6 +5,7 @@ use bytemuck::{Pod, Zeroable};
 use kernmark_plugin_api::Role;
 
 use crate::compare::{Outcome, Tally};
+use crate::rule::Rule;
 
 /// What would have passed in place of the output. `compare.cu` explains the fields.
 #[repr(C)]
@@ -52,6 +53,7 @@ impl CombinedOutcomes {
         }
         for (combined, new) in self.0.iter_mut().zip(outcomes) {
             combined.is_too_coarse &= new.is_too_coarse;
+            combined.has_defined |= new.has_defined;
             let all = &mut combined.tally;
             all.expects_nonzero |= new.tally.expects_nonzero;
             all.expects_special |= new.tally.expects_special;
@@ -92,12 +94,24 @@ impl CombinedOutcomes {
 fn depends_on_inputs(outcome: &Outcome) -> bool {
     let Tally { survey, expects_special, .. } = outcome.tally;
     let is_unchanged = outcome.output.role == Role::InOut && survey.changes == 0;
-    expects_special != 0 || (survey.varies() && !is_unchanged)
+    outcome.rule == Some(Rule::Checker) || expects_special != 0 || (survey.varies() && !is_unchanged)
 }
 
 fn why_bound_is_too_wide(outcome: &Outcome) -> Option<String> {
     let Tally { expects_nonzero, expects_special, decisive, survey, .. } = outcome.tally;
     let name = &outcome.output.name;
+    if !outcome.has_defined {
+        return Some(format!(
+            "every element of {name} is undefined on every draw, so anything would pass; mend the reference, or \
+             `undefined` under `[check.{name}]`"
+        ));
+    }
+    if outcome.rule == Some(Rule::Checker) && decisive == 0 {
+        return Some(format!(
+            "the checker also accepts {name} as all zeros, and shifted by one element; make it examine {name}, or \
+             leave {name} out of its `tensors`"
+        ));
+    }
     if outcome.is_too_coarse {
         return Some(format!(
             "its declared sums are so coarse that a gross error in {name} would pass; accumulate in f32, check it on \

@@ -1,7 +1,7 @@
 //! Puts a failure into words: first its cause, if the errors show one, and then the wrong elements.
 
 use kernmark_inspect::{Walk, batch_note, counted, element_name, huge, input_tensors, stale};
-use kernmark_plugin_api::{DataType, Draw, Inputs, Precision, Role, Trial, Value};
+use kernmark_plugin_api::{DataType, Draw, Inputs, Precision, Role, Ties, Trial, Value};
 
 use crate::bound::{Arithmetic, SHORT_SUM, SPARSE};
 use crate::compare::Outcome;
@@ -94,6 +94,20 @@ impl Failure {
             hint: None,
         };
         failure.fault = failure.plain_fault().map(Fault::new).or_else(|| failure.arithmetic_fault());
+        if trial.problem().kernel_file.is_some() && failure.is_unwritten_where_zero() {
+            failure.hint = Some(format!(
+                "if the reference skips these elements too, allow that: `undefined = \"unwritten\"` under `[check.{}]`",
+                failure.output()
+            ));
+        }
+        if let Some(Ties { scores, sizes: None }) = trial.problem().ties(failure.output())
+            && failure.varied.iter().any(|name| name == scores)
+        {
+            failure.hint = Some(format!(
+                "if the reference ranks values that it computes from {scores}, such as a softmax, those may tie where \
+                 {scores} doesn't; let it write them, and name them in `ties` and `ties_shape`"
+            ));
+        }
         failure
     }
 
@@ -126,6 +140,14 @@ impl Failure {
         }
     }
 
+    /// Records the keys of a check with which the output would have been right.
+    pub fn explain_by_freedom(&mut self, keys: &str) {
+        let name =
+            if keys.contains("ties") { "breaks ties differently" } else { "gives the right elements in another order" };
+        self.fault = Some(Fault::new(name.into()));
+        self.hint = Some(format!("if that is as good, allow it: {keys} under `[check.{}]`", self.output()));
+    }
+
     /// The whole message. Its first line stands alone.
     pub fn reason(&self) -> String {
         let Outcome { output, tally, mismatches, .. } = &self.outcome;
@@ -134,9 +156,10 @@ impl Failure {
             lines.push("each element is within its bound, but rounding doesn't explain their mean error".into());
         }
         for mismatch in mismatches.iter().take(self.listed) {
-            let expected = self.number(&mismatch.expected);
+            let expected = mismatch.expected.as_ref().map(|expected| format!("expected {}, ", self.number(expected)));
+            let expected = expected.unwrap_or_default();
             let got = self.number(&mismatch.got);
-            lines.push(format!("{}: expected {expected}, got {got}", element_name(output, mismatch.offset)));
+            lines.push(format!("{}: {expected}got {got}", element_name(output, mismatch.offset)));
         }
         if tally.error > 1.0 && tally.error.is_finite() {
             lines.push(format!("the largest error is {} times the bound", three_digits(tally.error)));
@@ -188,12 +211,30 @@ impl Failure {
     /// Each mismatch as `[expected, got]`.
     fn samples(&self) -> impl Iterator<Item = [f64; 2]> {
         let number = |value: &Value| value.as_f64().unwrap_or(f64::NAN);
-        self.outcome.mismatches.iter().map(move |mismatch| [&mismatch.expected, &mismatch.got].map(number))
+        self.outcome.mismatches.iter().filter_map(move |it| Some([it.expected.as_ref()?, &it.got].map(number)))
+    }
+
+    /// Whether every wrong element still holds poison, where the reference has left its initial 0.
+    fn is_unwritten_where_zero(&self) -> bool {
+        let Outcome { output, tally, .. } = &self.outcome;
+        let first = self.samples().next().map(|[_, got]| got);
+        let is_poison = if output.data_type.is_float() {
+            tally.nans == tally.wrong.count
+        } else {
+            self.samples().count() >= MIN_FOR_PATTERN && self.samples().all(|[_, got]| Some(got) == first)
+        };
+        output.role == Role::Output && tally.wrong.any() && tally.at_zero == tally.wrong.count && is_poison
     }
 
     /// A fault that the wrong values show by themselves.
     fn plain_fault(&self) -> Option<String> {
         let tally = &self.outcome.tally;
+        if self.outcome.rule == Some(Rule::Checker) {
+            return Some(if tally.nans > 0 { "gives NaN" } else { "the checker rejects it" }.into());
+        }
+        if let Some(fault) = self.outcome.index_fault {
+            return Some(fault.into());
+        }
         let [expected, got] = self.samples().next()?;
         let has_pattern = self.samples().count() >= MIN_FOR_PATTERN;
         let data_type = self.outcome.output.data_type;

@@ -3,24 +3,29 @@
 //! This file decides which batches to request, and gives the verdict. `checker` checks one launch: `rule` chooses each
 //! output's bound, from `bound` (derived) or `spread` (noisy runs of the reference), and `compare` and `bias` apply it.
 //! The kernel in `compare.cu` is what compares each element with its bound. `failure` explains a wrong result, and
-//! `degeneracy` detects a check that could not have failed.
+//! `degeneracy` detects a check that could not have failed. Where an output has several right answers, `alignment`
+//! makes it comparable first, or `own_checker` judges it.
 
+mod alignment;
 mod bias;
 mod bound;
 mod checker;
 mod compare;
 mod degeneracy;
+mod download;
 mod dump;
 mod failure;
 mod map;
 mod options;
 mod output;
 mod output_cache;
+mod own_checker;
 mod policy;
 mod rounding_model;
 mod rule;
 mod spread;
 mod statistics;
+mod ties;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
@@ -204,6 +209,11 @@ impl Reference {
         if let Some(precision) = self.checker.explaining_precision(trial, outcomes)? {
             for failure in &mut launch.failures {
                 failure.explain_by_precision(precision);
+            }
+        }
+        for failure in &mut launch.failures {
+            if let Some(keys) = self.checker.keys_that_would_allow(trial, failure.output())? {
+                failure.explain_by_freedom(&keys);
             }
         }
         let may_wait =

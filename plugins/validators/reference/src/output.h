@@ -16,6 +16,16 @@ struct Format {
   }
 };
 
+// `bias.rs` explains the groups.
+constexpr int groups = 16;
+
+// The elements that aren't undefined.
+struct Defined {
+  const km::u8* mask;  // is 0 for these elements, or null if all are defined
+  u64 count;
+  u64 group_starts[groups + 1];  // indices in the walk that cut them into equal groups
+};
+
 struct Output {
   const void* got;
   const void* expected;
@@ -24,6 +34,9 @@ struct Output {
   km::Walk walk;
   Format format;
   double typical;  // the magnitude of its larger elements
+  Defined defined;
+
+  KM_INLINE bool is_defined(u64 offset) const { return !defined.mask || !defined.mask[offset]; }
 
   // What a right solution would give if it made no error of its own.
   KM_INLINE double nearest(double value) const { return km::is_float(km::Type(type)) ? format.nearest(value) : value; }

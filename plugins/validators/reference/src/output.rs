@@ -1,8 +1,10 @@
 //! An output and its reference, as the kernels read them.
 
 use bytemuck::{Pod, Zeroable};
-use kernmark_inspect::{Inspector, Walk, with_header};
-use kernmark_plugin_api::{Device, Operand};
+use kernmark_inspect::{Inspector, Walk, read_span, with_header};
+use kernmark_plugin_api::{Device, Operand, Result};
+
+use crate::bias::GROUPS;
 
 /// `output.h` explains the fields.
 #[repr(C)]
@@ -15,19 +17,50 @@ pub struct Output {
     pub walk: Walk,
     format: [f64; 3],
     pub typical: f64,
+    pub defined: Defined,
+}
+
+/// The elements of an output that aren't undefined. `output.h` explains the fields.
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub struct Defined {
+    pub mask: u64,
+    pub count: u64,
+    group_starts: [u64; GROUPS + 1],
+}
+
+impl Defined {
+    fn all(count: u64) -> Self {
+        Self { mask: 0, count, group_starts: std::array::from_fn(|group| count * group as u64 / GROUPS as u64) }
+    }
+
+    pub fn of_mask(device: &Device, mask: &Operand) -> Result<Self> {
+        let bytes = read_span(device, mask)?;
+        let walk = Walk::of(&mask.layout);
+        let indices = || (0..walk.count).filter(|&index| bytes[walk.offset(index) as usize] == 0);
+        let mut defined = Self { mask: mask.address, ..Self::all(indices().count() as u64) };
+        let mut ranked = (0..).zip(indices()).peekable();
+        for start in &mut defined.group_starts {
+            while ranked.next_if(|&(rank, _)| rank < *start).is_some() {}
+            *start = ranked.peek().map_or(walk.count, |&(_, index)| index);
+        }
+        Ok(defined)
+    }
 }
 
 impl Output {
     pub fn new(got: &Operand, expected: &Operand) -> Self {
         let data_type = got.data_type;
+        let walk = Walk::of(&got.layout);
         Self {
             got: got.address,
             expected: expected.address,
             before: 0,
             data_type: data_type.code().into(),
-            walk: Walk::of(&got.layout),
+            walk,
             format: [2.0 * data_type.unit_roundoff(), data_type.min_positive(), data_type.range().1],
             typical: 0.0,
+            defined: Defined::all(walk.count),
         }
     }
 }

@@ -1,22 +1,27 @@
-//! Caches what is known of a problem's outputs for all solutions: how large they are, and what they held before a
-//! launch.
+//! Caches what is known of a problem's outputs for all solutions: how large they are, which elements are defined, and
+//! what they held before a launch.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use kernmark_inspect::in_place_operands;
 use kernmark_plugin_api::{
-    Buffer, DataType, Device, Draw, Error, Expected, Fault, Inputs, Operand, Problem, RString, Result, Solution, Trial,
+    Buffer, DataType, Device, Draw, Error, Expected, Fault, Harness, Inputs, Operand, Problem, RString, Result,
+    Solution, Trial,
 };
 
-use crate::output::Output;
+use crate::output::{Defined, Output};
 use crate::statistics::{Magnitude, Statistics};
 
 pub struct OutputCache {
     pub statistics: Statistics,
     /// The type of each output, by its name.
     types: HashMap<RString, DataType>,
+    /// The outputs whose indices may break ties either way.
+    pub with_ties: HashSet<RString>,
+    harness: Option<Harness>,
     magnitudes: HashMap<PieceKey, Magnitude>,
+    defined: HashMap<PieceKey, Defined>,
     before: Option<InitialContents>,
     /// A hash of the current solution's tunables that change the output. Each such set has a reference of its own.
     pub reference: u64,
@@ -58,11 +63,14 @@ impl Magnitudes {
 }
 
 impl OutputCache {
-    pub fn new(device: Device) -> Self {
+    pub fn new(device: Device, harness: Option<Harness>) -> Self {
         Self {
             statistics: Statistics::new(device),
             types: HashMap::new(),
+            with_ties: HashSet::new(),
+            harness,
             magnitudes: HashMap::new(),
+            defined: HashMap::new(),
             before: None,
             reference: 0,
         }
@@ -70,7 +78,9 @@ impl OutputCache {
 
     pub fn begin_problem(&mut self, problem: &Problem) {
         self.types = problem.outputs().map(|output| (output.name.clone(), output.data_type)).collect();
+        self.with_ties = self.types.keys().filter(|name| problem.ties(name).is_some()).cloned().collect();
         self.magnitudes.clear();
+        self.defined.clear();
         self.before = None;
     }
 
@@ -123,6 +133,15 @@ impl OutputCache {
         let mut output = Output::new(got, expected);
         let reference = self.reference;
         let key = |inputs| PieceKey { reference, inputs, output: got.name.clone(), offset };
+        if let Some(mask) = self.harness.as_ref().and_then(|harness| harness.mask(inputs, &got.name)) {
+            let defined = match self.defined.get(&key(inputs)) {
+                Some(&known) => known,
+                None => *self.defined.entry(key(inputs)).or_insert(Defined::of_mask(self.statistics.device(), &mask)?),
+            };
+            // The host may have computed the mask again, in another place.
+            output.defined = defined;
+            output.defined.mask = mask.address;
+        }
         let own = match self.magnitudes.get(&key(inputs)) {
             Some(&known) => known,
             None => *self.magnitudes.entry(key(inputs)).or_insert(self.statistics.magnitude(&output)?),

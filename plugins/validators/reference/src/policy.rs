@@ -17,6 +17,13 @@ pub fn ban_on_declared_bounds(options: &Values) -> Option<String> {
 
 /// Says which declaration would widen a bound that the options leave open, if any.
 pub fn widening_declaration(problem: &Problem, solution: &Solution, options: &Options) -> Option<String> {
+    let origin = &problem.origin;
+    if let Some(output) = problem.outputs().find(|output| problem.has_checker(&output.name)) {
+        return Some(format!("{origin} leaves {} to its own checker", output.name));
+    }
+    if let Some(output) = problem.outputs().find(|output| problem.mask(&output.name).is_some()) {
+        return Some(format!("{origin} declares elements of {} undefined", output.name));
+    }
     if options.exact {
         return None;
     }
@@ -25,7 +32,6 @@ pub fn widening_declaration(problem: &Problem, solution: &Solution, options: &Op
         let tolerances = problem.check(&output.name).map(|check| [check.atol, check.rtol]).unwrap_or_default();
         !is_replaced && tolerances.iter().any(|tolerance| tolerance.unwrap_or(0.0) > 0.0)
     };
-    let origin = &problem.origin;
     if let Some(output) = problem.outputs().find(has_own_tolerance) {
         return Some(format!("{origin} states its own tolerance for {}", output.name));
     }

@@ -31,6 +31,10 @@ pub enum Rule {
     Noise,
     /// From the sizes of the outputs and the lengths of the inputs alone.
     Magnitude,
+    /// Equality of the scores that the indices point to.
+    Ties,
+    /// The problem's own checker.
+    Checker,
 }
 
 impl Rule {
@@ -40,6 +44,8 @@ impl Rule {
             Self::Derived => "derived",
             Self::Noise => "noise",
             Self::Magnitude => "magnitude",
+            Self::Ties => "ties",
+            Self::Checker => "checker",
         }
     }
 }
@@ -68,6 +74,8 @@ pub struct OutputCheck<'a> {
     pub spread: Option<&'a Spread>,
     /// Whether an integer may be off by 1 beyond its spread.
     pub may_round: bool,
+    /// Whether the output holds indices, whose ties have been replaced. The others have to be equal.
+    pub has_ties: bool,
 }
 
 impl OutputCheck<'_> {
@@ -78,6 +86,7 @@ impl OutputCheck<'_> {
 
     pub fn rule(&self) -> Rule {
         match (self.arithmetic.has_complete_check, self.spread) {
+            _ if self.has_ties => Rule::Ties,
             (false, Some(_)) => Rule::Noise,
             (false, None) if self.arithmetic.output.is_float() => Rule::Magnitude,
             _ if self.arithmetic.stated.is_some() => Rule::Stated,

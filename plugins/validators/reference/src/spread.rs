@@ -8,6 +8,7 @@ use std::rc::Rc;
 
 use kernmark_plugin_api::{Buffer, Draw, Fault, Inputs, NoisyOutput, NoisyReference, RString, Result};
 
+use crate::alignment::{self, NoisyChoices};
 use crate::bias::{self, MeanErrors};
 use crate::output_cache::OutputCache;
 use crate::rounding_model::RoundingModel;
@@ -34,11 +35,13 @@ pub struct Spread {
     pub output: RString,
     /// Each element's spread, in 16 bits.
     pub distances: Buffer,
-    /// The number of elements.
+    /// The number of defined elements.
     pub count: u64,
     pub movements: Movements,
     /// The mean errors of each run so far. Empty on a further draw.
     pub mean_errors: Vec<MeanErrors>,
+    /// The indices that each run so far has chosen. Empty unless the output has ties.
+    pub choices: Vec<NoisyChoices>,
 }
 
 /// Makes the stages of one problem, and caches them.
@@ -173,9 +176,10 @@ impl Stage {
                     .statistics
                     .device()
                     .allocate(noisy.layout.extent() * size_of::<u16>() as u64)?,
-                count: run.walk.count,
+                count: run.defined.count,
                 movements: earlier.map(|spread| spread.movements).unwrap_or_default(),
                 mean_errors: earlier.map(|spread| spread.mean_errors.clone()).unwrap_or_default(),
+                choices: earlier.map(|spread| spread.choices.clone()).unwrap_or_default(),
             });
         }
         let spread = self.spreads.iter_mut().find(|spread| spread.output == noisy.name).expect("it has been added");
@@ -183,7 +187,10 @@ impl Stage {
         let to = spread.distances.address();
         let movements = output_cache.statistics.widen(&run, model.shrink(), limit, from.unwrap_or(0), to)?;
         spread.movements = Movements { overflows: spread.movements.overflows + movements.overflows, ..movements };
-        if !is_further && run.walk.count >= bias::MIN_ELEMENTS {
+        if output_cache.with_ties.contains(&noisy.name) {
+            spread.choices.push(alignment::noisy_choices(output_cache.statistics.device(), noisy, expected)?);
+        }
+        if !is_further && run.defined.count >= bias::MIN_ELEMENTS {
             spread.mean_errors.push(output_cache.statistics.mean_errors(&run, Some(model.shrink()), data_type)?);
         }
         Ok(())

@@ -42,6 +42,7 @@ __global__ void widen(Output output, double shrink, double limit, const Spread* 
   Movements found = {};
   km::for_each_index(output.walk.count, [&](u64 index) {
     const u64 offset = output.walk.offset(index);
+    if (!output.is_defined(offset)) return;
     const Pair pair = load_noisy(output, offset, shrink);
     Spread spread = earlier ? earlier[offset] : 0;
     if (is_finite(pair.error) && to_spread(pair.error) > spread) spread = to_spread(pair.error);
@@ -57,8 +58,8 @@ __global__ void widen(Output output, double shrink, double limit, const Spread* 
   add_to(&total->specials, found.specials);
 }
 
-// `bias.rs` explains the directions and the groups.
-constexpr int directions = 3, groups = 16;
+// `bias.rs` explains the directions.
+constexpr int directions = 3;
 
 struct ErrorSums {
   double errors[directions][groups];
@@ -68,14 +69,14 @@ struct ErrorSums {
 // Errors are taken from the rounded reference, so that rounding a right result leaves none. A `shrink` of 0 is for a
 // solution's output, and any other for a noisy run's. Errors up to `underflow` don't count.
 __global__ void sum_errors(Output output, double shrink, double underflow, ErrorSums* total) {
-  const u64 count = output.walk.count;
   double sizes[directions] = {};
 #pragma unroll 1
   for (int group = 0; group < groups; ++group) {
-    const u64 start = count * group / groups, end = count * (group + 1) / groups;
+    const u64 start = output.defined.group_starts[group], end = output.defined.group_starts[group + 1];
     double errors[directions] = {};
     km::for_each_index(end - start, [&](u64 index) {
       const u64 offset = output.walk.offset(start + index);
+      if (!output.is_defined(offset)) return;
       const Pair pair = shrink > 0 ? load_noisy(output, offset, shrink) : load(output, offset);
       const double right = output.nearest(pair.expected), size = fabs(right) + output.typical;
       const double error = (shrink > 0 ? output.nearest(pair.got) : pair.got) - right;

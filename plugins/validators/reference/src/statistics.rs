@@ -104,7 +104,7 @@ impl Statistics {
         let shrink = shrink.unwrap_or(0.0);
         let parameters = [bytes_of(output), bytes_of(&shrink), bytes_of(&underflow), &sums.address(0).to_le_bytes()];
         self.0.launch("sum_errors", items, &parameters)?;
-        Ok(MeanErrors::new(&self.0.read(sums)?[0], count))
+        Ok(MeanErrors::new(&self.0.read(sums)?[0], output.defined.count))
     }
 }
 

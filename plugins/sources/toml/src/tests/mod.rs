@@ -222,3 +222,46 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn structure_changes_the_key_and_freedom_does_not() {
+    let key = |keys: &str, more: &str| {
+        problems(&format!("tensors.i = {{ type = 'i32', shape = [4], {keys} }}\n{more}")).unwrap().remove(0).key
+    };
+    let plain = key("integers = [0, 9]", "");
+    assert_eq!(key("integers = [0, 9]", "[check.y]\nundefined = 'unwritten'\n[checker]"), plain);
+    let keys = HashSet::from([
+        plain,
+        key("integers = [0, 9]", "[generator]\ntensors = ['i']"),
+        key("distinct = [0, 9]", ""),
+        key("offsets = [0, 9]", ""),
+        key("offsets = [0, 9], lengths = [0, 4]", ""),
+    ]);
+    assert_eq!(keys.len(), 5);
+}
+
+#[test]
+fn impossible_structure_and_freedom_are_refused() {
+    let input = |keys: &str| format!("tensors.i = {{ type = 'i32', shape = [3, 4], {keys} }}");
+    let indices = |keys: &str| format!("{}\n[check.i]\n{keys}", input("access = 'write'"));
+    for (text, words) in [
+        (
+            input("distinct = [0, 9]"),
+            "k:4: i: `distinct` has 10 numbers for 12 elements; widen its range, or add `per_row",
+        ),
+        (input("distinct = [0, 99], strides = [0, 1]"), "several indices in one place"),
+        (input("offsets = [0, 10], lengths = [0, 3]"), "3 lengths from 0 to 3 can't add up to the 10"),
+        (input("lengths = [0, 3]"), "`lengths` belongs to `offsets`"),
+        (input("distinct = [0, 99]") + "\n[check.y]\nfactors = ['i']", "would break its structure"),
+        ("[generator]".into(), "k:4: name the inputs"),
+        ("[generator]\ntensors = ['y']".into(), "k:5: y: no input has this name"),
+        ("[checker]\n[check.y]\natol = 1".into(), "only `undefined` applies"),
+        ("[check.y]\nundefined = 'i < 3'".into(), "has to be a new C identifier"),
+        ("[check.y]\nties = 'y'".into(), "isn't of an integer type"),
+        (indices("ties = 'p'"), "give their `ties_shape`"),
+        (indices("ties = 'p'\nties_shape = [4, 9]"), "run along the last axis of `p`"),
+    ] {
+        let error = problems(&text).unwrap_err();
+        assert!(error.message.contains(words), "{error}");
+    }
+}
