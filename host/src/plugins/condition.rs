@@ -36,17 +36,19 @@ impl<'a> Subject<'a> {
         Self { family: Some(&solution.family), solution: solution.name.split(':').next(), ..self }
     }
 
-    /// The names or the number that a key stands for. A label hides a dim or a fixed key other than `op`.
+    /// The names and numbers that a key stands for. A label of the same name hides nothing, or an input could get round
+    /// a rule with one.
     fn values_of(&self, key: &str) -> Vec<String> {
         let Some(problem) = self.problem else { return Vec::new() };
-        match (key, problem.labels.get(key)) {
-            (OP, _) => vec![problem.op.to_string()],
-            (_, Some(label)) => vec![label.to_string()],
-            (ARCH, None) => self.device.map(names_of_device).unwrap_or_default(),
-            (FAMILY, None) => self.family.map(String::from).into_iter().collect(),
-            (SOLUTION, None) => self.solution.map(String::from).into_iter().collect(),
-            (_, None) => problem.dims.get(key).map(ToString::to_string).into_iter().collect(),
-        }
+        let mut values = match key {
+            OP => return vec![problem.op.to_string()],
+            ARCH => self.device.map(names_of_device).unwrap_or_default(),
+            FAMILY => Vec::from_iter(self.family.map(String::from)),
+            SOLUTION => Vec::from_iter(self.solution.map(String::from)),
+            _ => Vec::new(),
+        };
+        values.extend([&problem.labels, &problem.dims].iter().filter_map(|named| Some(named.get(key)?.to_string())));
+        values
     }
 }
 
@@ -169,7 +171,8 @@ mod tests {
 
     #[test]
     fn a_device_is_known_by_its_back_end_and_its_architecture() {
-        let problem = Problem::default();
+        let mut problem = Problem::default();
+        problem.labels.set(ARCH, "other");
         let device = DeviceInfo { backend: "cuda".into(), arch: "sm_90".into(), ..DeviceInfo::default() };
         let holds =
             |arch: &str| Condition([(ARCH.into(), vec![arch.into()])].into()).holds(Subject::new(&problem, &device));

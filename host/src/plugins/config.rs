@@ -96,7 +96,7 @@ fn condition_of(rule: &Table) -> Result<Condition> {
 fn tag(name: &str, value: &toml::Value) -> Result<(String, String)> {
     tags::check_name(name)?;
     if value.is_table() || value.is_array() {
-        bail_input!("the tag `{name}` has to be a text or a number");
+        bail_input!("the tag `{name}` has to be a text or a number; put a name with a dot in quotes");
     }
     Ok((name.into(), text_of(value)))
 }
