@@ -81,10 +81,13 @@ fn built(outcome: &Outcome) -> Vec<String> {
 }
 
 #[test]
-#[ignore = "needs nvcc and NVRTC, and CUTLASS's headers in $CPATH"]
+#[ignore = "needs nvcc and NVRTC, and CUTLASS's headers in $CUTLASS_INCLUDE"]
 fn with_nvcc_the_examples_build() {
     let sandbox = Sandbox::new();
-    let build = |arguments: String| built(&sandbox.kernmark(&format!("build --arch sm_90 --json {arguments}")));
+    let cutlass = std::env::var("CUTLASS_INCLUDE").unwrap();
+    let build = |arguments: String| {
+        built(&Outcome::of(sandbox.command(&format!("build --arch sm_90 --json {arguments}")).env("CPATH", &cutlass)))
+    };
     let layernorm =
         build(format!("{} --set BLOCK=64 --set block_size=128", quoted("examples/launchers/layernorm.toml")));
     assert_eq!(layernorm, ["reference", "layernorm_two_passes.block_size-128", "layernorm_fused.BLOCK-64"]);
@@ -120,7 +123,7 @@ fn with_nvcc_a_changed_header_is_compiled_again_and_main_needs_no_other_file() {
 fn with_nvrtc_host_code_is_left_out_or_the_error_names_the_other_compiler() {
     let sandbox = Sandbox::new();
     let kernel = ONE_LAUNCHER.replace("launcher = 'fill'", "entry = 'set'\ngrid = [1]\nblock = [1]");
-    let source = "__global__ void set(float* y) { *y = 1; }\nvoid fill(float* y) { set<<<1, 1>>>(y); }\n";
+    let source = "__global__ void set(float* y) { *y = 1; }\nvoid set(float* y, int) { set<<<1, 1>>>(y); }\n";
     sandbox.write("fill.toml", kernel);
     for arch in ["sm_90", "gfx942"] {
         sandbox.write("my files, 2/fill.cu", source);

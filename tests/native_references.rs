@@ -56,6 +56,7 @@ fn sandbox(data_type: &str, reference: &str) -> Sandbox {
         {reference}
         [[kernel]]
         entry = 'mean<X_TYPE>'
+        compiler = 'nvcc'
         grid = ['rows']
         block = [32]
         tune.error = [0.0, {error}]"
@@ -95,7 +96,8 @@ fn a_function_that_depends_on_the_size_of_a_float_is_not_widened() {
 
 #[test]
 fn another_kernel_or_launcher_is_a_reference_in_its_own_precision() {
-    let kernel = "entry = 'mean<float>'\nargs = ['y', 'x', 'cols', 0.0]\ngrid = ['rows']\nblock = [32]";
+    let kernel =
+        "entry = 'mean<float>'\ncompiler = 'nvcc'\nargs = ['y', 'x', 'cols', 0.0]\ngrid = ['rows']\nblock = [32]";
     for reference in [kernel, "launcher = 'launch'"] {
         let output = assert_judges("f32", reference, "magnitude");
         assert!(!output.contains("can't be built"), "{output}");

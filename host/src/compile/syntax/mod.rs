@@ -9,6 +9,7 @@ mod names;
 pub mod preprocessed;
 pub mod tokens;
 
+use declarations::{Declaration, Kind};
 pub use edits::Edits;
 pub use functions::{Function, Parameter, functions, number_literal, template_arguments, unqualified};
 pub use names::Names;
@@ -20,11 +21,15 @@ pub fn has_host_code(text: &str) -> bool {
     has_main || launches::any(&tokens)
 }
 
-/// Removes the functions that the entries don't need.
+/// Removes the functions that the entries don't need, and every launcher. A launcher may have an entry's name.
 pub fn without_unneeded_functions(text: &str, entries: &[String]) -> String {
     let tokens = tokens::tokens(text);
-    let declarations = declarations::split(&tokens);
+    let mut declarations = declarations::split(&tokens);
     let mut edits = Edits::default();
+    let is_launcher = |it: &mut Declaration| it.kind == Kind::Function && launches::any(it.tokens);
+    for launcher in declarations.extract_if(.., is_launcher) {
+        edits.remove(launcher.tokens);
+    }
     for (declaration, is_needed) in declarations.iter().zip(declarations::needed_functions(&declarations, entries)) {
         if !is_needed {
             edits.remove(declaration.tokens);
