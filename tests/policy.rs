@@ -81,6 +81,13 @@ fn no_input_loosens_the_examples_validators() {
     }
     assert!(sandbox.read("out/results.jsonl").contains("site.toml:5 requires `reference`, which can't judge it"));
 
+    for freedom in ["undefined = 'unwritten'", "any_order = true"] {
+        let (outcome, rows) =
+            sandbox.write("sigmoid.toml", format!("{file}\n[check.p]\n{freedom}")).run("sigmoid.toml");
+        outcome.exits(1).says("site.toml:5 requires `reference` without `declared_bounds`");
+        assert_eq!(statuses(&rows), ["skipped"; 2]);
+    }
+
     // Without a tolerance of the site's, the input's would count.
     sandbox.write("site.toml", "require = ['reference']");
     let (outcome, rows) = sandbox.write("sigmoid.toml", format!("{file}\n[check.p]\natol = 0.01")).run("sigmoid.toml");

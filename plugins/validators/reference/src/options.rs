@@ -47,7 +47,7 @@ impl Options {
                 "declared_bounds",
                 Flag,
                 None,
-                "Let an input's tolerance or a declared precision widen a bound; true unless the validator is required",
+                "Let inputs and kernels loosen their own checks; true unless this validator is required",
             )
             .option("mismatches", Unsigned, Some("10"), "The wrong elements to list for each output")
             .option("dump", selection(), Some("none"), "Write inputs, outputs and expected outputs as .npy files")

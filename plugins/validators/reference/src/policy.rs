@@ -15,14 +15,11 @@ pub fn ban_on_declared_bounds(options: &Values) -> Option<String> {
     }
 }
 
-/// Says which declaration would widen a bound that the options leave open, if any.
+/// Says which declaration would loosen the check that the options ask for, if any.
 pub fn widening_declaration(problem: &Problem, solution: &Solution, options: &Options) -> Option<String> {
     let origin = &problem.origin;
-    if let Some(output) = problem.outputs().find(|output| problem.has_checker(&output.name)) {
-        return Some(format!("{origin} leaves {} to its own checker", output.name));
-    }
-    if let Some(output) = problem.outputs().find(|output| problem.mask(&output.name).is_some()) {
-        return Some(format!("{origin} declares elements of {} undefined", output.name));
+    if let Some(freedom) = problem.outputs().find_map(|output| freedom_in(problem, &output.name)) {
+        return Some(format!("{origin} {freedom}"));
     }
     if options.exact {
         return None;
@@ -43,4 +40,17 @@ pub fn widening_declaration(problem: &Problem, solution: &Solution, options: &Op
         return Some(format!("{origin} declares a `precision` for the problem"));
     }
     bound::reduced_precision(problem, solution).map(|reduced| format!("it {reduced}, below the problem's precision"))
+}
+
+/// Says how a problem exempts an output from the plain comparison, whatever its bound is.
+fn freedom_in(problem: &Problem, output: &str) -> Option<String> {
+    if problem.has_checker(output) {
+        Some(format!("leaves {output} to its own checker"))
+    } else if problem.mask(output).is_some() {
+        Some(format!("leaves elements of {output} undefined"))
+    } else if problem.ties(output).is_some() || problem.has_any_order(output) {
+        Some(format!("allows several answers for {output}"))
+    } else {
+        None
+    }
 }
