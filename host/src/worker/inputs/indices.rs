@@ -114,6 +114,7 @@ fn share_out(random: &mut Rng, mut amount: u64, count: usize, limit: u64) -> Vec
 mod tests {
     use std::collections::BTreeSet;
 
+    use fastrand::Rng;
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
