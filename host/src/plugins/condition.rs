@@ -1,4 +1,4 @@
-//! The condition of a rule, which selects the problems, devices and solutions for which the rule changes the validators.
+//! The condition of a rule, which selects the problems, devices and solutions whose validators it changes.
 
 use std::fmt::{self, Display};
 

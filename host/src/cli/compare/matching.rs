@@ -91,7 +91,7 @@ impl Matching {
             let partners = fitting(identity, &b, Identity::has_compatible_labels).join(", ");
             if !partners.is_empty() {
                 self.ambiguities.push(format!(
-                    "{key} has no single match, so it isn't compared with {partners}; tell such problems apart by labels"
+                    "{key} has no single match, so it isn't compared with {partners}; give them distinct labels"
                 ));
             }
         }

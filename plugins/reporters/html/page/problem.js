@@ -26,7 +26,8 @@ function problemView({ problems }, problemIndex = 0, rowIndex = -1) {
 }
 
 function solutionCard(row) {
-  const keys = row.problem.keys.filter((key) => !["replay", "validator_keys"].includes(key) && !key.startsWith("wrong_map"));
+  const isHidden = (key) => key === "replay" || key === "validator_keys" || key.startsWith("wrong_map");
+  const keys = row.problem.keys.filter((key) => !isHidden(key));
   const values = keys.map((key) => [key, row.value(key)?.toString()]);
   return card(
     [code(row.name), " ", badge(row.status), markBadges(row)],

@@ -11,7 +11,8 @@ const TIME_COLUMNS = [
 
 /** A column for each value that a validator has reported, or that the reporter's option names. */
 function valueColumns(problems) {
-  const text = (value) => (typeof value === "number" && !Number.isInteger(value) ? fewDigits(value) : value?.toString());
+  const isFloat = (value) => typeof value === "number" && !Number.isInteger(value);
+  const text = (value) => (isFloat(value) ? fewDigits(value) : value?.toString());
   return Array.from(new Set(problems.flatMap((problem) => problem.columns)), (key) => {
     const isText = problems.some(({ rows }) => rows.some((row) => row.value(key) !== row.number(key)));
     if (isText) return textColumn(key, (row) => text(row.value(key))?.split("\n", 1)[0]);
