@@ -193,7 +193,7 @@ pub struct SolutionReport {
     pub needs_new_worker: bool,
     /// The worker turns this into values.
     #[serde(skip)]
-    pub breakdown: Breakdown,
+    pub breakdown: Box<Breakdown>,
 }
 
 impl SolutionReport {

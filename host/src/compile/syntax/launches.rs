@@ -66,7 +66,8 @@ fn name_length(tokens: &[Token]) -> Option<usize> {
             start = opening(&tokens[..start])?;
             // Nothing in front of parentheses belongs to the name, unless they call a function.
             let before = text_before(tokens, start, 1);
-            if last == ")" && !(is_identifier(before) && !KEYWORDS.contains(&before)) {
+            let is_call = is_identifier(before) && !KEYWORDS.contains(&before);
+            if last == ")" && !is_call {
                 break;
             }
             continue;
