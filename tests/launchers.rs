@@ -128,6 +128,10 @@ fn with_nvrtc_host_code_is_left_out_or_the_error_names_the_other_compiler() {
     for arch in ["sm_90", "gfx942"] {
         sandbox.write("my files, 2/fill.cu", source);
         assert_eq!(built(&sandbox.kernmark(&format!("build fill.toml --arch {arch} --json"))), ["set"]);
+        let with_reference =
+            "#include <math.h>\n__global__ void set(float* y) { *y = 1; }\nvoid set_cpu(double* y) { *y = exp(0.0); }";
+        sandbox.write("my files, 2/fill.cu", with_reference);
+        assert_eq!(built(&sandbox.kernmark(&format!("build fill.toml --arch {arch} --json"))), ["set"]);
         sandbox.write("my files, 2/fill.cu", format!("#include <filesystem>\n{source}"));
         sandbox.kernmark(&format!("build fill.toml --arch {arch}")).exits(1).says("set compiler = \"nvcc\"");
     }

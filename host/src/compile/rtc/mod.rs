@@ -95,14 +95,20 @@ impl Rtc {
             Err(error) if error.fault == Fault::Input => error,
             result => return result,
         };
-        if !syntax::has_host_code(source) {
-            let result = retry_with_standard_library(error, &program, compile);
-            return result.map_err(|error| self.with_remedy(error, &["open source file", "file not found", "<<<"]));
-        }
         // These compilers know no host code, and the entries need none.
-        let program = unit.program(&syntax::without_unneeded_functions(source, &unit.entries));
-        let result = compile(&program, &[]).or_else(|error| retry_with_standard_library(error, &program, compile));
-        result.map_err(|error| self.with_remedy(error, &[""]))
+        let device_code = syntax::without_unneeded_functions(source, &unit.entries);
+        let compile_device_code = || {
+            let program = unit.program(&device_code);
+            compile(&program, &[]).or_else(|error| retry_with_standard_library(error, &program, compile))
+        };
+        if syntax::has_host_code(source) {
+            return compile_device_code().map_err(|error| self.with_remedy(error, &[""]));
+        }
+        // A plain C reference beside the kernel may be what has failed.
+        let result = retry_with_standard_library(error, &program, compile).or_else(|error| {
+            if *device_code == **source { Err(error) } else { compile_device_code().map_err(|_| error) }
+        });
+        result.map_err(|error| self.with_remedy(error, &["open source file", "file not found", "<<<"]))
     }
 
     /// Points to the offline compiler if the log has one of these phrases.
