@@ -366,6 +366,7 @@ fn beyond_limits(cases: &str, keys: &str) -> Sandbox {
         __global__ void BOUNDS twice(float* y, const float* x, int n) {
           constexpr int LOCAL = CASE == 1 || CASE == 5 ? 400000 : 1, KEPT = CASE == 6 ? 100 : 1;
           static_assert(CASE != 1, "a mistake");
+          static_assert(sizeof(&other) > 0, "a kernel that nothing names would be left out");
           volatile float local[LOCAL];
           float kept[KEPT];
           if (n < 0) {

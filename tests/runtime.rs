@@ -20,6 +20,11 @@ const BARE_NAMES: &str = "__global__ void twice(float* y, const float* x, int64_
     for (uint i = threadIdx.x; i < uint32_t(n); i += blockDim.x) y[i] = fminf(FLT_MAX, fmaxf(-INFINITY, 2 * x[i]));
 }";
 
+const MIXED_ARGUMENTS: &str = "__global__ void twice(float* y, const float* x, long long n) {
+    static_assert(sizeof(fmax(1.f, 1.f)) == 4 && sizeof(fmax(1.f, 1.0)) == 8 && sizeof(sqrt(n)) == 8);
+    for (int i = threadIdx.x; i < n; i += blockDim.x) y[i] = fmax(x[i], -1e300) * sqrt(4) * pow(1, n);
+}";
+
 /// It could build nowhere if it were given the standard library's own definitions.
 const OWN_NAMES: &str = "typedef long long int64;
     constexpr float FLT_MAX = 1e38f;
@@ -78,7 +83,7 @@ fn launchers_use_the_runtime_and_its_libraries_on_the_cpu() {
 
 #[test]
 fn common_names_need_no_header_on_the_cpu_unless_the_source_has_its_own() {
-    for source in [BARE_NAMES, OWN_NAMES] {
+    for source in [BARE_NAMES, OWN_NAMES, MIXED_ARGUMENTS] {
         Sandbox::doubling(LAUNCH, source).kernmark("run twice.toml --device cpu --syncs 1").exits(0).says("1 passed");
     }
 }
@@ -88,7 +93,7 @@ fn assert_the_standard_library_is_there(arch: &str) {
         let outcome = Sandbox::doubling(LAUNCH, source).kernmark(&format!("build --json --arch {arch} twice.toml"));
         row(&json_lines(&outcome.stdout), "k").clone()
     };
-    for source in [BARE_NAMES, OWN_NAMES, &source("standard.cu")] {
+    for source in [BARE_NAMES, OWN_NAMES, MIXED_ARGUMENTS, &source("standard.cu")] {
         let built = build(source);
         assert_eq!(built["status"], "built", "{built:#}");
     }

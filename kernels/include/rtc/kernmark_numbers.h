@@ -11,6 +11,26 @@ using ::isinf;
 using ::isnan;
 }  // namespace std
 
+// <cmath> computes in double if an argument is an integer, or if the types differ. NVRTC finds such a call ambiguous.
+#ifdef KERNMARK_CUDA
+#define KM_UNARY(name)                                                                                   \
+  template <class T, std::enable_if_t<std::is_integral_v<T>, int> = 0> __device__ double name(T x) {     \
+    return name(double(x));                                                                              \
+  }
+#define KM_BINARY(name)                                                                                  \
+  template <class A, class B, std::enable_if_t<std::is_arithmetic_v<A> && std::is_arithmetic_v<B>, int> = 0> \
+  __device__ double name(A a, B b) { return name(double(a), double(b)); }
+KM_UNARY(acos) KM_UNARY(acosh) KM_UNARY(asin) KM_UNARY(asinh) KM_UNARY(atan) KM_UNARY(atanh) KM_UNARY(cbrt) KM_UNARY(ceil)
+KM_UNARY(cos) KM_UNARY(cosh) KM_UNARY(erf) KM_UNARY(erfc) KM_UNARY(exp) KM_UNARY(exp2) KM_UNARY(expm1) KM_UNARY(fabs)
+KM_UNARY(floor) KM_UNARY(lgamma) KM_UNARY(log) KM_UNARY(log10) KM_UNARY(log1p) KM_UNARY(log2) KM_UNARY(nearbyint)
+KM_UNARY(rint) KM_UNARY(round) KM_UNARY(sin) KM_UNARY(sinh) KM_UNARY(sqrt) KM_UNARY(tan) KM_UNARY(tanh) KM_UNARY(tgamma)
+KM_UNARY(trunc)
+KM_BINARY(atan2) KM_BINARY(copysign) KM_BINARY(fdim) KM_BINARY(fmax) KM_BINARY(fmin) KM_BINARY(fmod) KM_BINARY(hypot)
+KM_BINARY(nextafter) KM_BINARY(pow) KM_BINARY(remainder)
+#undef KM_UNARY
+#undef KM_BINARY
+#endif
+
 namespace kernmark_std {
 
 using ::abs;

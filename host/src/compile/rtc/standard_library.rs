@@ -17,10 +17,10 @@ const HEADERS: &str = "\
     algorithm array chrono exception fstream functional iomanip iostream iterator limits map memory numeric optional \
     ostream random set sstream stdexcept string string_view thread tuple type_traits unordered_map utility vector";
 
-/// The compilers' words for a missing name or header. hiprtc finds the system's headers, and fails inside them.
+/// The compilers' words for a missing name, overload or header. hiprtc finds the system's headers, and fails inside them.
 #[rustfmt::skip]
-const SYMPTOMS: [&str; 9] = [
-    "is undefined", "has no member", "open source file",
+const SYMPTOMS: [&str; 10] = [
+    "is undefined", "has no member", "open source file", "more than one instance of overloaded function",
     "undeclared identifier", "unknown type name", "in namespace 'std'", "file not found", "In file included from",
     "hip_bfloat16",
 ];
