@@ -21,7 +21,6 @@ use crate::worker::tensors::{Buffer, Tensors};
 
 /// Fills the guard band after each tensor. It is NaN in every floating-point type that a reference is likely to read.
 const GUARD_BYTE: u8 = 0xff;
-const GUARD_BAND_BYTES: u64 = 4096;
 /// The limit on the outputs of all lanes together. Larger outputs keep a GPU busy by themselves.
 const MAX_LANE_BYTES: u64 = 256 << 20;
 /// A GPU maps a tensor between unmapped pages in units of this size.
@@ -198,7 +197,7 @@ impl NoisyProgram {
         for band in lane.outputs().map(guard_band) {
             let mut bytes = vec![0; band.bytes as usize];
             self.machine.read(band.address, &mut bytes)?;
-            if bytes.iter().any(|&byte| byte != GUARD_BYTE) {
+            if bytes != vec![GUARD_BYTE; bytes.len()] {
                 return Ok(true);
             }
         }
@@ -271,10 +270,10 @@ fn fenced<T>(allocate: impl Fn(Placement) -> Result<T>) -> Result<T> {
     allocate(Placement::Front).or_else(|_| allocate(Placement::Padded))
 }
 
-/// The spare memory right after a tensor.
+/// All the spare memory after a tensor. A write that skips a part of it would neither fault nor be seen.
 fn guard_band(operand: &Operand) -> Span {
     let address = operand.span().end();
-    Span { address, bytes: (operand.allocation.end() - address).min(GUARD_BAND_BYTES) }
+    Span { address, bytes: operand.allocation.end() - address }
 }
 
 /// Clears the tag bits of the doubles that are passed by value, so that they can be read as noisy numbers.
