@@ -81,10 +81,16 @@ fn no_input_loosens_the_examples_validators() {
     }
     assert!(sandbox.read("out/results.jsonl").contains("site.toml:5 requires `reference`, which can't judge it"));
 
-    for freedom in ["undefined = 'unwritten'", "any_order = true"] {
-        let (outcome, rows) =
-            sandbox.write("sigmoid.toml", format!("{file}\n[check.p]\n{freedom}")).run("sigmoid.toml");
-        outcome.exits(1).says("site.toml:5 requires `reference` without `declared_bounds`");
+    let checker = "[checker]\nsource = 'lenient.cu'\nentry = 'check'\nnative = true";
+    sandbox.write("lenient.cu", "void check(bool* p_wrong, const float* p) { p_wrong[0] = p[0] == 0; }");
+    for (text, words) in [
+        (format!("{file}\n[check.p]\nundefined = 'unwritten'"), "leaves elements of p undefined"),
+        (format!("{file}\n[check.p]\nany_order = true"), "allows several answers for p"),
+        (format!("{file}\n{checker}"), "leaves p to its own checker"),
+        (file.replace(reference, "") + "reference = true", "makes one of its own variants the reference"),
+    ] {
+        let (outcome, rows) = sandbox.write("sigmoid.toml", text).run("sigmoid.toml");
+        outcome.exits(1).says(words).says("site.toml:5 requires `reference` without `declared_bounds`");
         assert_eq!(statuses(&rows), ["skipped"; 2]);
     }
 
@@ -93,12 +99,25 @@ fn no_input_loosens_the_examples_validators() {
     let (outcome, rows) = sandbox.write("sigmoid.toml", format!("{file}\n[check.p]\natol = 0.01")).run("sigmoid.toml");
     outcome.exits(1).says("sigmoid.toml:2 states its own tolerance for p").says("site.toml:1 requires");
     assert_eq!(statuses(&rows), ["skipped"; 2]);
+    sandbox.write("sigmoid.toml", format!("{file}\n[check.p]\nterms = 1000000000\nfactors = ['x']"));
+    sandbox.run("sigmoid.toml").0.exits(1).says("states more `terms` for p than the inputs have elements");
     let (_, rows) = sandbox.write("sigmoid.toml", declaring).run("sigmoid.toml --syncs 1");
     assert_eq!(statuses(&rows), ["passed", "skipped"]);
     sandbox.write("site.toml", "require = ['reference:declared_bounds']");
     let (_, rows) =
         sandbox.write("sigmoid.toml", format!("{file}\n[check.p]\natol = 0.01")).run("sigmoid.toml --syncs 1");
     assert_eq!(statuses(&rows), ["passed"; 2]);
+}
+
+#[test]
+fn a_kernel_file_does_not_replace_a_required_stock_reference() {
+    let sandbox = Sandbox::new();
+    let launch = "op = 'gemm'\nsource = 'k.cu'\nentry = 'k'\ngrid = [1]\nblock = [1]\nargs = ['d', 10.0]";
+    sandbox.write("mine.toml", format!("[[kernel]]\n{launch}\n[reference]\n{launch}"));
+    sandbox.write("k.cu", "").write("device.toml", "").write("site.toml", "require = ['reference:atol=1']");
+    let (outcome, rows) = sandbox.run("gemm:m=8,n=8,k=8 -k mine.toml --device scripted:device.toml");
+    outcome.exits(1).says("mine.toml:8 replaces the stock reference, and ");
+    assert_eq!(row(&rows, "k")["status"], "skipped");
 }
 
 #[test]

@@ -24,7 +24,7 @@ fn every_command_ranks_by_the_time_for_the_same_work() {
     let device = "values = { limit_gbps = 0.11 }";
     sandbox.script(device, "flops = 1000\nbytes = 8000", tune, "100 + 5 * STEPS * STEPS");
     let (outcome, rows) = sandbox.run(&format!("{SCRIPTED} --budget 3"));
-    outcome.exits(0).says("cells_per_s").says("work ×4");
+    outcome.exits(0).says("cells_per_s").says("work ×4").says("105.0 µs with the baseline, 45.00 µs with the winners");
     let times: Vec<_> =
         rows.iter().map(|row| (row["time_us"].as_f64().unwrap(), row["call_us"].as_f64().unwrap())).collect();
     assert_eq!(times, [(45.0, 180.0), (52.5, 420.0), (105.0, 105.0)]);

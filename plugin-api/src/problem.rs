@@ -8,6 +8,7 @@ const ASKED_COUNTS: &str = "asked.counts";
 const ASKED_OPTION: &str = "asked.option.";
 pub(crate) const KERNEL_FILE_TEXT: &str = "kernel_file.text";
 const FEATURES: &str = "op_features";
+const REFERENCE_CAVEAT: &str = "reference.caveat";
 
 /// An operation at given sizes and types.
 #[repr(C)]
@@ -115,6 +116,17 @@ impl Problem {
     /// into one. [`kernel_file`](Self::kernel_file) is then the path of that input.
     pub fn kernel_file_text(&self) -> Option<&str> {
         self.values.text(KERNEL_FILE_TEXT)
+    }
+
+    /// Says why the reference may share a fault with the solutions, as in `mine.toml:3 replaces the stock reference`.
+    /// Only validators get this.
+    pub fn reference_caveat(&self) -> Option<&str> {
+        self.values.text(REFERENCE_CAVEAT)
+    }
+
+    /// Sets the [caveat](Self::reference_caveat) of the reference.
+    pub fn set_reference_caveat(&mut self, caveat: &str) {
+        self.values.set(REFERENCE_CAVEAT, caveat);
     }
 
     /// The features that the problem adds to the operation's plain form, such as `relu`.

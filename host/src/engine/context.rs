@@ -78,6 +78,9 @@ impl RunContext {
         let contents = |file: &KernelFile| (file.path.clone(), file.text.clone());
         let reference = self.catalog.reference(problem).filter(|_| may_be_checked).map(contents);
         let mut request = ProblemRequest::new(problem.clone(), reference, validators);
+        if let Some(caveat) = self.catalog.reference_caveat(problem) {
+            request.problem.set_reference_caveat(&caveat);
+        }
         let own_file = self.catalog.own_file(problem);
         request.routines = own_file.filter(|file| file.generator.is_some() || file.checker.is_some()).map(contents);
         let mut parts = Harness::parts(&self.catalog, problem);

@@ -130,7 +130,17 @@ impl Catalog {
 
     /// The file whose `[reference]` the problem's solutions are checked against.
     pub fn reference(&self, problem: &Problem) -> Option<&KernelFile> {
-        self.all_files(problem).find(|file| matches!(&file.reference, Some(reference) if problem.op == reference.op))
+        self.all_files(problem).find(|file| file.reference_for(problem).is_some())
+    }
+
+    /// Gives the problem's [caveat](Problem::reference_caveat), if a user's file has weakened its reference.
+    pub fn reference_caveat(&self, problem: &Problem) -> Option<String> {
+        let Kernel { place, table, .. } = self.user_files(problem).find_map(|file| file.reference_for(problem))?;
+        if table.reference {
+            return Some(format!("{place} makes one of its own variants the reference"));
+        }
+        let has_stock_reference = self.stock_files(problem).iter().any(|file| file.reference_for(problem).is_some());
+        has_stock_reference.then(|| format!("{place} replaces the stock reference"))
     }
 
     /// Whether `-k` allows a library's solution. The baseline is always allowed, since speed-ups refer to it.
@@ -151,6 +161,12 @@ impl Catalog {
             }
         }
         Ok(())
+    }
+}
+
+impl KernelFile {
+    fn reference_for(&self, problem: &Problem) -> Option<&Kernel> {
+        self.reference.as_deref().filter(|reference| problem.op == reference.op)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Keeps an input or a kernel from widening its own bound, where a site requires this validator.
 
+use kernmark_inspect::input_tensors;
 use kernmark_plugin_api::{Precision, Problem, REQUIRED_BY, Solution, Tensor, Values};
 
 use crate::bound;
@@ -17,6 +18,9 @@ pub fn ban_on_declared_bounds(options: &Values) -> Option<String> {
 
 /// Says which declaration would loosen the check that the options ask for, if any.
 pub fn widening_declaration(problem: &Problem, solution: &Solution, options: &Options) -> Option<String> {
+    if let Some(caveat) = problem.reference_caveat() {
+        return Some(caveat.into());
+    }
     let origin = &problem.origin;
     if let Some(freedom) = problem.outputs().find_map(|output| freedom_in(problem, &output.name)) {
         return Some(format!("{origin} {freedom}"));
@@ -39,7 +43,19 @@ pub fn widening_declaration(problem: &Problem, solution: &Solution, options: &Op
     if problem.kernel_file.is_some() && problem.precision != Precision::default() {
         return Some(format!("{origin} declares a `precision` for the problem"));
     }
+    if problem.kernel_file.is_some()
+        && let Some(output) = problem.outputs().find(|output| has_too_many_terms(problem, output))
+    {
+        return Some(format!("{origin} states more `terms` for {} than the inputs have elements", output.name));
+    }
     bound::reduced_precision(problem, solution).map(|reduced| format!("it {reduced}, below the problem's precision"))
+}
+
+/// Whether an output's sums are said to be longer than all inputs together. The bound grows with that length.
+fn has_too_many_terms(problem: &Problem, output: &Tensor) -> bool {
+    let elements = input_tensors(problem).map(|input| input.layout.count()).fold(0, u64::saturating_add);
+    let terms = problem.check(&output.name).and_then(|check| check.terms.into_option());
+    terms.is_some_and(|terms| terms > elements)
 }
 
 /// Says how a problem exempts an output from the plain comparison, whatever its bound is.
