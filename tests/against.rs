@@ -304,3 +304,45 @@ fn each_version_gets_its_own_headers_on_the_cpu() {
     assert!(!row(&rows, "tracked")["replay"].as_str().unwrap().contains("--against"));
     assert_eq!(state(), before);
 }
+
+#[test]
+fn each_version_of_a_launcher_gets_its_own_further_sources_and_objects() {
+    let file = "
+        [problem]
+        op = 'op'
+        tensors.x = { type = 'f32', shape = [8] }
+        tensors.y = { type = 'f32', shape = [8], access = 'write' }
+        [reference]
+        source = 'reference.cu'
+        entry = 'reference'
+        native = true
+        [defaults]
+        source = 'k.cu'
+        options = ['further.cu', 'object.o']
+        launcher = 'launch'
+        [[kernel]]
+        name = 'source'
+        args = ['y', 'x', 0]
+        [[kernel]]
+        name = 'object'
+        args = ['y', 'x', 1]";
+    let source = "
+        float of_object();
+        __global__ void k(float* y, const float* x, float gain) { y[threadIdx.x] = gain * x[threadIdx.x]; }
+        void launch(float* y, const float* x, int which) { k<<<1, 8>>>(y, x, which ? of_object() : of_source()); }";
+    let reference = "void reference(double* y, const double* x) { for (int i = 0; i < 8; ++i) y[i] = 2 * x[i]; }";
+    let sandbox = Sandbox::new();
+    // Only the earlier gain is wrong, so the verdict shows whose files an earlier kernel got.
+    for (folder, gain) in [("old", 3), ("new", 2)] {
+        let write = |name: &str, text: &str| sandbox.write(&format!("{folder}/{name}"), text);
+        write("k.toml", file);
+        write("k.cu", source);
+        write("reference.cu", reference);
+        write("further.cu", &format!("float of_source() {{ return {gain}; }}"));
+        write("object.cc", &format!("float of_object() {{ return {gain}; }}"));
+        Outcome::of(Command::new("c++").args(["-c", "-fPIC", "object.cc"]).current_dir(sandbox.path(folder))).exits(0);
+    }
+    let (outcome, rows) = sandbox.run("new/k.toml --against old --race-time 0.01");
+    outcome.exits(0).says("earlier failed");
+    assert_eq!(verdicts(&rows), [("object", "fixed"), ("source", "fixed")].into());
+}

@@ -211,6 +211,7 @@ impl Origin {
     fn read(table: &mut Table, folder: &Path) -> Result<Self> {
         let has_host_code = table.needs_offline_compiler();
         let headers = table.options.take_headers(folder, has_host_code);
+        table.options.locate_linked_files(folder);
         match (&table.source, &table.binary) {
             (Some(source), None) => {
                 let include: Vec<_> =

@@ -10,6 +10,7 @@ use crate::error::{Error, Result, bail_input};
 /// The flags that name a folder of headers, and those that name a header, as GCC and NVRTC spell them.
 const FOLDER_FLAGS: [&str; 5] = ["-I", "-isystem", "-iquote", "-idirafter", "--include-path"];
 const HEADER_FLAGS: [&str; 3] = ["-include", "--include", "--pre-include"];
+const LINKED_ENDINGS: [&str; 3] = [".o", ".a", ".so"];
 
 /// The `options` key: one list for all back ends, or a table with a list for each.
 #[derive(Default, Deserialize)]
@@ -73,6 +74,26 @@ impl Options {
             }
         }
         headers
+    }
+
+    /// Makes the paths of objects and libraries relative to the kernel file's `folder`, like its other paths. One that
+    /// isn't there is left to the linker, which starts from the current folder.
+    pub fn locate_linked_files(&mut self, folder: &Path) {
+        for list in &mut self.0 {
+            let mut follows_flag = false;
+            for word in &mut list.words {
+                let is_file = !word.starts_with('-') && LINKED_ENDINGS.iter().any(|ending| word.ends_with(ending));
+                let flag = if is_file || follows_flag { "" } else { "-L" };
+                follows_flag = word == "-L";
+                if let Some(path) = word.strip_prefix(flag).filter(|path| !path.is_empty())
+                    && let in_folder = folder.join(path)
+                    && in_folder.exists()
+                    && std::path::absolute(path).is_ok_and(|as_written| as_written != in_folder)
+                {
+                    *word = format!("{flag}{}", in_folder.display());
+                }
+            }
+        }
     }
 
     pub fn for_backend(&self, backend: &str) -> Vec<String> {
