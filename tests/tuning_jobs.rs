@@ -41,6 +41,13 @@ fn every_command_ranks_by_the_time_for_the_same_work() {
     assert_eq!((&rows[0]["against"], &rows[0]["against_earlier_us"]), (&json!("faster"), &json!(45.0)));
 
     sandbox.script("", "", "work = 1000000", "1").kernmark(&format!("run {SCRIPTED}")).exits(2).says("multiple of");
+    for (line, cause) in [
+        ("objective = 'energy'", "no key for the objective"),
+        ("rates.speed = '1 / time'", "can't use a measured value"),
+        ("when = '0.0 / 0.0 > 1.0'", "compares a NaN"),
+    ] {
+        sandbox.script("", "", line, "1").kernmark(&format!("run {SCRIPTED}")).exits(2).says(cause);
+    }
 }
 
 #[test]
@@ -148,4 +155,36 @@ fn each_launch_is_compiled_with_its_own_macros() {
     ] {
         sandbox.write("k.toml", file.replace(old, new)).kernmark("run k.toml").exits(2).says(cause);
     }
+}
+
+#[test]
+fn a_launcher_has_its_own_macros_too() {
+    let source = "__global__ void add(int* y) { y[blockIdx.x * BLOCK + threadIdx.x] += AMOUNT; }
+        void go(int* y) { add<<<64 / BLOCK, BLOCK>>>(y); }";
+    let file = "[problem]\nop = 'add'\ntensors.y = { type = 'i32', shape = [64], access = 'read-write', integers = [0, 9] }\n\
+        [reference]\nsource = 'k.cu'\nentry = 'add'\ngrid = [1]\nblock = [64]\ndefines = { BLOCK = 64, AMOUNT = 3 }\n\
+        [[kernel]]\nname = 'k'\nsource = 'k.cu'\n\
+        [[kernel.launch]]\nlauncher = 'go'\ntune.BLOCK = [16]\ndefines.AMOUNT = 1\n\
+        [[kernel.launch]]\nentry = 'add'\ngrid = [2]\nblock = [32]\ndefines = { BLOCK = 32, AMOUNT = 2 }";
+    let sandbox = Sandbox::new();
+    let (outcome, rows) = sandbox.write("k.cu", source).write("k.toml", file).run("k.toml --set go_BLOCK=8");
+    outcome.exits(0);
+    assert_eq!(row(&rows, "k.go_BLOCK-8")["status"], "passed");
+}
+
+#[test]
+fn a_faulty_variant_as_the_reference_is_named() {
+    let source = "__global__ void k(float* y, const float* x, int FAULT) {
+        if (FAULT == 2) __trap();
+        y[threadIdx.x] = FAULT ? NAN : x[threadIdx.x];
+    }";
+    let file = "[problem]\nop = 'copy'\ntensors.x = { type = 'f32', shape = [32] }\n\
+        tensors.y = { type = 'f32', shape = [32], access = 'write' }\n\
+        [[kernel]]\nsource = 'k.cu'\nentry = 'k'\ngrid = [1]\nblock = [32]\nreference = true\ntune.FAULT =";
+    let sandbox = Sandbox::new();
+    let (outcome, rows) = sandbox.write("k.cu", source).write("k.toml", format!("{file} [1, 0]")).run("k.toml");
+    outcome.exits(1).says("the variant k.FAULT-1, and may itself be wrong").says("only NaNs");
+    assert_eq!(row(&rows, "k.FAULT-1")["status"], "unchecked");
+    let (outcome, _) = sandbox.write("k.toml", format!("{file} [2, 0]")).run("k.toml");
+    outcome.exits(2).says("the reference crashed").says("the reference is the variant k.FAULT-2");
 }

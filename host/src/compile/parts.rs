@@ -1,6 +1,8 @@
 //! Units whose entries differ in their macros. Each part is compiled and cached by itself, so that the variants of a
 //! pipeline share the binaries of its stages.
 
+use std::collections::BTreeMap;
+
 use kernmark_plugin_api::Values;
 use serde::{Deserialize, Serialize};
 
@@ -28,12 +30,13 @@ impl Unit {
     fn of_part(&self, part: &Part) -> Self {
         let entries: Vec<_> = part.entries.iter().map(|&entry| self.entries[entry].clone()).collect();
         let launcher = |(index, entry)| Some((index, self.launchers.get(entry)?.clone()));
+        let launchers: BTreeMap<_, _> = part.entries.iter().enumerate().filter_map(launcher).collect();
         // The other parts' kernels may not compile without their own macros.
-        let text = syntax::without_unneeded_functions(&self.source.text, &entries);
+        let text = syntax::keep_needed_functions(&self.source.text, &entries, !launchers.is_empty());
         Self {
             source: SourceFile::new(&self.source.name, &text, self.source.include.clone()),
             entries,
-            launchers: part.entries.iter().enumerate().filter_map(launcher).collect(),
+            launchers,
             defines: part.defines.clone(),
             macros: part.macros.clone(),
             parts: Vec::new(),

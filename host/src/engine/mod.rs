@@ -16,6 +16,7 @@ mod problem;
 mod queue;
 mod race;
 mod rates;
+mod reference_variant;
 mod resume;
 mod run_info;
 mod search;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::time::Instant;
 
-use kernmark_plugin_api::{Problem, Row, Solution, Values, escape_name};
+use kernmark_plugin_api::{Level, Problem, Row, Solution, Values, escape_name};
 
 use super::Engine;
 use super::context::RunContext;
@@ -13,7 +13,7 @@ use super::queue::Queue;
 use super::rates::RateCalculator;
 use crate::error::{Fault, Result, bail_env};
 use crate::journal::{Moment, RankingRecord, Record};
-use crate::plugins::Subject;
+use crate::plugins::{Note, Subject};
 use crate::ranking;
 use crate::worker::client::{CallError, CallResult};
 use crate::worker::protocol::{Candidate, Executable, Offer};
@@ -175,7 +175,8 @@ impl Engine {
     /// Writes the ranking to the journal, with the rows that have changed since their results were written.
     pub(super) fn record_ranking(&mut self, run: &mut ProblemRun, changed_rows: BTreeSet<usize>) -> Result<()> {
         run.add_validator_options()?;
-        let notes = std::mem::take(&mut self.worker.notes);
+        let mut notes = std::mem::take(&mut self.worker.notes);
+        notes.extend(run.doubt_about_reference().map(|doubt| Note::Log(Level::Terse, doubt)));
         for note in &notes {
             self.reporters.note(note);
         }
@@ -196,7 +197,7 @@ impl Engine {
         if let Err(CallError::Error(error)) = &result
             && error.fault == Fault::Input
         {
-            self.record_error(error);
+            self.record_error(&run.name_reference_in(error));
             self.withdraw_ranking(&run)?;
             result = Ok(());
         }

@@ -13,6 +13,7 @@ use toml::de::{DeTable, Deserializer};
 use super::harness::{CHECKER, GENERATOR, REFERENCE};
 use super::macros::SourceFacts;
 use super::table::Table;
+use super::work::OBJECTIVE_ADVICE;
 use super::{defaults, parameters};
 use crate::compile::{SourceFile, syntax};
 use crate::error::{At, Error, Result, bail_input, toml_error};
@@ -78,6 +79,14 @@ impl Document {
     }
 }
 
+/// Users of other tuners look for a key that chooses the objective.
+fn explain(path: &Path, text: &str, error: &toml::de::Error) -> Error {
+    let is_unknown = |key: &&str| error.message().starts_with(&format!("unknown field `{key}"));
+    let Some(key) = ["objective", "metric"].into_iter().find(is_unknown) else { return toml_error(path, text, error) };
+    let line = kernmark_text::line_of(text, error.span().map_or(0, |span| span.start));
+    Error::input(format_args!("{}:{line}: there is no key for the {key}; {OBJECTIVE_ADVICE}", path.display()))
+}
+
 impl KernelFile {
     pub fn read(path: &Path) -> Result<Self> {
         Self::parse(path, kernmark_text::read(path)?)
@@ -92,7 +101,7 @@ impl KernelFile {
     }
 
     fn new(path: &Path, text: String, is_translated: bool) -> Result<Self> {
-        let parse = || Document::parse(&text).map_err(|error| toml_error(path, &text, &error));
+        let parse = || Document::parse(&text).map_err(|error| explain(path, &text, &error));
         let document = parse()?;
         let problem_op = document.problem.and_then(|problem| problem.op);
         let folder = std::path::absolute(path)?.with_file_name("");

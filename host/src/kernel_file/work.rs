@@ -11,11 +11,14 @@ use crate::error::{Result, bail_input};
 /// Times are divided by the work, and have to stay above the nanosecond to which they are stored.
 const WORK_RANGE: RangeInclusive<f64> = 1e-4..=1e4;
 
+pub(super) const OBJECTIVE_ADVICE: &str = "variants are ranked by their time divided by `work`, and `rates.NAME` is an \
+    amount that kernmark divides by the time; see \"Work and objectives\" in docs/reference/kernel-files.md";
+
 /// Evaluates `work`, `flops`, `bytes` and `rates` into values of the solution.
 pub fn evaluate(table: &Table, scope: &Scope) -> Result<Values> {
     let mut values = Values::new();
     if let Some(expr) = &table.work {
-        let work = scope.number(expr)?;
+        let work = number(scope, expr)?;
         if !WORK_RANGE.contains(&work) {
             bail_input!(
                 "`work` is {work}; it is a multiple of the problem's own work, from {} to {}, so divide `{expr}` by the \
@@ -34,8 +37,16 @@ pub fn evaluate(table: &Table, scope: &Scope) -> Result<Values> {
     Ok(values)
 }
 
+fn number(scope: &Scope, expr: &Expr) -> Result<f64> {
+    let number = scope.number(expr);
+    if number.is_err() && ["time", "energy", "power"].iter().any(|name| expr.names().contains(name)) {
+        bail_input!("`{expr}` can't use a measured value; {OBJECTIVE_ADVICE}");
+    }
+    number
+}
+
 fn amount(scope: &Scope, expr: &Expr) -> Result<f64> {
-    let amount = scope.number(expr)?;
+    let amount = number(scope, expr)?;
     if !amount.is_finite() || amount < 0.0 {
         bail_input!("`{expr}` is {amount}; expected the amount of one call, 0 or more");
     }

@@ -157,8 +157,8 @@ impl Worker {
     }
 
     fn begin_problem(&mut self, request: ProblemRequest, state: &mut Option<ProblemState>) -> Result<Vec<Offer>> {
-        let kernel = self.parse(request.reference)?.and_then(|file| file.reference.clone());
-        let routines = self.parse(request.routines)?;
+        let kernel = self.parse(request.reference, &request.problem)?.and_then(|file| file.reference.clone());
+        let routines = self.parse(request.routines, &request.problem)?;
         let routine = |kernel, activity| Routine::new(&self.machine, &self.root_scope, kernel, activity);
         let mut inputs = InputSource::new(&self.machine, request.problem, &self.fill_kernel, self.settings.seed);
         if let Some(generator) = routines.as_ref().and_then(|file| file.generator.clone()) {
@@ -198,10 +198,12 @@ impl Worker {
     }
 
     /// Parses a kernel file from its path and text, unless it has been parsed before.
-    fn parse(&mut self, file: Option<(PathBuf, String)>) -> Result<Option<Rc<KernelFile>>> {
+    fn parse(&mut self, file: Option<(PathBuf, String)>, problem: &Problem) -> Result<Option<Rc<KernelFile>>> {
         let Some((path, text)) = file else { return Ok(None) };
         if !self.files.contains_key(&path) {
-            self.files.insert(path.clone(), Rc::new(KernelFile::parse(&path, text)?));
+            let is_translated = problem.kernel_file_text() == Some(text.as_str());
+            let parse = if is_translated { KernelFile::translated } else { KernelFile::parse };
+            self.files.insert(path.clone(), Rc::new(parse(&path, text)?));
         }
         Ok(self.files.get(&path).cloned())
     }

@@ -160,12 +160,21 @@ impl Scope<'_> {
             ExecutionError::UndeclaredReference(name) => {
                 Error::input(format_args!("`{expr}`: nothing is named `{name}`; names keep their letter case"))
             }
+            // CEL has no order for NaN, and reports that as a mistake in the types.
+            ExecutionError::NoSuchOverload { .. } if is_about_nan(&error) => {
+                Error::input(format_args!("`{expr}` compares a NaN, as 0.0 / 0.0 gives; exclude that case in `when`"))
+            }
             ExecutionError::UnsupportedBinaryOperator(..) | ExecutionError::NoSuchOverload { .. } => {
                 Error::input(format_args!("`{expr}`: {error}; integers and floats don't mix, so write `double(n)`"))
             }
             _ => Error::input(format_args!("`{expr}`: {error}")),
         })
     }
+}
+
+fn is_about_nan(error: &ExecutionError) -> bool {
+    let message = error.to_string();
+    message.contains("'(double, double)'") && ["'_<", "'_>"].iter().any(|operator| message.contains(operator))
 }
 
 /// CEL's unsigned integers don't mix with its signed ones, so sizes become signed if they fit.

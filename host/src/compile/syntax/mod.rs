@@ -23,11 +23,16 @@ pub fn has_host_code(text: &str) -> bool {
 
 /// Removes the functions that the entries don't need, and every launcher. A launcher may have an entry's name.
 pub fn without_unneeded_functions(text: &str, entries: &[String]) -> String {
+    keep_needed_functions(text, entries, false)
+}
+
+/// Removes the functions that the entries don't need. Unless some of those are launchers, no launcher is needed.
+pub fn keep_needed_functions(text: &str, entries: &[String], has_launchers: bool) -> String {
     let tokens = tokens::tokens(text);
     let mut declarations = declarations::split(&tokens);
     let mut edits = Edits::default();
     let is_launcher = |it: &mut Declaration| it.kind == Kind::Function && launches::any(it.tokens);
-    for launcher in declarations.extract_if(.., is_launcher) {
+    for launcher in declarations.extract_if(.., |it| !has_launchers && is_launcher(it)) {
         edits.remove(launcher.tokens);
     }
     for (declaration, is_needed) in declarations.iter().zip(declarations::needed_functions(&declarations, entries)) {

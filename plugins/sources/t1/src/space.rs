@@ -1,5 +1,6 @@
 //! A job's tunables and conditions, and the allowed variant that is nearest to its defaults.
 
+use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 
 use indexmap::IndexMap;
@@ -34,8 +35,15 @@ pub struct Rule {
     node: Node,
     /// The condition as a kernel file has it.
     pub text: String,
+    /// The indices of the tunables that it uses.
+    tunables: BTreeSet<usize>,
+}
+
+impl Rule {
     /// The number of tunables that need a value before the rule can be tested.
-    needs: usize,
+    fn needs(&self) -> usize {
+        self.tunables.last().map_or(0, |last| last + 1)
+    }
 }
 
 impl Tunable {
@@ -125,9 +133,10 @@ impl Space {
         let lists = self.lists();
         for node in python::parse(condition)?.conjuncts() {
             let text = Translator { tunables: &lists, constants: &Vec::new() }.condition(&node)?;
-            let needs = self.tunables.keys().rposition(|name| node.mentions(name)).map_or(0, |last| last + 1);
+            let used = self.tunables.keys().enumerate().filter(|(_, name)| node.mentions(name));
+            let tunables = used.map(|(index, _)| index).collect();
             if self.rules.iter().all(|rule| rule.text != text) {
-                self.rules.push(Rule { node, text, needs });
+                self.rules.push(Rule { node, text, tunables });
             }
         }
         Ok(())
@@ -180,22 +189,32 @@ impl<'a> Walk<'a> {
         Self { space, free, values, variant: Vec::new(), steps: 0 }
     }
 
-    fn visit(&mut self, visitor: &mut dyn FnMut(&Variables) -> ControlFlow<()>) -> ControlFlow<()> {
+    /// Returns the earlier tunables whose other values could lead to further variants. So a late rule that forbids an
+    /// early default doesn't cost every combination of the tunables between them.
+    fn visit(&mut self, visitor: &mut dyn FnMut(&Variables) -> ControlFlow<()>) -> ControlFlow<(), BTreeSet<usize>> {
         let depth = self.variant.len();
         self.steps += 1;
         if self.steps > MAX_STEPS {
             return ControlFlow::Break(());
         }
-        if !self.space.rules.iter().filter(|rule| rule.needs == depth).all(|rule| self.holds(rule)) {
-            return ControlFlow::Continue(());
+        if let Some(broken) = self.space.rules.iter().find(|rule| rule.needs() == depth && !self.holds(rule)) {
+            return ControlFlow::Continue(broken.tunables.clone());
         }
-        let Some((name, _)) = self.space.tunables.get_index(depth) else { return visitor(&self.variant) };
+        let Some((name, _)) = self.space.tunables.get_index(depth) else {
+            visitor(&self.variant)?;
+            return ControlFlow::Continue((0..depth).collect());
+        };
+        let mut all_causes = BTreeSet::new();
         for index in 0..self.values[depth].len() {
             self.variant.push((name.clone(), self.values[depth][index].clone()));
-            self.visit(visitor)?;
+            let mut causes = self.visit(visitor)?;
             self.variant.pop();
+            if !causes.remove(&depth) {
+                return ControlFlow::Continue(causes);
+            }
+            all_causes.extend(causes);
         }
-        ControlFlow::Continue(())
+        ControlFlow::Continue(all_causes)
     }
 
     fn holds(&mut self, rule: &Rule) -> bool {

@@ -29,6 +29,10 @@ impl Survey {
         least < largest
     }
 
+    fn has_finite_number(&self) -> bool {
+        self.right != [0; 2]
+    }
+
     /// Whether one constant is within the bound of every element.
     fn admits_constant(&self) -> bool {
         let [highest_floor, lowest_ceiling] = ends(self.limits);
@@ -82,7 +86,13 @@ impl CombinedOutcomes {
             return None;
         }
         let name = &first.output.name;
-        let what = if first.tally.survey.varies() { "leaves unchanged" } else { "gives one constant for" };
+        let what = if first.tally.survey.varies() {
+            "leaves unchanged"
+        } else if first.tally.expects_special != 0 {
+            "gives only NaNs or infinities for"
+        } else {
+            "gives one constant for"
+        };
         Some(format!(
             "the reference {what} {name} on every draw of the inputs, so a kernel that ignores them would pass; \
              mend it or the inputs' contents, or state `exact = true` under `[check.{name}]` if that is meant"
@@ -94,7 +104,8 @@ impl CombinedOutcomes {
 fn depends_on_inputs(outcome: &Outcome) -> bool {
     let Tally { survey, expects_special, .. } = outcome.tally;
     let is_unchanged = outcome.output.role == Role::InOut && survey.changes == 0;
-    outcome.rule == Some(Rule::Checker) || expects_special != 0 || (survey.varies() && !is_unchanged)
+    let is_partly_special = expects_special != 0 && survey.has_finite_number();
+    outcome.rule == Some(Rule::Checker) || is_partly_special || (survey.varies() && !is_unchanged)
 }
 
 fn why_bound_is_too_wide(outcome: &Outcome) -> Option<String> {

@@ -3,6 +3,7 @@
 
 mod evaluate;
 mod parse;
+mod rewrite;
 mod translate;
 
 use std::fmt::{self, Display};

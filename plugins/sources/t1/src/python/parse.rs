@@ -2,7 +2,7 @@
 
 use kernmark_plugin_api::{Error, Result};
 
-use super::{Clause, Node, Value};
+use super::{Clause, Node, Value, rewrite};
 
 /// The deepest nesting. Each operator of a chain counts, since everything that walks the tree recurses.
 const MAX_DEPTH: usize = 100;
@@ -10,6 +10,8 @@ const MAX_DEPTH: usize = 100;
 const LEVELS: [&[&str]; 6] = [&["|"], &["^"], &["&"], &["<<", ">>"], &["+", "-"], &["*", "//", "/", "%"]];
 const COMPARISONS: [&str; 7] = ["==", "!=", "<=", ">=", "<", ">", "in"];
 const KEYWORDS: [&str; 9] = ["and", "or", "not", "if", "else", "for", "in", "is", "lambda"];
+/// A tuple and a set are read as lists.
+const BRACKETS: [(&str, &str); 3] = [("(", ")"), ("[", "]"), ("{", "}")];
 const MODULES: [&str; 3] = ["math", "np", "numpy"];
 
 pub fn parse(text: &str) -> Result<Node> {
@@ -84,7 +86,7 @@ impl<'a> Parser<'a> {
     /// Reads up to a closing bracket, or to the end if `close` is empty. A lone item in parentheses is no list.
     fn items(&mut self, close: &str) -> Result<Node> {
         let mut items = Vec::new();
-        let mut is_list = close == "]";
+        let mut is_list = ["]", "}"].contains(&close);
         while !self.take(close) {
             let depth = self.depth;
             let item = self.item()?;
@@ -129,11 +131,19 @@ impl<'a> Parser<'a> {
         Ok(Node::Conditional([condition, then, self.conditional()?].into()))
     }
 
+    /// The operators within one operand of a chain don't add to the nesting of the next.
+    fn operand(&mut self, read: fn(&mut Self) -> Result<Node>) -> Result<Node> {
+        let depth = self.depth;
+        let node = read(self)?;
+        self.depth = depth;
+        Ok(node)
+    }
+
     fn or(&mut self) -> Result<Node> {
         let mut node = self.and()?;
         while self.take("or") {
             self.descend()?;
-            node = Node::Or([node, self.and()?].into());
+            node = Node::Or([node, self.operand(Self::and)?].into());
         }
         Ok(node)
     }
@@ -142,7 +152,7 @@ impl<'a> Parser<'a> {
         let mut node = self.not()?;
         while self.take("and") {
             self.descend()?;
-            node = Node::And([node, self.not()?].into());
+            node = Node::And([node, self.operand(Self::not)?].into());
         }
         Ok(node)
     }
@@ -160,8 +170,10 @@ impl<'a> Parser<'a> {
                 "not in"
             } else if let Some(operator) = self.take_any(&COMPARISONS) {
                 operator
+            } else if rest.is_empty() {
+                return Ok(first);
             } else {
-                return Ok(if rest.is_empty() { first } else { Node::Comparison(first.into(), rest) });
+                return Ok(rewrite::comparison(&first, &rest).unwrap_or_else(|| Node::Comparison(first.into(), rest)));
             };
             rest.push((operator, self.arithmetic(0)?));
         }
@@ -205,8 +217,8 @@ impl<'a> Parser<'a> {
             self.take(token);
             return Ok(Node::Constant(value));
         }
-        if let Some(open) = self.take_any(&["(", "["]) {
-            return self.items(if open == "(" { ")" } else { "]" });
+        if let Some(close) = BRACKETS.into_iter().find_map(|(open, close)| self.take(open).then_some(close)) {
+            return self.items(close);
         }
         let mut name = self.name()?;
         if MODULES.contains(&name.as_str()) && self.take(".") {
@@ -222,7 +234,7 @@ impl<'a> Parser<'a> {
                 self.expect(",")?;
             }
         }
-        Ok(Node::Call(name, arguments))
+        Ok(rewrite::call(&name, &arguments).unwrap_or(Node::Call(name, arguments)))
     }
 }
 

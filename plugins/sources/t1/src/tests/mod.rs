@@ -108,6 +108,20 @@ fn what_is_assumed_is_said() {
 }
 
 #[test]
+fn a_late_rule_may_forbid_an_early_default() {
+    let tunables: Vec<_> = (0..12).map(|index| json!({ "Name": format!("p{index}"), "Values": "range(10)" })).collect();
+    let long: Vec<_> = (0..40).map(|index| format!("p1 + p2 * 2 != {}", index + 30)).collect();
+    let conditions =
+        ["p0 > p11 + 5", "(p1, p2) not in [(0, 0), (0, 1)]", "all([p3, p4 in {2, 3}])", &long.join(" and ")];
+    let changes = [
+        ("/ConfigurationSpace/TuningParameters", json!(tunables)),
+        ("/ConfigurationSpace/Conditions", json!(conditions.map(|text| json!({ "Expression": text })))),
+        ("/KernelSpecification/GridDivX", Json::Null),
+    ];
+    assert_has(&changes, &["default.p0 = 6\ndefault.p2 = 2\ndefault.p3 = 1\ndefault.p4 = 2\nbaseline"]);
+}
+
+#[test]
 fn constant_memory_is_filled_only_if_the_source_has_it() {
     for (name, is_filled) in [("weights", true), ("weight", false)] {
         let first = "/KernelSpecification/Arguments/0";
