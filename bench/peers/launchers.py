@@ -14,6 +14,7 @@ CALLS = 60
 # The wait lets the host queue a whole call before the device begins it.
 WAIT_CYCLES = 1_000_000
 WAIT_KERNEL = "spin_kernel"
+EVICTION_KERNEL = "read_lines"
 
 
 def profiled_us(library: ctypes.CDLL, name: str, *arguments: torch.Tensor | int, cold: bool = False) -> float:
@@ -25,16 +26,18 @@ def profiled_us(library: ctypes.CDLL, name: str, *arguments: torch.Tensor | int,
     eviction = [ctypes.c_longlong(number) for number in (larger_than_cache.data_ptr(), len(larger_than_cache))]
     with profile(activities=[ProfilerActivity.CUDA]) as session:
         for _ in range(CALLS):
+            torch.cuda._sleep(WAIT_CYCLES)
+            # As in kernmark, the caches are evicted right before the call begins, when it is already queued.
             if cold:
                 library.evict(*eviction)
-            torch.cuda._sleep(WAIT_CYCLES)
             if name == "hidden_stream":
                 torch.cuda.synchronize()
             library[name](*values)
             torch.cuda.synchronize()
             torch.cuda._sleep(0)
     on_device = (event for event in session.profiler.kineto_results.events() if event.device_type() == DeviceType.CUDA)
-    events = sorted(on_device, key=lambda event: event.start_ns())
+    timed = (event for event in on_device if EVICTION_KERNEL not in event.name())
+    events = sorted(timed, key=lambda event: event.start_ns())
     waits = [index for index, event in enumerate(events) if WAIT_KERNEL in event.name()]
     calls = [events[before + 1 : after] for before, after in zip(waits[::2], waits[1::2], strict=True)]
     return float(statistics.median(call[-1].end_ns() - call[0].start_ns() for call in calls) / 1e3)
