@@ -112,6 +112,17 @@ __device__ __noinline__ Real add(Real a, Real b) {
   return result(sum, depth, terms);
 }
 
+// Two sums of one length that are subtracted, such as a dot product and the largest of its row, are finished. So a kernel
+// may have rounded them. The steps of a running sum differ in length, until their count stops at `max_terms`.
+__device__ __noinline__ Real noisy_difference(Real a, Real b) {
+  const unsigned terms = a.terms();
+  if (terms == b.terms() && terms > short_sum && terms < Real::max_terms) {
+    a = Real::of(narrowed(a, a.depth(), 1), a.depth(), terms);
+    b = Real::of(narrowed(b, b.depth(), 1), b.depth(), terms);
+  }
+  return add(a, -b);
+}
+
 __device__ __noinline__ Real multiply(Real a, Real b, bool divides) {
   if (double(b) == 1) return a;
   if (double(a) == 1 && !divides) return b;

@@ -32,6 +32,7 @@ KM_INLINE Real from_float(float value);
 KM_INLINE Real from_double(double value);
 KM_INLINE double random(double value);
 __device__ Real add(Real a, Real b);
+__device__ Real noisy_difference(Real a, Real b);
 __device__ Real multiply(Real a, Real b, bool divides);
 
 // It has the size of a double, so that the reference's tensors, workspace and shared memory keep theirs. The last 16 bits
@@ -83,7 +84,7 @@ struct Real {
     return negated;
   }
   KM_INLINE Real& operator+=(Real other) { return *this = add(*this, other); }
-  KM_INLINE Real& operator-=(Real other) { return *this = add(*this, -other); }
+  KM_INLINE Real& operator-=(Real other) { return *this = noisy_difference(*this, other); }
   KM_INLINE Real& operator*=(Real other) { return *this = multiply(*this, other, false); }
   KM_INLINE Real& operator/=(Real other) { return *this = multiply(*this, other, true); }
   KM_INLINE Real& operator++() { return *this += 1; }
@@ -122,7 +123,7 @@ template <class A, class B> constexpr bool are_operands = is_number<A> && is_num
 #define KM_OPERATOR(op, result) \
   template <class A, class B, enable<are_operands<A, B>> = 0> KM_INLINE auto operator op(A a, B b) { return result; }
 KM_OPERATOR(+, add(a, b))
-KM_OPERATOR(-, add(a, -Real(b)))
+KM_OPERATOR(-, noisy_difference(a, b))
 KM_OPERATOR(*, multiply(a, b, false))
 KM_OPERATOR(/, multiply(a, b, true))
 #undef KM_OPERATOR
