@@ -131,6 +131,11 @@ fn ties_and_order_are_free_only_where_the_check_says_so() {
     plain.fails("reversed", "`ties = \"x\"` and `any_order = true`");
     assert!(!row(&plain.rows, "repeats")["reason"].to_string().contains("allow it"));
 
+    // No input has the scores' shape here.
+    let flat = top("integers = [0, 200]", 0, "");
+    flat.write("top.toml", flat.read("top.toml").replace("shape = [64, 40]", "shape = [2560]"));
+    run(&flat).fails("last", "y is right; if id only chooses differently among equal scores");
+
     let ties = run(&top(TIED, 0, "[check.id]\nties = 'x'"));
     ties.passes("last").fails("reversed", "allow it: `any_order = true`").judged_by("noise+ties");
     let unordered = run(&top(TIED, 0, "[check.id]\nties = 'x'\nany_order = true"));
@@ -152,9 +157,64 @@ fn a_near_tie_counts_only_within_the_problems_precision() {
         run(&top(close, 1, check)).passes("first").passes("last").fails("repeats", "twice");
     }
     // On the huge draw, most of a softmax underflows to 0.
-    run(&top("normal = [0, 1]", 1, of_inputs)).passes("first").fails("last", "name them in `ties` and `ties_shape`");
+    for contents in ["normal = [0, 1]", "normal = [0, 0.1]"] {
+        run(&top(contents, 1, of_inputs)).passes("first").passes("last").fails("repeats", "twice");
+    }
     run(&top("normal = [0, 1]", 1, computed)).passes("first").passes("last").fails("in-bf16", "of id");
     run(&top(close, 0, of_inputs)).passes("last").fails("in-bf16", "of id");
+}
+
+/// The best 2 of 16 experts by the dot products of a token with their gates, and the softmax of those two.
+const ROUTER: &str = "
+template <class T> __global__ void route(int* id, T* w, T* score, const km::bf16* x, const km::bf16* gates, int mode) {
+  const int token = blockIdx.x;
+  T s[16];
+  for (int e = 0; e < 16; ++e) {
+    s[e] = 0;
+    for (int i = 0; i < 256; ++i) {
+      s[e] += T(x[token * 256 + i]) * T(gates[e * 256 + i]);
+      if (mode == 2 || (mode == 1 && i == 255)) s[e] = float(km::bf16(float(s[e])));
+    }
+    if (score) score[token * 16 + e] = s[e];
+  }
+  int a = 0, b = -1;
+  for (int e = 0; e < 16; ++e) a = s[e] > s[a] ? e : a;
+  for (int e = 0; e < 16; ++e) b = e != a && (b < 0 || s[e] > s[b]) ? e : b;
+  const T first = mode == 3 ? T(exp(s[a])) : T(1), second = mode == 3 ? T(exp(s[b])) : T(exp(s[b] - s[a]));
+  id[token * 2] = a, id[token * 2 + 1] = b;
+  w[token * 2] = first / (first + second), w[token * 2 + 1] = second / (first + second);
+}";
+
+#[test]
+fn a_router_may_round_its_finished_dot_products_but_not_its_running_sums() {
+    let file = "
+        [problem]
+        op = 'route'
+        tensors.x = { type = 'bf16', shape = [64, 256] }
+        tensors.gates = { type = 'bf16', shape = [16, 256] }
+        tensors.id = { type = 'i32', shape = [64, 2], access = 'write' }
+        tensors.w = { type = 'f32', shape = [64, 2], access = 'write' }
+        [check.id]
+        ties = 'score'
+        ties_shape = [64, 16]
+        [reference]
+        source = 'route.cu'
+        entry = 'route<double>'
+        args = ['id', 'w', 'score', 'x', 'gates', 0]
+        grid = [64]
+        block = [1]
+        [[kernel]]
+        name = 'route'
+        source = 'route.cu'
+        entry = 'route<float>'
+        args = ['id', 'w', 'null', 'x', 'gates', 'mode']
+        grid = [64]
+        block = [1]
+        tune.mode = [1, 2, 3]";
+    let sandbox = Sandbox::new();
+    let (outcome, rows) = sandbox.write("op.toml", file).write("route.cu", ROUTER).run("op.toml --syncs 1");
+    let verdicts = Verdicts { outcome, rows };
+    verdicts.passes("route.mode-1").fails("route.mode-2", "of w are wrong").fails("route.mode-3", "gives NaN");
 }
 
 #[test]

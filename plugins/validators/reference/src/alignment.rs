@@ -12,9 +12,10 @@ use kernmark_plugin_api::{
 
 use crate::bound::{UNSTATED_ROUNDINGS, underflow};
 use crate::download::Download;
+use crate::ranking::{Preference, Ranking};
 use crate::rounding_model::RoundingModel;
 use crate::spread::Stage;
-use crate::ties::{self, Fit, Partner, Scores};
+use crate::ties::{self, Fit, Partner, Saturation, Scores};
 
 /// The indices that one noisy run has chosen differently from the reference, by their position.
 pub type NoisyChoices = Rc<HashMap<usize, f64>>;
@@ -23,7 +24,9 @@ pub struct Aligner {
     pub device: Device,
     pub harness: Option<Harness>,
     /// Whether the options let only equal scores tie.
-    pub is_exact: bool,
+    is_exact: bool,
+    /// How the reference ranks the input scores of each output on the ordinary inputs.
+    preferences: HashMap<RString, Option<Preference>>,
 }
 
 /// The copies that the parts refer to after [`Aligner::align`].
@@ -45,18 +48,43 @@ struct Freedom<'a> {
     of_largest: f64,
     noise: &'a [NoisyChoices],
     is_further_draw: bool,
+    /// Whether the scores are an input, of which the reference may rank a function.
+    may_saturate: bool,
+    /// Whether saturated scores tie. Noise can't show that in a row where it happens to choose the reference's index.
+    saturates: bool,
+}
+
+impl Freedom<'_> {
+    /// The number of elements in one row of the output.
+    fn row_length(&self, part: &Expected) -> Result<usize> {
+        let sizes = &part.got.layout.sizes;
+        let length = match &self.scores {
+            Some(scores) => Ties::indices_per_row(sizes, &scores.layout.sizes),
+            None => Some(sizes.last().copied().unwrap_or(1)),
+        };
+        Ok(length.ok_or_else(|| Error::environment("the scores don't fit the indices"))?.max(1) as usize)
+    }
 }
 
 /// The elements that aren't equal to the reference's at their own position. Each is that position, and its partner.
 type Moves = Vec<(usize, Partner)>;
 
 impl Aligner {
+    pub fn new(device: Device, harness: Option<Harness>, is_exact: bool) -> Self {
+        Self { device, harness, is_exact, preferences: HashMap::new() }
+    }
+
+    pub fn begin_problem(&mut self) {
+        self.preferences.clear();
+    }
+
     /// Makes the parts refer to aligned copies, where they need any.
     pub fn align(
-        &self,
+        &mut self,
         trial: &Trial,
         precision: Precision,
         stage: Option<&Stage>,
+        is_moved_by_noise: impl Fn(&str) -> bool,
         parts: &mut [Expected],
     ) -> Result<Aligned> {
         let problem = trial.problem();
@@ -68,7 +96,16 @@ impl Aligner {
                 continue;
             }
             let leader = parts[index].clone();
-            let moves = self.moves(trial, &leader, &self.freedom(trial, precision, stage, &leader.got.name)?)?;
+            let mut freedom = self.freedom(trial, precision, stage, &leader.got.name)?;
+            self.learn_preference(&leader, &freedom)?;
+            freedom.saturates = freedom.is_further_draw
+                && self.preferences.get(&leader.got.name) == Some(&Some(Preference::Largest))
+                && is_moved_by_noise(&leader.got.name);
+            let mut moves = self.moves(trial, &leader, &freedom)?;
+            if freedom.is_further_draw && moves.iter().any(|(_, partner)| partner.fit == Fit::Different) {
+                freedom.absolute += self.resolution(&leader, &freedom)?;
+                moves = self.moves(trial, &leader, &freedom)?;
+            }
             let fault = moves.iter().find_map(|(_, partner)| match partner.fit {
                 Fit::Repeated => Some("gives an index twice in one row"),
                 Fit::OutOfRange => Some("gives an index that is out of range"),
@@ -142,6 +179,7 @@ impl Aligner {
         let spread = stage.and_then(|stage| stage.of(output));
         freedom.noise = spread.map_or(&[], |spread| &spread.choices);
         freedom.is_further_draw = Draw::of(trial.batch().inputs).is_some();
+        freedom.may_saturate = !is_computed;
         let model = RoundingModel::of(problem, precision);
         if is_computed || model.is_declared {
             // Two scores that round to the same number differ by up to two unit roundoffs.
@@ -158,13 +196,35 @@ impl Aligner {
         Ok(freedom)
     }
 
+    fn ranking<'a>(&'a self, part: &Expected, freedom: &'a Freedom) -> Result<Option<Ranking<'a>>> {
+        let Some(scores) = freedom.scores.as_ref().filter(|_| freedom.may_saturate) else { return Ok(None) };
+        Ok(Some(Ranking {
+            device: &self.device,
+            scores,
+            indices: Download::new(&self.device, &part.expected)?,
+            row_length: freedom.row_length(part)?,
+            any_order: freedom.any_order,
+        }))
+    }
+
+    fn learn_preference(&mut self, part: &Expected, freedom: &Freedom) -> Result<()> {
+        if !freedom.is_further_draw
+            && !self.preferences.contains_key(&part.got.name)
+            && let Some(ranking) = self.ranking(part, freedom)?
+        {
+            let preference = ranking.preference()?;
+            self.preferences.insert(part.got.name.clone(), preference);
+        }
+        Ok(())
+    }
+
+    fn resolution(&self, part: &Expected, freedom: &Freedom) -> Result<f64> {
+        let Some(ranking) = self.ranking(part, freedom)? else { return Ok(0.0) };
+        ranking.resolution(self.preferences.get(&part.got.name).copied().flatten(), freedom.noise)
+    }
+
     fn moves(&self, trial: &Trial, part: &Expected, freedom: &Freedom) -> Result<Moves> {
-        let sizes = &part.got.layout.sizes;
-        let length = match &freedom.scores {
-            Some(scores) => Ties::indices_per_row(sizes, &scores.layout.sizes),
-            None => Some(sizes.last().copied().unwrap_or(1)),
-        };
-        let length = length.ok_or_else(|| Error::environment("the scores don't fit the indices"))?.max(1) as usize;
+        let length = freedom.row_length(part)?;
         let got = Download::new(&self.device, &part.got)?;
         let expected = Download::new(&self.device, &part.expected)?;
         let mask = self.harness.as_ref().and_then(|harness| harness.mask(trial.batch().inputs, &part.got.name));
@@ -212,6 +272,7 @@ impl Aligner {
             absolute: freedom.absolute + freedom.of_largest * largest,
             relative: freedom.of_score,
             may_be_lost: freedom.is_further_draw,
+            saturation: freedom.saturates.then(|| Saturation::of(&values)),
             noisy_rows: &freedom.noise.iter().map(noisy_row).collect::<Vec<_>>(),
         };
         Ok(ties::pair(got, expected, freedom.any_order, Some(&scores)))
@@ -238,7 +299,7 @@ pub fn noisy_choices(device: &Device, noisy: &Operand, expected: &Operand) -> Re
 }
 
 /// One line of a tensor along its last axis.
-fn row_of(tensor: &Operand, mut row: u64) -> Operand {
+pub fn row_of(tensor: &Operand, mut row: u64) -> Operand {
     let mut axes: Vec<_> = tensor.layout.axes().collect();
     let last = axes.pop().map_or_else(Layout::default, |axis| Layout::new(&[axis.size], &[axis.stride]));
     let mut offset = 0;

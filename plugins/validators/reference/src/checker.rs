@@ -64,7 +64,7 @@ impl Checker {
             compiler: setup.compiler().ok(),
             options,
             output_cache: OutputCache::new(setup.device()?, setup.harness().ok()),
-            aligner: Aligner { device: setup.device()?, harness: setup.harness().ok(), is_exact: options.exact },
+            aligner: Aligner::new(setup.device()?, setup.harness().ok(), options.exact),
             spreads: Spreads::new(setup.noisy_reference().ok()),
             passed: HashMap::new(),
             has_specials: false,
@@ -78,6 +78,7 @@ impl Checker {
         }
         self.output_cache.begin_problem(problem);
         self.spreads.clear();
+        self.aligner.begin_problem();
         self.passed.clear();
         self.has_specials = false;
     }
@@ -175,14 +176,15 @@ impl Checker {
     /// The finest precision that the solution could declare to pass this launch. It applies only to failures under the
     /// noise rule.
     pub fn explaining_precision(&mut self, trial: &mut Trial, outcomes: &[Outcome]) -> Result<Option<Precision>> {
-        let wrong = || outcomes.iter().filter(|outcome| outcome.is_wrong());
+        // The distance between two indices says nothing about precision.
+        let wrong = || outcomes.iter().filter(|outcome| outcome.is_wrong() && outcome.rule != Some(Rule::Ties));
         let is_narrow = RoundingModel::of(trial.problem(), trial.solution().precision).narrow.is_some();
         let may_be_rounding = |Outcome { output, rule, tally, bias, .. }: &Outcome| {
             let is_widespread = bias.is_some() || tally.wrong.count * WRONG_BY_PRECISION >= output.layout.count();
             *rule == Some(Rule::Noise) && tally.nans == 0 && (is_narrow || is_widespread)
         };
         // On a further draw, the bound of a lower precision is wide enough to hide many mistakes.
-        if !wrong().all(may_be_rounding) || Draw::of(trial.batch().inputs).is_some() {
+        if wrong().count() == 0 || !wrong().all(may_be_rounding) || Draw::of(trial.batch().inputs).is_some() {
             return Ok(None);
         }
         let error = wrong().map(|outcome| outcome.tally.scaled_error).fold(0.0, f64::max);
@@ -304,7 +306,8 @@ impl Checker {
         for piece in 0..trial.reference_pieces()? {
             let mut parts = trial.reference(piece)?;
             parts.retain(|part| !problem.has_checker(&part.got.name));
-            let aligned = self.aligner.align(trial, solution.precision, stage, &mut parts)?;
+            let is_moved_by_noise = |output: &str| self.spreads.has_changed_choices(output);
+            let aligned = self.aligner.align(trial, solution.precision, stage, is_moved_by_noise, &mut parts)?;
             for outcome in &mut outcomes {
                 outcome.index_fault = aligned.faults.get(&outcome.output.name).copied();
             }

@@ -102,6 +102,7 @@ impl Failure {
         }
         if let Some(Ties { scores, sizes: None }) = trial.problem().ties(failure.output())
             && failure.varied.iter().any(|name| name == scores)
+            && matches!(Draw::of(failure.inputs), Some(Draw::Large | Draw::Huge | Draw::FarNegative))
         {
             failure.hint = Some(format!(
                 "if the reference ranks values that it computes from {scores}, such as a softmax, those may tie where \
@@ -138,6 +139,26 @@ impl Failure {
         } else {
             self.hint = Some(format!("if it {behaviour}, which would explain these errors, declare that: {toml}"));
         }
+    }
+
+    /// Suggests ties if a few integers are wrong, and the floats that may be their scores are right.
+    pub fn suspect_ties(&mut self, outcomes: &[Outcome]) {
+        let Outcome { output, rule, tally, .. } = &self.outcome;
+        let is_plain = !output.data_type.is_float() && !matches!(rule, Some(Rule::Ties | Rule::Checker));
+        if !is_plain || self.fault.is_some() || self.hint.is_some() || tally.wrong.count * 2 > self.elements() {
+            return;
+        }
+        let may_be_scores = |other: &&Outcome| {
+            other.output.data_type.is_float() && other.output.layout.sizes == output.layout.sizes && !other.is_wrong()
+        };
+        self.hint = outcomes.iter().find(may_be_scores).map(|scores| {
+            format!(
+                "{} is right; if {name} only chooses differently among equal scores, give `ties` and `ties_shape` \
+                 under `[check.{name}]`, or write a `[checker]`",
+                scores.output.name,
+                name = output.name
+            )
+        });
     }
 
     /// Records the keys of a check with which the output would have been right.

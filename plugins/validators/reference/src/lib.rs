@@ -21,6 +21,7 @@ mod output;
 mod output_cache;
 mod own_checker;
 mod policy;
+mod ranking;
 mod rounding_model;
 mod rule;
 mod spread;
@@ -214,6 +215,8 @@ impl Reference {
         for failure in &mut launch.failures {
             if let Some(keys) = self.checker.keys_that_would_allow(trial, failure.output())? {
                 failure.explain_by_freedom(&keys);
+            } else if trial.problem().kernel_file.is_some() {
+                failure.suspect_ties(outcomes);
             }
         }
         let may_wait =

@@ -102,6 +102,14 @@ impl Spreads {
         self.lacks_memory = false;
     }
 
+    /// Whether noise changes an output's indices on any draw, which shows that the reference computes what it ranks.
+    /// Only the first stages count, since every solution has those.
+    pub fn has_changed_choices(&self, output: &str) -> bool {
+        let first_stages = self.stages.iter().filter(|((_, key), _)| key.index == 0);
+        let spreads = first_stages.filter_map(|(_, stage)| stage.as_ref()?.of(output));
+        spreads.flat_map(|spread| &spread.choices).any(|choices| !choices.is_empty())
+    }
+
     /// One stage, or `None` if the reference can't be run with noise.
     pub fn stage(&mut self, output_cache: &mut OutputCache, key: StageKey) -> Result<Option<Rc<Stage>>> {
         if let Some(known) = self.stages.get(&(output_cache.reference, key)) {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 /// Noise shows a near-tie by choosing the other index. A solution may choose one that is this many times as far off.
-const NOISE_MARGIN: f64 = 2.0;
+pub const NOISE_MARGIN: f64 = 2.0;
 
 /// The scores that one row of indices points into.
 pub struct Scores<'a> {
@@ -15,6 +15,27 @@ pub struct Scores<'a> {
     pub noisy_rows: &'a [Vec<f64>],
     /// Whether any score ties where noise has chosen another. On a further draw, whole rows may underflow to one value.
     pub may_be_lost: bool,
+    pub saturation: Option<Saturation>,
+}
+
+/// The scores below `floor` tie with each other, and so do those above `ceiling`.
+#[derive(Clone, Copy)]
+pub struct Saturation {
+    floor: f64,
+    ceiling: f64,
+}
+
+impl Saturation {
+    /// Where the softmax of this row underflows in `f32`, and where a sigmoid rounds to 1.
+    pub fn of(scores: &[f64]) -> Self {
+        let largest = scores.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+        let underflow = (f64::from(f32::MIN_POSITIVE) * scores.len() as f64).ln();
+        Self { floor: largest + underflow, ceiling: -f64::from(f32::EPSILON).ln() }
+    }
+
+    fn joins(self, one: f64, other: f64) -> bool {
+        (one < self.floor && other < self.floor) || (one > self.ceiling && other > self.ceiling)
+    }
 }
 
 /// The solution's element that stands for one of the reference's.
@@ -79,7 +100,9 @@ pub fn pair(got: &[f64], expected: &[f64], any_order: bool, scores: Option<&Scor
         let by_noise = by_noise.filter(|distance| distance.is_finite()).fold(0.0, f64::max);
         let size = scores.of(right).filter(|score| score.is_finite()).map_or(0.0, f64::abs);
         let allowed = scores.absolute + scores.relative * size + NOISE_MARGIN * by_noise;
-        let is_lost = scores.may_be_lost && by_noise > 0.0;
+        let both = scores.of(own).zip(scores.of(right));
+        let is_saturated = scores.saturation.zip(both).is_some_and(|(limits, (own, right))| limits.joins(own, right));
+        let is_lost = (scores.may_be_lost && by_noise > 0.0) || is_saturated;
         match scores.distance(own, right) {
             None if scores.of(own).is_none() => Fit::OutOfRange,
             _ if counts[&own.to_bits()] > 1 => Fit::Repeated,
@@ -119,7 +142,7 @@ mod tests {
     use super::*;
 
     fn exact(values: &[f64]) -> Scores<'_> {
-        Scores { values, absolute: 0.0, relative: 0.0, noisy_rows: &[], may_be_lost: false }
+        Scores { values, absolute: 0.0, relative: 0.0, noisy_rows: &[], may_be_lost: false, saturation: None }
     }
 
     proptest! {
@@ -163,5 +186,14 @@ mod tests {
             fits(&Scores { noisy_rows: &[vec![1.0]], ..exact(&values) }),
             [Fit::Tied, Fit::Tied, Fit::Different]
         );
+    }
+
+    #[test]
+    fn saturated_scores_tie_only_with_each_other() {
+        let values = [0.0, -90.0, -300.0, 20.0, 30.0];
+        let scores = Scores { saturation: Some(Saturation::of(&values)), ..exact(&values) };
+        let fit = |got, expected| pair(&[got], &[expected], false, Some(&scores))[0].fit;
+        assert_eq!([fit(2.0, 1.0), fit(3.0, 4.0)], [Fit::Tied; 2]);
+        assert_eq!([fit(2.0, 0.0), fit(0.0, 1.0), fit(0.0, 4.0)], [Fit::Different; 3]);
     }
 }
