@@ -60,8 +60,13 @@ impl Repository {
 
     /// Whether the work tree's tracked files are those of a commit.
     pub fn is_at(&self, commit: &str) -> bool {
-        let changes = || output(git(&self.root).args(["status", "--porcelain", "--untracked-files=no"]));
-        self.commit("HEAD").as_deref() == Some(commit) && changes().is_ok_and(|changes| changes.is_empty())
+        self.commit("HEAD").as_deref() == Some(commit) && self.is_clean()
+    }
+
+    /// Whether the work tree's tracked files are those of `HEAD`.
+    pub fn is_clean(&self) -> bool {
+        let changes = output(git(&self.root).args(["status", "--porcelain", "--untracked-files=no"]));
+        changes.is_ok_and(|changes| changes.is_empty())
     }
 
     /// Whether git tracks all these files.

@@ -39,7 +39,7 @@ fn commit_of(files: &[PathBuf]) -> Option<Values> {
     let in_work_tree = files.iter().find(|file| file.ancestors().skip(1).any(|folder| folder.join(".git").exists()))?;
     let repository = Repository::holding(in_work_tree).ok()?;
     let commit = repository.commit("HEAD")?;
-    let is_dirty = !repository.is_at(&commit) || !repository.tracks(files);
+    let is_dirty = !repository.is_clean() || !repository.tracks(files);
     Some(Values::new().with(COMMIT, commit).with(DIRTY, is_dirty))
 }
 

@@ -58,9 +58,9 @@ impl SourceFacts {
             bail_input!("{place}: this #define overrides the tunable `{name}`; put `#ifndef {name}` around it");
         }
         // A block of another size would disagree with the source's constant.
-        let is_passed = table.functions_mention(name) || table.args_mention(name);
-        let sets_shape = table.expressions_mention(name) && !self.source.has_constant(name);
-        if self.hides(name) && !is_passed && !sets_shape {
+        let is_passed = || table.functions_mention(name) || table.args_mention(name);
+        let sets_shape = || table.expressions_mention(name) && !self.source.has_constant(name);
+        if self.hides(name) && !is_passed() && !sets_shape() {
             bail_input!(
                 "the source declares `{name}` itself, so the tunable would change nothing; use the tunable in `args` or as \
                  a template argument, or make `{name}` a macro"

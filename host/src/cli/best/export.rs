@@ -226,13 +226,14 @@ fn code_files(winner: &Winner, recipe: &Recipe, description: &mut Json) -> Resul
     description["macros"] = json_object(&unit.defines);
     description["options"] = [unit.target.options(unit.native), unit.options.clone()].concat().into();
     let extension = if unit.native { "cpp" } else { "cu" };
+    let original = unit.source.most_private_file();
     let mut files = Vec::new();
     let mut parts = Vec::new();
     for (part, number) in unit.split().iter().zip(1..) {
         let ending = if unit.parts.is_empty() { extension.into() } else { format!("{number}.{extension}") };
         let name = name_of(winner, &ending);
         parts.push(json!({ "file": name, "macros": json_object(&part.defines) }));
-        files.push(File { name, contents: standalone(part)?.into(), original: Some(unit.source.most_private_file()) });
+        files.push(File { name, contents: standalone(part)?.into(), original: Some(original.clone()) });
     }
     match &parts[..] {
         [only] => description["file"] = only["file"].clone(),
