@@ -118,8 +118,7 @@ fn top(contents: &str, softmax: u32, more: &str) -> Sandbox {
 }
 
 fn run(sandbox: &Sandbox) -> Verdicts {
-    let (outcome, rows) = sandbox.run("top.toml --syncs 1");
-    Verdicts { outcome, rows }
+    sandbox.verdicts("top.toml --syncs 1")
 }
 
 const TIED: &str = "integers = [0, 30]";
@@ -212,8 +211,7 @@ fn a_router_may_round_its_finished_dot_products_but_not_its_running_sums() {
         block = [1]
         tune.mode = [1, 2, 3]";
     let sandbox = Sandbox::new();
-    let (outcome, rows) = sandbox.write("op.toml", file).write("route.cu", ROUTER).run("op.toml --syncs 1");
-    let verdicts = Verdicts { outcome, rows };
+    let verdicts = sandbox.write("op.toml", file).write("route.cu", ROUTER).verdicts("op.toml --syncs 1");
     verdicts.passes("route.mode-1").fails("route.mode-2", "of w are wrong").fails("route.mode-3", "gives NaN");
 }
 
@@ -265,8 +263,7 @@ fn a_checker_needs_no_reference_and_lets_no_nan_through() {
         }
         __global__ void scale(km::f16* y, float divisor) { y[threadIdx.x] *= divisor / divisor / divisor; }";
     let sandbox = Sandbox::new();
-    let (outcome, rows) = sandbox.write("op.toml", file).write("op.cu", source).run("op.toml --syncs 1");
-    let verdicts = Verdicts { outcome, rows };
+    let verdicts = sandbox.write("op.toml", file).write("op.cu", source).verdicts("op.toml --syncs 1");
     verdicts
         .passes("scale.divisor-2")
         .fails("scale.divisor-3", "the checker rejects it")

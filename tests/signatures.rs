@@ -1,8 +1,6 @@
 //! What a kernel file leaves to the source's signatures, and the ways in which values reach a kernel.
 
-use serde_json::Value as Json;
-
-use crate::support::{Sandbox, row, statuses};
+use crate::support::{Sandbox, statuses};
 
 /// y = gain · in + shift. `in` is a word of the expressions' language, and a common name in C.
 const PROBLEM: &str = "\
@@ -63,12 +61,6 @@ fn sandbox(kernels: &str) -> Sandbox {
     sandbox
 }
 
-#[track_caller]
-fn assert_row(rows: &[Json], solution: &str, status: &str, words: &str) {
-    let row = row(rows, solution);
-    assert!(row["status"] == status && row["reason"].as_str().unwrap_or("").contains(words), "{row:#}");
-}
-
 #[test]
 fn arguments_take_their_parameters_names_and_types() {
     let kernels = "
@@ -91,13 +83,13 @@ fn arguments_take_their_parameters_names_and_types() {
         [[kernel]]
         launcher = 'scale<float>'
     ";
-    let (_, rows) = sandbox(kernels).run("affine.toml --syncs 2");
-    assert_row(&rows, "affine.BLOCK-64.count-64", "passed", "");
-    assert_row(&rows, "affine.BLOCK-64.count-40000", "skipped", "`count` is 40000, which doesn't fit in i16");
-    assert_row(&rows, "swapped.BLOCK-64", "failed", "`n` is a number, but its parameter is a pointer");
-    assert_row(&rows, "overloaded", "passed", "");
-    assert_row(&rows, "after_init", "passed", "");
-    assert_row(&rows, "scale", "passed", "");
+    let verdicts = sandbox(kernels).verdicts("affine.toml --syncs 2");
+    verdicts.gives("affine.BLOCK-64.count-64", "passed", "");
+    verdicts.gives("affine.BLOCK-64.count-40000", "skipped", "`count` is 40000, which doesn't fit in i16");
+    verdicts.gives("swapped.BLOCK-64", "failed", "`n` is a number, but its parameter is a pointer");
+    verdicts.gives("overloaded", "passed", "");
+    verdicts.gives("after_init", "passed", "");
+    verdicts.gives("scale", "passed", "");
 }
 
 #[test]
@@ -120,12 +112,12 @@ fn structs_and_constants_are_filled_and_an_output_is_updated_in_place() {
         entry = 'overwrite'
         in_place.y = 'in'
     ";
-    let (_, rows) = sandbox(kernels).run("affine.toml --syncs 2 --enqueues 2");
+    let verdicts = sandbox(kernels).verdicts("affine.toml --syncs 2 --enqueues 2");
     for solution in ["from_struct", "from_constants", "overwrite"] {
-        assert_row(&rows, solution, "passed", "");
+        verdicts.gives(solution, "passed", "");
     }
-    assert_row(&rows, "too-many", "failed", "gains: it has 16 bytes, but `in` has 256");
-    assert_row(&rows, "unfilled", "failed", "nothing fills the `__constant__` variable `gains`");
+    verdicts.gives("too-many", "failed", "gains: it has 16 bytes, but `in` has 256");
+    verdicts.gives("unfilled", "failed", "nothing fills the `__constant__` variable `gains`");
 }
 
 #[test]
@@ -170,7 +162,7 @@ fn a_tunable_reaches_the_source_past_a_header_that_declares_its_name_or_is_refus
     assert_eq!(statuses(&sandbox.run("two.toml --syncs 1").1), ["passed", "failed"]);
 
     sandbox.write("same.h", "template <int M> constexpr int same = M;\n#define N 2");
-    assert_row(&sandbox.run("two.toml --syncs 1 --set N=3").1, "two.N-3", "build-error", "overrides the tunable N");
+    sandbox.verdicts("two.toml --syncs 1 --set N=3").gives("two.N-3", "build-error", "overrides the tunable N");
     sandbox.write("two.cu", format!("\n#define N 2\n{source}"));
     sandbox.kernmark("run two.toml").exits(2).says("two.cu:2: this #define overrides the tunable `N`");
 }

@@ -39,8 +39,7 @@ impl Modes {
 
     #[track_caller]
     pub fn run(&self, options: &str) -> Verdicts {
-        let (outcome, rows) = self.sandbox.run(&format!("op.toml --syncs 1 {options}"));
-        Verdicts { outcome, rows }
+        self.sandbox.verdicts(&format!("op.toml --syncs 1 {options}"))
     }
 }
 
@@ -57,6 +56,14 @@ pub fn matrices(rows: u64, cols: u64, x: &str, y: &str) -> String {
          tensors.x = {{ shape = ['rows', 'cols'], type = {x} }}
          tensors.y = {{ shape = ['rows', 'cols'], type = {y}{access} }}"
     )
+}
+
+impl Sandbox {
+    #[track_caller]
+    pub fn verdicts(&self, arguments: &str) -> Verdicts {
+        let (outcome, rows) = self.run(arguments);
+        Verdicts { outcome, rows }
+    }
 }
 
 impl Verdicts {
