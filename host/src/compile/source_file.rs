@@ -132,9 +132,3 @@ pub fn header_names(text: &str) -> impl Iterator<Item = &str> {
     let lines = text.lines().filter(|line| line.contains("include"));
     lines.flat_map(|line| NAME.captures_iter(line)).filter_map(|found| Some(found.get(1)?.as_str()))
 }
-
-/// Whether a name is an identifier in C.
-pub fn is_identifier(name: &str) -> bool {
-    name.starts_with(|first: char| !first.is_ascii_digit())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-}

@@ -119,7 +119,7 @@ impl Finder<'_> {
             Some(counterpart) if counterpart.earlier_file() == file => {
                 self.warnings.push(format!("{} is compared with itself", file.display()));
             }
-            None if folder.join("run.jsonl").is_file() => {
+            None if folder.join(crate::journal::FILE_NAME).is_file() => {
                 bail_input!("this is a run's folder, not a copy of the kernels; `kernmark compare` compares two runs");
             }
             _ => {}

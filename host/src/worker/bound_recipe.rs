@@ -203,11 +203,7 @@ impl Contents {
     fn read(&self, machine: &Machine) -> Result<Vec<u8>> {
         match self {
             Self::Bytes(bytes) => Ok(bytes.clone()),
-            Self::Operand(span) => {
-                let mut bytes = vec![0; span.bytes as usize];
-                machine.read(span.address, &mut bytes)?;
-                Ok(bytes)
-            }
+            Self::Operand(span) => machine.read_span(*span),
         }
     }
 }

@@ -1,20 +1,17 @@
 //! Runs a generator or a checker. Like a reference, it runs on the device or on the host, in its parameters' types.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
 use std::rc::Rc;
 
 use kernmark_expr::Scope;
 use kernmark_plugin_api::{Operand, Role, Span};
 
-use super::bound_recipe::{initialize, prepare_kernels};
-use super::machine::{Kernels, Machine};
-use super::reference::LoadedProgram;
+use super::machine::Machine;
 use super::reference::staging::{self, Staged, Staging};
+use super::reference::{LoadedKernels, LoadedProgram};
 use super::status::Activity;
 use super::tensors::Buffer;
 use crate::error::{Error, Fault, Result, bail_input};
-use crate::hash::Key;
 use crate::kernel_file::{Kernel, Piece, Unfit};
 
 /// Fills the spare memory around each tensor. It is neither a small index nor a flag.
@@ -25,7 +22,7 @@ pub struct Routine {
     root_scope: Rc<Scope<'static>>,
     kernel: Rc<Kernel>,
     activity: Activity,
-    loaded: RefCell<HashMap<Key, Kernels>>,
+    loaded: RefCell<LoadedKernels>,
 }
 
 /// A routine that is ready for one problem.
@@ -59,19 +56,7 @@ impl Routine {
             Ok(recipe) => recipe,
             Err(reason) => bail_input!("it doesn't fit this problem: {reason}"),
         };
-        let key = recipe.code.key();
-        let mut loaded = self.loaded.borrow_mut();
-        let kernels = match loaded.get(&key) {
-            Some(kernels) => kernels.clone(),
-            None => {
-                let executor = staging::executor(machine, &recipe)?;
-                let kernels = executor.load(&recipe.code)?;
-                machine.during(self.activity, || initialize(&executor, &kernels, &recipe))?;
-                loaded.insert(key, kernels.clone());
-                kernels
-            }
-        };
-        prepare_kernels(&kernels, &recipe)?;
+        let kernels = self.loaded.borrow_mut().prepare(machine, &recipe, self.activity)?;
         staging::check_integer_pointers(&recipe, &kernels, &piece.tensors().collect::<Vec<_>>())?;
         let staging = Staging::new(machine, &recipe, &kernels, &piece.problem)?;
         Ok(LoadedRoutine { routine: self, piece, program: LoadedProgram { recipe, kernels, staging } })

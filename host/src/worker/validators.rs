@@ -296,8 +296,7 @@ impl TrialHost<'_> {
 
     /// Copies an operand from the device, as a tensor that holds its data.
     fn download(&self, operand: &Operand) -> Result<Tensor> {
-        let mut bytes = vec![0; operand.span().bytes as usize];
-        self.machine.read(operand.address, &mut bytes)?;
+        let bytes = self.machine.read_span(operand.span())?;
         let access = self.scene.problem.tensor(&operand.name).map_or(Access::ReadWrite, |tensor| tensor.access);
         let mut tensor = Tensor::new(&operand.name, operand.data_type, operand.layout.clone(), access);
         tensor.contents = Contents::Data(bytes.into());

@@ -45,7 +45,7 @@ fn operand_name<'a>(tokens: &[Token<'a>]) -> Option<&'a str> {
     }
     let name = text_at(tokens, index);
     let is_null = ["nullptr", "__null"].contains(&name);
-    (!name.is_empty() && is_identifier(name) && !is_null).then_some(name)
+    (is_identifier(name) && !is_null).then_some(name)
 }
 
 #[cfg(test)]

@@ -38,13 +38,8 @@ impl<'a> Token<'a> {
         is_number && self.text.contains(marks) && self.text.ends_with(|last: char| last.is_ascii_digit() || last == '.')
     }
 
-    /// How the token changes the depth of brackets.
     pub fn nesting(&self) -> isize {
-        match self.text {
-            "(" | "[" | "{" => 1,
-            ")" | "]" | "}" => -1,
-            _ => 0,
-        }
+        nesting(self.text)
     }
 
     /// The tokens of a directive, after its first word. Any other token has none.
@@ -57,6 +52,15 @@ impl<'a> Token<'a> {
     /// The tokens of a `#define`, after that word. Any other token has none.
     pub fn definition(&self) -> Vec<Self> {
         if self.directive() == Some("define") { self.operands() } else { Vec::new() }
+    }
+}
+
+/// How a token changes the depth of brackets.
+pub fn nesting(token: &str) -> isize {
+    match token {
+        "(" | "[" | "{" => 1,
+        ")" | "]" | "}" => -1,
+        _ => 0,
     }
 }
 

@@ -16,7 +16,8 @@ use crate::worker::status::{Activity, WorkerStatus};
 
 /// Everything but a solution's launch gets at least this long. A compiler has a shorter limit of its own.
 const MIN_TIMEOUT_OUTSIDE_LAUNCHES: Duration = Duration::from_secs(900);
-/// A run of the reference with noise gets `--timeout`, but at least this long. Noise can keep a loop from converging.
+/// A generator, a checker or a noisy reference gets `--timeout`, but at least this long. Noise can keep a loop from
+/// converging.
 const MIN_TIMEOUT_OF_SLOW_CODE: Duration = Duration::from_secs(20);
 /// How long a worker may go on after a cancellation, and how long it gets to exit by itself.
 const GRACE: Duration = Duration::from_secs(2);

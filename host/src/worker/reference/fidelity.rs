@@ -66,8 +66,7 @@ pub fn check(program: &mut NoisyProgram, reference: &mut Reference, source: &Inp
 fn sample<'a>(machine: &Machine, outputs: impl Iterator<Item = &'a Operand>) -> Result<Vec<Vec<f64>>> {
     let mut samples = Vec::new();
     for output in outputs {
-        let mut bytes = vec![0; output.span().bytes as usize];
-        machine.read(output.address, &mut bytes)?;
+        let bytes = machine.read_span(output.span())?;
         // An odd step doesn't stay in one column of the usual widths.
         let step = (output.layout.extent().div_ceil(MAX_ELEMENTS) | 1) as usize;
         let elements = bytes.chunks_exact(output.data_type.bytes() as usize).step_by(step);

@@ -9,6 +9,7 @@ pub mod staging;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
@@ -42,7 +43,7 @@ pub struct Reference {
     output_tunables: Values,
     /// Why there is no reference for those tunables, if there is none.
     pub gap: Option<String>,
-    loaded: HashMap<Key, Kernels>,
+    loaded: LoadedKernels,
     /// How the problem is cut into pieces. This is chosen at the first use, from the memory that is free then.
     cut: Option<Cut>,
     /// The pieces that have been computed, by their inputs, their index and a hash of the tunables.
@@ -57,6 +58,10 @@ pub struct LoadedProgram {
     pub kernels: Kernels,
     pub staging: Staging,
 }
+
+/// The binaries that a reference, a generator or a checker has loaded, by their code.
+#[derive(Default)]
+pub struct LoadedKernels(HashMap<Key, Kernels>);
 
 struct ComputedPiece {
     piece: Piece,
@@ -78,7 +83,7 @@ impl Reference {
             kernel: kernel.filter(|_| needs_kernel),
             output_tunables: Values::new(),
             gap: None,
-            loaded: HashMap::new(),
+            loaded: LoadedKernels::default(),
             cut: None,
             cache: HashMap::new(),
             time_spent: Duration::ZERO,
@@ -248,15 +253,7 @@ impl Reference {
 
     fn load(&mut self, piece: &Piece) -> Result<Option<LoadedProgram>> {
         let Some(recipe) = self.recipe(piece)? else { return Ok(None) };
-        let key = recipe.code.key();
-        let executor = staging::executor(&self.machine, &recipe)?;
-        if !self.loaded.contains_key(&key) {
-            let kernels = executor.load(&recipe.code)?;
-            self.machine.during(Activity::Reference, || initialize(&executor, &kernels, &recipe))?;
-            self.loaded.insert(key, kernels);
-        }
-        let kernels = self.loaded[&key].clone();
-        prepare_kernels(&kernels, &recipe)?;
+        let kernels = self.loaded.prepare(&self.machine, &recipe, Activity::Reference)?;
         let extras = self.problem.masks_and_scores();
         if let Some(extra) = extras.iter().find(|extra| !recipe.passes(&extra.name)) {
             bail_input!(
@@ -267,6 +264,23 @@ impl Reference {
         staging::check_integer_pointers(&recipe, &kernels, &extras.iter().collect::<Vec<_>>())?;
         let staging = Staging::new(&self.machine, &recipe, &kernels, &self.problem)?;
         Ok(Some(LoadedProgram { recipe, kernels, staging }))
+    }
+}
+
+impl LoadedKernels {
+    /// Gets a recipe's kernels ready for its launches. Each binary is loaded and initialised only once.
+    pub fn prepare(&mut self, machine: &Rc<Machine>, recipe: &Recipe, activity: Activity) -> Result<Kernels> {
+        let kernels = match self.0.entry(recipe.code.key()) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(new) => {
+                let executor = staging::executor(machine, recipe)?;
+                let kernels = executor.load(&recipe.code)?;
+                machine.during(activity, || initialize(&executor, &kernels, recipe))?;
+                new.insert(kernels).clone()
+            }
+        };
+        prepare_kernels(&kernels, recipe)?;
+        Ok(kernels)
     }
 }
 

@@ -195,8 +195,7 @@ impl NoisyProgram {
 
     fn has_written_out_of_bounds(&self, lane: &Lane) -> Result<bool> {
         for band in lane.outputs().map(guard_band) {
-            let mut bytes = vec![0; band.bytes as usize];
-            self.machine.read(band.address, &mut bytes)?;
+            let bytes = self.machine.read_span(band)?;
             if bytes != vec![GUARD_BYTE; bytes.len()] {
                 return Ok(true);
             }

@@ -10,6 +10,7 @@ mod vocabulary;
 
 use kernmark_gemm_problem::spelling;
 use kernmark_plugin_api::{Error, Problem, Result};
+use kernmark_text::words;
 
 pub use vocabulary::Vocabulary;
 
@@ -141,18 +142,6 @@ pub fn listed<'a>(fields: impl IntoIterator<Item = &'a Field>) -> String {
 /// A name in lower case and without punctuation.
 fn bare(name: &str) -> String {
     name.chars().filter(|character| character.is_alphanumeric()).flat_map(char::to_lowercase).collect()
-}
-
-/// The words of a name such as `use_bias`, `Use Bias` or `useBias`, in lower case.
-fn words(name: &str) -> Vec<String> {
-    let mut spaced = String::new();
-    for character in name.chars() {
-        if character.is_uppercase() && spaced.ends_with(char::is_lowercase) {
-            spaced.push(' ');
-        }
-        spaced.push(if character.is_alphabetic() { character } else { ' ' });
-    }
-    spaced.split_whitespace().map(str::to_lowercase).collect()
 }
 
 impl<'a> Fields<'a> {

@@ -2,12 +2,13 @@
 
 use kernmark_expr::Expr;
 use kernmark_plugin_api::{DataType, Error, Result};
+use kernmark_text::is_identifier;
 
 use crate::job::{AccessType, Argument, Code, Job, MemoryType};
-use crate::kernel_file::quoted;
+use crate::kernel_file::{identifier, quoted};
 use crate::launch;
 use crate::python::{self, Value, Variables};
-use crate::space::{Space, is_identifier, is_word};
+use crate::space::{Space, is_word};
 
 /// Words that mean something else in a kernel file.
 const RESERVED: [&str; 7] = ["arguments", "workspace", "null", "true", "false", "device", "features"];
@@ -62,7 +63,7 @@ impl Arguments {
     }
 
     fn free_name(&self, label: &str, space: &Space) -> String {
-        let mut name = label.replace(|character| !is_word(character), "_");
+        let mut name = identifier(label);
         if !is_identifier(&name) {
             name.insert(0, '_');
         }

@@ -71,7 +71,7 @@ fn joined(items: impl IntoIterator<Item = impl Display>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
 }
 
-fn identifier(text: &str) -> String {
+pub fn identifier(text: &str) -> String {
     text.replace(|character| !is_word(character), "_")
 }
 

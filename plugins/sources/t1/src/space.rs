@@ -6,6 +6,7 @@ use std::ops::ControlFlow;
 use indexmap::IndexMap;
 use kernmark_expr::Expr;
 use kernmark_plugin_api::{Error, Result};
+use kernmark_text::is_identifier;
 use serde_json::Value as Json;
 
 use crate::job::{Code, Job, Parameter};
@@ -95,10 +96,6 @@ fn distinct_values(code: &Code) -> Result<Vec<Value>> {
         by_name.entry(value.to_string().trim_end_matches(".0").to_owned()).or_insert(value);
     }
     Ok(by_name.into_values().collect())
-}
-
-pub fn is_identifier(name: &str) -> bool {
-    name.starts_with(|first: char| !first.is_ascii_digit()) && name.chars().all(is_word)
 }
 
 pub fn is_word(character: char) -> bool {

@@ -2,6 +2,7 @@
 
 use kernmark_expr::Scope;
 use kernmark_plugin_api::{Access, Error, MAX_RANK, Mask, Problem, Result, Tensor, Ties};
+use kernmark_text::is_identifier;
 use toml::Spanned;
 
 use crate::check::has_tolerance;
@@ -112,11 +113,10 @@ fn check_ties(ties: Ties, output: &Tensor, problem: &Problem) -> Result<()> {
 
 /// Checks the name of an extra output of the reference.
 fn check_is_new(name: &str, problem: &Problem) -> Result<()> {
-    let is_word = name.chars().all(|character| character.is_ascii_alphanumeric() || character == '_');
     let is_taken = problem.arguments.iter().any(|argument| argument.name() == name)
         || problem.dims.get(name).is_some()
         || problem.labels.get(name).is_some();
-    if is_word && !is_taken && name.starts_with(|first: char| !first.is_ascii_digit()) {
+    if is_identifier(name) && !is_taken {
         return Ok(());
     }
     Err(Error::input(format_args!(

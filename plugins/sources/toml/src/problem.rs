@@ -5,6 +5,7 @@ use std::path::Path;
 
 use kernmark_expr::{Expr, Scope};
 use kernmark_plugin_api::{Access, Argument, Error, Literal, Problem, Result, Scalar, Tensor, Values};
+use kernmark_text::is_identifier;
 use toml::Spanned;
 
 use crate::data::Store;
@@ -176,8 +177,7 @@ fn check_names(document: &Document, table: &ProblemTable, checks: &Named<CheckTa
 
 /// Adds a name to the set, or refuses it.
 fn declare<'a>(name: &'a str, names: &mut HashSet<&'a str>) -> Result<()> {
-    let is_word = name.chars().all(|character| character.is_ascii_alphanumeric() || character == '_');
-    if !is_word || name.chars().next().is_none_or(|first| first.is_ascii_digit()) {
+    if !is_identifier(name) {
         Err(Error::input("a name has letters, digits and `_`, and starts with no digit; rename it"))
     } else if !names.insert(name) {
         Err(Error::input(format_args!("`{name}` names two things; rename one")))

@@ -1,6 +1,7 @@
 //! Finds one's way in a list of tokens.
 
 use crate::compile::is_identifier;
+use crate::compile::syntax::tokens::nesting;
 
 /// An operator such as `+=` or `<<<` is one token for each character.
 pub trait Code<'a> {
@@ -85,14 +86,6 @@ impl<'a> Code<'a> for [&'a str] {
             start = end + 1;
         }
         parts
-    }
-}
-
-fn nesting(token: &str) -> isize {
-    match token {
-        "(" | "[" | "{" => 1,
-        ")" | "]" | "}" => -1,
-        _ => 0,
     }
 }
 

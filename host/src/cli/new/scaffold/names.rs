@@ -1,5 +1,7 @@
 //! What the names of functions and parameters say about them.
 
+use kernmark_text::words;
+
 /// Words that tell how a function works or where it runs, and not what it computes.
 #[rustfmt::skip]
 const GENERAL: &[&str] = &[
@@ -9,18 +11,6 @@ const GENERAL: &[&str] = &[
     "optimized", "optimised", "tiled", "shared", "smem", "mem", "memory", "global", "coalesced", "vec", "vectorized",
     "unrolled", "warp", "block", "shuffle", "atomic", "parallel", "cub", "cublas", "thrust", "cutlass", "float", "half",
 ];
-
-/// The words of a name such as `sgemmWarptiling_v2`, in lower case.
-fn words(name: &str) -> Vec<String> {
-    let mut spaced = String::new();
-    for character in name.chars() {
-        if character.is_uppercase() && spaced.ends_with(char::is_lowercase) {
-            spaced.push(' ');
-        }
-        spaced.push(if character.is_alphabetic() { character } else { ' ' });
-    }
-    spaced.split_whitespace().map(str::to_lowercase).collect()
-}
 
 fn has_word(name: &str, list: &[&str]) -> bool {
     words(name).iter().any(|word| list.contains(&word.as_str()))

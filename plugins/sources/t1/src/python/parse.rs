@@ -3,6 +3,7 @@
 use kernmark_plugin_api::{Error, Result};
 
 use super::{Clause, Node, Value, rewrite};
+use crate::space::is_word;
 
 /// The deepest nesting. Each operator of a chain counts, since everything that walks the tree recurses.
 const MAX_DEPTH: usize = 100;
@@ -33,7 +34,6 @@ struct Parser<'a> {
 impl<'a> Parser<'a> {
     fn peek(&self) -> &'a str {
         let rest = self.rest;
-        let is_word = |character: char| character.is_ascii_alphanumeric() || character == '_';
         let length = match rest.as_bytes() {
             [] => 0,
             [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => number_length(rest),
