@@ -52,6 +52,7 @@ SECTIONS: dict[str, Callable[[Bench, Report], None]] = {
     "resnet": resnet.measure,
     "false-alarms": false_alarms.measure,
     "hopper": gemms.large,
+    "fp8": gemms.float8,
     "skinny": gemms.skinny,
     "deepbench": gemms.deepbench,
     "faults": faults.measure,

@@ -190,6 +190,23 @@ fn with_rocm_and_nvrtc_the_grouped_and_block_scaled_gemms_build() {
     }
 }
 
+/// These tiles have the most sums, and fit only with the registers that the producer's warps give up.
+#[test]
+#[ignore = "needs NVRTC"]
+fn with_nvrtc_the_widest_tiles_of_8_bit_floats_spill_nothing() {
+    let problems =
+        "gemm:m=256,n=256,k=256,type=e4m3,trans_a=T,scale_a=1 block_scaled_gemm:m=256,n=256,k=256,b_type=e5m2";
+    let variant = "--only *wgmma*.TILE_M-256.TILE_N-128.CLUSTER-2";
+    let (outcome, rows) = Sandbox::new().build(&format!("--arch sm_90a {problems} {variant}"));
+    outcome.exits(0);
+    let built: Vec<_> = rows.iter().filter(|row| name(row).contains("wgmma") && row["status"] == "built").collect();
+    let families: Vec<_> = built.iter().map(|row| family(row)).collect();
+    assert_eq!(families, ["gemm-wgmma-fp8", "block-scaled-gemm-wgmma"]);
+    for kernel in built.into_iter().flat_map(kernels) {
+        assert!(kernel["spill_bytes"] == 0 && kernel["args"] == kernel["parameters"], "{kernel}");
+    }
+}
+
 #[test]
 #[ignore = "needs ROCm's hiprtc, and NVRTC"]
 fn with_rocm_and_nvrtc_the_small_operations_build() {

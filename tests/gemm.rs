@@ -246,9 +246,30 @@ fn the_hopper_kernel_passes_in_every_layout() {
         "m=264,n=136,k=72,type=f16,batch=3,stride_a=0".into(),
         "m=1,n=1,k=1,type=bf16".into(),
         format!("{AWKWARD},type=bf16,out_type=f32,{EPILOGUE},activation=gelu"),
+        // The copy engine stores these results.
+        format!("m=264,n=133,k=72,type=bf16,batch=3,{EPILOGUE},activation=silu"),
+        "m=268,n=136,k=712,type=f16,out_type=f32,bias=m".into(),
     ]);
     let passed = passing(&problems, "--device cuda:0 -k gemm-wgmma --without cublaslt");
     assert_eq!(passed, vec![families(["gemm-wgmma"]); problems.len()]);
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU of sm_90"]
+fn the_hopper_kernel_for_8_bit_floats_passes_in_every_layout_and_type() {
+    // Neither input is aligned.
+    let mut problems = transposes("m=261,n=259,k=133,type=e5m2,b_type=e4m3,out_type=f16,batch=2,beta=1");
+    problems.extend([
+        // Several tiles for each block, and more steps than stages.
+        "m=4104,n=2184,k=1424,type=e4m3,trans_a=T,alpha=0.5".into(),
+        // Many of these results saturate.
+        "m=272,n=136,k=144,type=e4m3,b_type=e5m2,out_type=e4m3,batch=3,stride_a=0,scale_d=1,alpha=100".into(),
+        "m=1,n=1,k=1,type=e4m3,trans_a=T".into(),
+        format!("m=268,n=133,k=300,type=e5m2,out_type=f32,{EPILOGUE},activation=gelu"),
+        format!("{AWKWARD},type=e4m3,out_type=e5m2,{EPILOGUE},activation=relu"),
+    ]);
+    let passed = passing(&problems, "--device cuda:0 -k gemm-wgmma-fp8 --without cublaslt");
+    assert_eq!(passed, vec![families(["gemm-wgmma-fp8"]); problems.len()]);
 }
 
 #[test]

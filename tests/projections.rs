@@ -107,8 +107,8 @@ fn the_baselines_and_the_stock_kernels_pass_on_hopper() {
         ("block_scaled_gemm:m=256,n=384,k=512,type=e2m1", ""),
     ];
     let inputs = problems.map(|(problem, _)| problem).join(" ");
-    let (outcome, rows) =
-        Sandbox::new().run(&format!("{inputs} --device cuda:0 --syncs 3 --strict -p cublaslt:algorithms=3"));
+    let (outcome, rows) = Sandbox::new()
+        .run(&format!("{inputs} --device cuda:0 -k '*-tiled' --syncs 3 --strict -p cublaslt:algorithms=3"));
     outcome.exits(0).says("multiples of 4").says("sm_100 or later");
     let by_problem: Vec<_> = rows.chunk_by(|a, b| a["problem"] == b["problem"]).collect();
     assert_eq!(by_problem.len(), problems.len());
@@ -117,4 +117,24 @@ fn the_baselines_and_the_stock_kernels_pass_on_hopper() {
         let found = rows.iter().find(|row| row["baseline"] == true).and_then(|row| row["solution"].as_str());
         assert_eq!(found.unwrap_or_default(), baseline, "{problem}\n{}", outcome.stderr);
     }
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU of sm_90"]
+fn the_hopper_kernel_passes_with_every_kind_of_scale() {
+    let problems = [
+        // Several tiles for each block, and more steps than stages.
+        "m=2184,n=4104,k=1424",
+        "m=132,n=400,k=656,out=f32",
+        "m=259,n=387,k=528,scale_layout=row,b_type=e5m2",
+        "m=1,n=384,k=16,scaling=128x128,scale_type=e8m0,out=f16",
+        "m=300,n=600,k=400,scaling=3x128+256x128,scale_type=e4m3,type=e5m2",
+    ];
+    let inputs = problems.map(|keys| format!("block_scaled_gemm:{keys}")).join(" ");
+    let options = "--device cuda:0 -k block-scaled-gemm-wgmma --without cublaslt --syncs 1 -p memory:strict=true";
+    let (outcome, rows) = Sandbox::new().run(&format!("{inputs} {options}"));
+    outcome.exits(0);
+    let passed = rows.iter().filter(|row| row["status"] == "passed");
+    let solved: BTreeSet<_> = passed.map(|row| row["problem"].as_str()).collect();
+    assert_eq!(solved.len(), problems.len(), "{rows:#?}");
 }

@@ -55,6 +55,20 @@ def large(bench: Bench, report: Report) -> None:
     report.figure("the geometric mean", f"{mean:.1%}", "≥ 95%", mean >= 0.95)
 
 
+def float8(bench: Bench, report: Report) -> None:
+    cubes = [f"m={size},n={size},k={size}" for size in (4096, 8192)]
+    # On Hopper, cuBLASLt multiplies 8-bit floats only if both inputs run along k.
+    plain = [f"gemm:{cube},type=e4m3,trans_a=T{scales}" for cube in cubes for scales in ("", ",scale_a=1,scale_b=1")]
+    run = run_checked(bench, "fp8", *plain, "-k", "gemm-wgmma-fp8", *ONLY_THE_BASELINE)
+    least = min(compare(report, run.problems(), "flops", "TFLOP/s", 1e6))
+    report.figure("`gemm-wgmma-fp8` over the default: the least", f"{least:.1%}", "≥ 90%", least >= 0.9)
+
+    scaled = [f"block_scaled_gemm:{cube}" for cube in cubes]
+    run = run_checked(bench, "fp8-blocks", *scaled, "-k", "block-scaled-gemm-wgmma", *ONLY_THE_BASELINE)
+    least = min(compare(report, run.problems(), "flops", "TFLOP/s", 1e6))
+    report.figure("`block-scaled-gemm-wgmma` over the default: the least", f"{least:.1%}")
+
+
 def skinny(bench: Bench, report: Report) -> None:
     log = bench.corpus / "gemm-logs/hipblaslt_qwen3_32b_head13.log"
     run = run_checked(bench, "skinny", log, "-k", "gemm-skinny", *ONLY_THE_BASELINE)

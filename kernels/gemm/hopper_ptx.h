@@ -17,6 +17,10 @@ KM_INLINE void arrive_in_cluster() {
 }
 KM_INLINE void await_cluster() { asm volatile("barrier.cluster.wait;" ::: "memory"); }
 
+// The four warps of a group call these together, to lower or raise the registers of each thread to COUNT.
+template <int COUNT> KM_INLINE void give_up_registers() { asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(COUNT)); }
+template <int COUNT> KM_INLINE void take_registers() { asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(COUNT)); }
+
 // It opens once so many threads have arrived and all the bytes that it expects have landed, and then starts anew.
 struct Barrier {
   km::u64 state;

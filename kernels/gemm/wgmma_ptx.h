@@ -1,4 +1,4 @@
-// The multiplication behind wgmma.cu, which the four warps of a group start together and which runs in the background.
+// The multiplication behind wgmma.h, which the four warps of a group start together and which runs in the background.
 #pragma once
 
 #include "hopper_ptx.h"
@@ -9,6 +9,9 @@ KM_INLINE km::u64 describe(u32 address, u32 box_bytes) {
   constexpr km::u64 GROUP_BYTES = 8 * 128, SWIZZLE_128 = 1;
   return (address & 0x3ffff) >> 4 | box_bytes >> 4 << 16 | GROUP_BYTES >> 4 << 32 | SWIZZLE_128 << 62;
 }
+
+// The description of the same matrix, a multiple of 16 bytes further on in shared memory.
+KM_INLINE km::u64 moved(km::u64 description, u32 bytes) { return description >> 32 << 32 | u32(description) + bytes / 16; }
 
 // The instruction names each of its sums' registers.
 #define REGISTERS_64 \
@@ -30,14 +33,18 @@ KM_INLINE km::u64 describe(u32 address, u32 box_bytes) {
 #define SUMS_192 SUMS_128, SIXTEEN(64), SIXTEEN(80)
 #define SUMS_256 SUMS_192, SIXTEEN(96), SIXTEEN(112)
 
-// The last two numbers say of each operand whether its rows run across the lines. The descriptions pass as outputs only
-// so that they come first, and have the same numbers at every width.
-#define WGMMA_SPELT(WIDTH, TYPE, LEFT_ACROSS, RIGHT_ALONG)                                                \
-  asm volatile("{ .reg .pred adds; setp.ne.b32 adds, %2, 0;\n"                                            \
-               "wgmma.mma_async.sync.aligned.m64n" #WIDTH "k16.f32." TYPE "." TYPE " {" REGISTERS_##WIDTH \
-               "}, %0, %1, adds, 1, 1, " #LEFT_ACROSS ", 1 - " #RIGHT_ALONG "; }"                         \
+// The descriptions pass as outputs only so that they come first, and have the same numbers at every width.
+#define WGMMA_OF(WIDTH, DEPTH_AND_TYPES, LAST_OPERANDS)                                                           \
+  asm volatile("{ .reg .pred adds; setp.ne.b32 adds, %2, 0;\n"                                                    \
+               "wgmma.mma_async.sync.aligned.m64n" #WIDTH DEPTH_AND_TYPES " {" REGISTERS_##WIDTH                  \
+               "}, %0, %1, adds, 1, 1" LAST_OPERANDS "; }"                                                        \
                : "+l"(left), "+l"(right), "+r"(adds), SUMS_##WIDTH)
+// The last two numbers say of each operand whether its rows run across the lines.
+#define WGMMA_SPELT(WIDTH, TYPE, LEFT_ACROSS, RIGHT_ALONG) \
+  WGMMA_OF(WIDTH, "k16.f32." TYPE "." TYPE, ", " #LEFT_ACROSS ", 1 - " #RIGHT_ALONG)
 #define WGMMA(...) WGMMA_SPELT(__VA_ARGS__)
+#define FLOAT8_WGMMA_SPELT(WIDTH, LEFT, RIGHT) WGMMA_OF(WIDTH, "k32.f32." #LEFT "." #RIGHT, "")
+#define FLOAT8_WGMMA(...) FLOAT8_WGMMA_SPELT(__VA_ARGS__)
 
 // A group's 64 × TILE_M sums. Lane i of warp w holds, of each 8 right lines, those of line i % 4 * 2 and the next with
 // left line 16 w + i / 4, and then with the left line 8 further on.
@@ -49,6 +56,15 @@ KM_INLINE void start_product(Sums& sums, km::u64 left, km::u64 right, int adds) 
   else WGMMA(TILE_M, "bf16", TRANS_B, TRANS_A);
 }
 
+#if PART_M
+using PartialSums = float[PART_M / 2];
+
+// The same for 8-bit floats, with PART_M right lines. The lines are 32 long, and the rows run along them.
+KM_INLINE void start_float8_product(PartialSums& sums, km::u64 left, km::u64 right, int adds) {
+  FLOAT8_WGMMA(PART_M, LEFT_FORMAT, RIGHT_FORMAT);
+}
+#endif
+
 // These two enclose a group of products.
 KM_INLINE void open_products() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
 KM_INLINE void commit_products() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
@@ -59,7 +75,7 @@ template <int PENDING> KM_INLINE void await_products() {
 }
 
 // Keeps the compiler from reading the sums before this point.
-KM_INLINE void settle(Sums& sums) {
+template <int COUNT> KM_INLINE void settle(float (&sums)[COUNT]) {
 #pragma unroll
   for (float& sum : sums) asm volatile("" : "+f"(sum)::"memory");
 }
