@@ -140,6 +140,27 @@ fn a_sweeps_hopeless_solutions_get_a_sample_or_two() {
 }
 
 #[test]
+fn a_slow_variant_is_launched_only_for_its_checks_if_every_validator_has_seen_them() {
+    let timed_batches = |options: &str| -> Vec<_> {
+        let sandbox = Sandbox::new();
+        sandbox.script(
+            "noise = 0.002",
+            "tensors.x = { type = 'f32', shape = [64] }",
+            "tune.T = [2000, 3100, 2900]",
+            "T",
+        );
+        let (_, rows) = sandbox.run(&format!("{SCRIPTED} {options}"));
+        assert!((number(&rows[2], "time_us") - 3100.0).abs() < 50.0 && rows[2]["timer"] == "script", "{:#}", rows[2]);
+        let count = |result: &Json| result["batches"].as_array().unwrap().iter().filter(|it| it["syncs"] != 0).count();
+        sandbox.records("result").iter().map(count).collect()
+    };
+    assert_eq!(timed_batches(""), [2, 0, 2]);
+    assert_eq!(timed_batches("--cache warm"), [2, 2, 2]);
+    // This validator hasn't subscribed to further draws.
+    assert_eq!(timed_batches(&format!("-p {}", crate::support::library("kernmark_recorder"))), [2, 2, 2]);
+}
+
+#[test]
 fn the_winner_gets_fresh_samples() {
     let sandbox = Sandbox::new();
     let (_, rows) = sandbox

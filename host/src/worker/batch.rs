@@ -1,6 +1,6 @@
 //! One batch: a solution's set-up, its warm-ups and samples with the validators around them, and its clean-up.
 //!
-//! A launch is timed in [`BatchRun::take_sample`], by the timer in `device/timer/`. The launch itself is in
+//! A launch is timed in [`BatchRun::time_launches`], by the timer in `device/timer/`. The launch itself is in
 //! `bound_solution.rs`, and the validators are called in `validators.rs`.
 
 use std::cell::RefCell;
@@ -103,6 +103,10 @@ impl Worker {
         if let Some(timer) = &mut self.timer {
             timer.keep_warm(&hints.warm);
         }
+        // A validator that hasn't seen both timed checks still gets its second set of inputs in a timed batch.
+        let is_screened = self.validators.all_take_part_in(batch)
+            && bound.has_work(Phase::Launch)
+            && self.screening.as_mut().is_some_and(|screening| screening.takes(batch, counts));
         let run = BatchRun {
             machine: &self.machine,
             options: self.settings.measure,
@@ -124,6 +128,7 @@ impl Worker {
             report,
             replays_own_graph: candidate.is_callable() && self.settings.measure.timer.graph,
             is_gated: !state.ungated.contains(candidate.solution.name.as_str()),
+            is_screened,
             has_launched: false,
             samples: 0,
         };
@@ -150,6 +155,8 @@ struct BatchRun<'a> {
     /// A framework has to capture its own graph, since it allocates memory meanwhile.
     replays_own_graph: bool,
     is_gated: bool,
+    /// Whether the warm-up is timed too.
+    is_screened: bool,
     has_launched: bool,
     samples: usize,
 }
@@ -199,14 +206,16 @@ impl BatchRun<'_> {
         Ok(())
     }
 
-    /// Makes one untimed launch. The launches of a check batch are warm-ups too.
+    /// Makes one launch that is no sample. The launches of a check batch are warm-ups too.
     fn warm_up(&mut self) -> Result<(), BatchError> {
         self.restore_in_out_tensors()?;
         self.call_validators(Step::PreWarmup)?;
         if self.is_stopped() {
             return Ok(());
         }
-        if !self.options.once {
+        if self.is_screened {
+            self.time_launches(1)?;
+        } else if !self.options.once {
             self.bound.launch()?;
         } else {
             // Under `--once`, this is the launch that an outside profiler is waiting for.
@@ -228,6 +237,10 @@ impl BatchRun<'_> {
         if self.is_stopped() {
             return Ok(());
         }
+        self.time_launches(self.scene.counts.enqueues)
+    }
+
+    fn time_launches(&mut self, enqueues: u32) -> Result<(), BatchError> {
         let timer = match &mut self.timer {
             Some(timer) if self.bound.has_work(Phase::Launch) => &mut **timer,
             _ => {
@@ -237,7 +250,6 @@ impl BatchRun<'_> {
             }
         };
 
-        let enqueues = self.scene.counts.enqueues;
         let mut host_time = Duration::ZERO;
         let sample = |bound: &mut BoundSolution| {
             let mut launches = || {
@@ -259,11 +271,11 @@ impl BatchRun<'_> {
 
         self.samples += 1;
         self.conditions.between_samples(timer).map_err(BatchError::Problem)?;
-        self.record_host_time(host_time, trace);
+        self.record_host_time(host_time, trace, enqueues);
         Ok(())
     }
 
-    fn record_host_time(&mut self, queueing: Duration, trace: Option<Trace>) {
+    fn record_host_time(&mut self, queueing: Duration, trace: Option<Trace>, enqueues: u32) {
         let is_on_gpu = matches!(self.machine.backend.target(), Target::Cuda { .. } | Target::Hip { .. });
         let host_us = match trace {
             // This leaves out what kernmark does around a launcher or a callable.
@@ -274,7 +286,7 @@ impl BatchRun<'_> {
             None if is_on_gpu && !self.options.timer.graph => queueing.as_secs_f64() * 1e6,
             None => return,
         };
-        self.report.breakdown.host_us.push(host_us / f64::from(self.scene.counts.enqueues));
+        self.report.breakdown.host_us.push(host_us / f64::from(enqueues));
     }
 
     fn call_validators(&mut self, step: Step) -> Result<(), BatchError> {

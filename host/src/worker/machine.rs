@@ -278,6 +278,11 @@ impl Machine {
         }
     }
 
+    pub fn start_building_own(&self, (file, entries): (&str, &[&str])) -> Result<()> {
+        self.start_building(Unit::of_host(self.backend.target(), file, entries)?);
+        Ok(())
+    }
+
     /// Waits for the builds in the background. On the CPU, a compiler would be timed along with the kernels.
     pub fn finish_building(&self) {
         for thread in self.building.take().into_values() {

@@ -24,6 +24,7 @@ pub mod profiling;
 pub mod protocol;
 mod reference;
 mod routine;
+pub mod screening;
 mod serve;
 mod services;
 mod solution;
@@ -49,6 +50,7 @@ use problem_state::ProblemState;
 use protocol::{Candidate, Command, Executable, Offer, ProblemRequest, Reply, Settings, SolutionReport};
 use reference::{NoiseService, NoisyRuns, Reference};
 use routine::Routine;
+use screening::Screening;
 pub use serve::{serve, serve_on};
 use status::Activity;
 use task::OpenTask;
@@ -72,6 +74,8 @@ struct Worker {
     /// `None` if nothing is timed.
     timer: Option<Box<dyn Timer>>,
     conditions: Conditions,
+    /// Exists during the checks of a solution that may be too slow for timed batches.
+    screening: Option<Screening>,
     fill_kernel: Rc<FillKernel>,
     root_scope: Rc<Scope<'static>>,
     /// The kernel files that have been parsed.
@@ -88,6 +92,11 @@ struct Library {
 
 impl Worker {
     fn new(registry: &'static Registry, machine: Rc<Machine>, settings: Settings, notes: Notes) -> Result<Self> {
+        // With an empty cache, these compile beside the validators' and the timer's kernels.
+        machine.start_building_own(inputs::PROGRAM)?;
+        if settings.has_callables {
+            machine.start_building_own(convert::PROGRAM)?;
+        }
         let noise = NoiseService::default();
         let harness = HarnessService::default();
         let services = Services {
@@ -117,6 +126,7 @@ impl Worker {
             harness,
             libraries,
             timer,
+            screening: None,
             fill_kernel: Rc::new(fill_kernel),
             root_scope: Rc::default(),
             files: HashMap::new(),

@@ -50,13 +50,14 @@ impl Worker {
             return Ok(report);
         }
 
-        self.check_solution(state, candidate, &mut report)?;
-
-        let timed_batches = if self.settings.measure.syncs.is_some() { 1 } else { 2 };
-        for _ in 0..timed_batches {
-            if self.timer.is_some() && report.can_win() && !is_hopeless(&report, best_us) {
-                self.time(state, slice::from_ref(candidate), &[0], slice::from_mut(&mut report))?;
-            }
+        self.begin_screening(candidate, best_us)?;
+        let checked = self.check_solution(state, candidate, &mut report);
+        let is_ruled_out = self.end_screening(candidate, &mut report);
+        checked?;
+        if is_ruled_out? {
+            self.describe_samples(state, slice::from_ref(candidate), slice::from_mut(&mut report));
+        } else {
+            self.take_first_samples(state, candidate, best_us, &mut report)?;
         }
 
         if let Some(gap) = &state.reference.borrow().gap {
@@ -82,6 +83,22 @@ impl Worker {
         Ok(report)
     }
 
+    fn take_first_samples(
+        &mut self,
+        state: &mut ProblemState,
+        candidate: &Candidate,
+        best_us: Option<f64>,
+        report: &mut SolutionReport,
+    ) -> Result<()> {
+        let timed_batches = if self.settings.measure.syncs.is_some() { 1 } else { 2 };
+        for _ in 0..timed_batches {
+            if self.timer.is_some() && report.can_win() && !is_hopeless(report, best_us) {
+                self.time(state, slice::from_ref(candidate), &[0], slice::from_mut(report))?;
+            }
+        }
+        Ok(())
+    }
+
     /// Runs a timed batch for each index in `order`, until a candidate fails, and adds the samples to the reports.
     pub(super) fn time(
         &mut self,
@@ -100,6 +117,12 @@ impl Worker {
             self.machine.status.set_candidate(index);
             self.rule_out_remembered_outputs(state, candidate, earlier_counts[index], report)?;
         }
+        self.describe_samples(state, candidates, reports);
+        Ok(())
+    }
+
+    /// Adds to the reports how their samples were taken, and what ran in them.
+    fn describe_samples(&mut self, state: &ProblemState, candidates: &[Candidate], reports: &mut [SolutionReport]) {
         let mut values = self.describe_timer();
         values.merge(&self.conditions.describe());
         for (candidate, report) in candidates.iter().zip(reports) {
@@ -110,7 +133,6 @@ impl Worker {
                 report.values.merge(&report.breakdown.own_kernels(|name| function.defines_kernel(name)));
             }
         }
-        Ok(())
     }
 
     /// If the samples were lost or disturbed, all of them are taken again. `inputs` is called for each batch.

@@ -250,6 +250,10 @@ impl ValidatorChain {
         Ok(())
     }
 
+    pub fn all_take_part_in(&self, batch: Batch) -> bool {
+        self.subscribed_to(batch).len() == self.active.len()
+    }
+
     /// The indices of the validators that take part in a batch.
     fn subscribed_to(&self, batch: Batch) -> Vec<usize> {
         self.active.iter().copied().filter(|&index| self.validators[index].subscription.covers(batch.inputs)).collect()

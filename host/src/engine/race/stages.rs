@@ -12,11 +12,9 @@ use crate::compile::Target;
 use crate::engine::rates::MIN_TIME_US;
 use crate::ranking;
 use crate::statistics::{median, worst_outlier};
+use crate::worker::screening::CUTOFF;
 
-/// A solution whose first samples are over this many times the best one's is dropped. A cold device is 1.3 times
-/// slower.
-const CUTOFF: f64 = 1.5;
-/// A CPU is shared with other programs, which can slow several samples in a row.
+/// Takes the place of [`CUTOFF`]. A CPU is shared with other programs, which can slow several samples in a row.
 const CUTOFF_ON_CPU: f64 = 4.0;
 /// A dropped solution races after all if one of its samples is below this many times the leader's time.
 const OVERLOOKED: f64 = 1.05;

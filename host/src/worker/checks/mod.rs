@@ -20,7 +20,7 @@ use super::tensors::Tensors;
 use crate::error::Result;
 use crate::kernel_file::Recipe;
 
-const ONE_LAUNCH: Counts = Counts { warmups: 1, syncs: 0, enqueues: 0 };
+pub const ONE_LAUNCH: Counts = Counts { warmups: 1, syncs: 0, enqueues: 0 };
 /// A validator that asks for more batches than this would probably never stop asking.
 const MAX_BATCHES: usize = 100_000;
 /// The most launches of a sample that are checked one by one.

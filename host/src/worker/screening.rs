@@ -1,0 +1,102 @@
+//! Spares a slow variant its timed batches, by timing two of its checks. See docs/reference/race.md.
+
+use kernmark_plugin_api::{Batch, Counts};
+
+use super::Worker;
+use super::checks::ONE_LAUNCH;
+use super::protocol::{Candidate, SolutionReport};
+use crate::device::contention::Review;
+use crate::device::{Cache, Samples};
+use crate::error::Result;
+
+/// On a GPU, a solution that takes over this many times the best time doesn't race. A cold device is 1.3 times slower.
+pub const CUTOFF: f64 = 1.5;
+/// A first launch can take this much longer than later ones.
+const MARGIN_US: f64 = 10.0;
+/// The largest ratio of the two times. Beyond it, one was disturbed, or the time depends on the inputs or on earlier
+/// launches.
+const MAX_RATIO: f64 = 1.1;
+
+/// Chooses the checks to time: the first one, and the next one that has other inputs.
+pub struct Screening {
+    cutoff_us: f64,
+    timed_checks: usize,
+}
+
+impl Screening {
+    /// Whether to time a batch's one launch.
+    pub fn takes(&mut self, batch: Batch, counts: Counts) -> bool {
+        let is_wanted = match self.timed_checks {
+            0 => batch == Batch::default(),
+            1 => batch.inputs != Batch::default().inputs,
+            _ => false,
+        };
+        let takes = is_wanted && counts == ONE_LAUNCH;
+        self.timed_checks += usize::from(takes);
+        takes
+    }
+
+    fn rules_out(&self, times_us: &[f64]) -> bool {
+        let &[first_us, second_us] = times_us else { return false };
+        let shorter_us = first_us.min(second_us);
+        shorter_us > self.cutoff_us && first_us.max(second_us) <= MAX_RATIO * shorter_us
+    }
+}
+
+impl Worker {
+    /// Comes before a solution's checks. It does nothing unless a check's launch is just like a sample's.
+    pub(super) fn begin_screening(&mut self, candidate: &Candidate, best_us: Option<f64>) -> Result<()> {
+        let options = self.settings.measure;
+        let has_default_counts = options.warmups == 0 && options.syncs.is_none() && options.enqueues == 1;
+        let has_plain_samples = has_default_counts && !options.timer.graph && options.timer.cache == Cache::Cold;
+        // Host code may do much more in its first calls than in later ones.
+        let is_kernel = candidate.recipe().is_some_and(|recipe| !recipe.has_launcher());
+        self.screening = None;
+        if let Some((timer, best_us)) = self.timer.as_deref_mut().zip(best_us)
+            && timer.probe().is_some()
+            && has_plain_samples
+            && is_kernel
+        {
+            self.conditions.before_samples(timer)?;
+            timer.take_ungated();
+            let cutoff_us = CUTOFF * best_us * candidate.solution.work() + MARGIN_US;
+            self.screening = Some(Screening { cutoff_us, timed_checks: 0 });
+        }
+        Ok(())
+    }
+
+    /// Returns whether the checks have shown that the solution won't race. The first one's time is then its sample.
+    pub(super) fn end_screening(&mut self, candidate: &Candidate, report: &mut SolutionReport) -> Result<bool> {
+        let Some(screening) = self.screening.take() else { return Ok(false) };
+        let samples = self.collect_samples()?;
+        let timer = self.timer.as_deref_mut().expect("screening needs a timer");
+        let was_gated = !timer.take_ungated();
+        if let Samples::Taken(times_us) = samples
+            && report.can_win()
+            && was_gated
+            && screening.rules_out(&times_us)
+            && self.conditions.after_samples(timer)? == Review::Keep
+        {
+            let contents = timer.take_contents().into_iter().next().unwrap_or_default();
+            report.samples_us.push(times_us[0] / candidate.solution.work());
+            report.breakdown.add_sample(times_us[0], contents.work);
+            return Ok(true);
+        }
+        report.breakdown.host_us.clear();
+        Ok(false)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_two_slow_times_that_agree_rule_a_solution_out() {
+        let screening = Screening { cutoff_us: 160.0, timed_checks: 2 };
+        assert!(screening.rules_out(&[200.0, 190.0]));
+        for times_us in [&[200.0][..], &[165.0, 155.0], &[900.0, 200.0], &[200.0, 900.0], &[200.0; 3]] {
+            assert!(!screening.rules_out(times_us), "{times_us:?}");
+        }
+    }
+}
