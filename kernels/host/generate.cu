@@ -64,11 +64,10 @@ KM_INLINE double element(const Generator& g, km::u64 index, km::u64 offset) {
     case Mode::axis0: return index % g.size0;
     case Mode::axis1: return index / g.size0 % g.size1;
     case Mode::identity: return index % g.size0 == index / g.size0 % g.size1;
-    case Mode::sin: return sin(double(index));
-    case Mode::cos: return cos(double(index));
-    case Mode::abs_sin: return fabs(sin(double(index)));
-    default: return fabs(cos(double(index)));
+    default: break;
   }
+  const double wave = g.mode == Mode::sin || g.mode == Mode::abs_sin ? sin(double(index)) : cos(double(index));
+  return g.mode == Mode::sin || g.mode == Mode::cos ? wave : fabs(wave);
 }
 
 KM_INLINE bool is_peak(const Generator& g, km::u64 index, km::u64 offset) {
@@ -79,45 +78,47 @@ KM_INLINE bool is_peak(const Generator& g, km::u64 index, km::u64 offset) {
 }
 
 // A task's further draws are copies of its first draw, so that they keep its zeros.
-KM_INLINE double varied(double value, const Generator& g, km::u64 index, km::u64 offset) {
+KM_INLINE double varied(double value, const Generator& g, bool is_peak) {
   if (g.first != 0 && value != 0) value = copysign(value, g.first);
-  return value * (is_peak(g, index, offset) ? g.peaks.high : g.factor);
+  return value * (is_peak ? g.peaks.high : g.factor);
 }
 
 KM_INLINE double scaled(double value, const Generator& g) {
   return km::is_float(g.type) ? g.factor * value : copysign(ceil(g.factor * fabs(value)), value);
 }
 
-// The byte of a storage type at this index and offset.
-KM_INLINE km::u8 stored_byte(const Generator& g, km::u64 index, km::u64 offset, bool is_copy) {
-  const int count = km::is_packed(g.type) ? 2 : 1;
+// What a storage type makes of a value.
+KM_INLINE float to_store(double value, const Generator& g) {
   const bool is_integer = g.type == km::Type::i4 || g.type == km::Type::u4;
-  float values[2] = {};
-#pragma unroll 1
-  for (int half = 0; half < count; ++half) {
-    const double value = is_copy ? km::stored_value(g.type, g.source, offset * count + half) : element(g, index * count + half, offset);
-    values[half] = g.factor == 0 ? 0 : is_integer ? scaled(floor(value), g) : g.factor * value;
-  }
-  return km::stored_byte(g.type, values[0], values[1]);
+  return g.factor == 0 ? 0 : is_integer ? scaled(floor(value), g) : g.factor * value;
 }
 
+// A first run waits for this kernel to compile, so `element` and `is_peak` are each inlined only once.
 extern "C" __global__ void kernmark_generate(void* address, const Generator g) {
   km::for_each_index(g.walk.count, [&](km::u64 index) {
     const km::u64 offset = g.walk.offset(index);
     if (offset < g.start || offset >= g.end) return;
     const bool is_copy = g.mode == Mode::copy || g.mode == Mode::varied_copy;
+    const int halves = km::is_packed(g.type) ? 2 : 1;
+    double value = 0, second = 0;
+#pragma unroll 1
+    for (int half = halves - 1; half >= 0; --half) {
+      second = value;
+      if (!is_copy) value = element(g, index * halves + half, offset);
+      else if (km::is_storage_type(g.type)) value = km::stored_value(g.type, g.source, offset * halves + half);
+    }
     if (km::is_storage_type(g.type)) {
-      static_cast<km::u8*>(address)[offset - g.start] = stored_byte(g, index, offset, is_copy);
+      static_cast<km::u8*>(address)[offset - g.start] = km::stored_byte(g.type, to_store(value, g), to_store(second, g));
       return;
     }
-    const double value = is_copy ? 0 : element(g, index, offset);
+    const bool is_varied_peak = g.mode == Mode::varied_copy && is_peak(g, index, offset);
     km::with_type(g.type, [&](auto example) {
       using T = decltype(example);
       // Through i64, so that a narrow integer wraps alike on every device.
       T rounded = km::is_float(g.type) ? T(value) : T(km::i64(fmax(fmin(floor(value), 0x1p63 - 1024), -0x1p63)));
       if (is_copy) rounded = static_cast<const T*>(g.source)[offset];
       if (g.factor == 0) rounded = T(0);
-      else if (g.mode == Mode::varied_copy) rounded = T(varied(double(rounded), g, index, offset));
+      else if (g.mode == Mode::varied_copy) rounded = T(varied(double(rounded), g, is_varied_peak));
       else if (g.factor != 1) rounded = T(scaled(double(rounded), g));
       if (g.widen) static_cast<double*>(address)[offset - g.start] = rounded;
       else static_cast<T*>(address)[offset - g.start] = rounded;

@@ -135,8 +135,6 @@ fn binary_key(unit: &Unit, dependencies: Key) -> Key {
 /// The main function of a compiler process.
 pub fn serve() -> Result<()> {
     let (mut channel, _) = process::join_parent()?;
-    // The worker has to keep the device fed while every core compiles.
-    let _ = rustix::process::nice(10);
     while let Some(unit) = channel.next_request::<Unit>()? {
         channel.send(&unit.compile())?;
     }

@@ -115,6 +115,8 @@ fn build_jobs(
     places: &Places,
     builder: &Builder,
 ) {
+    // The worker, and the compilers that it waits for, come first. On Linux, this affects the thread and its children.
+    let _ = rustix::process::nice(10);
     for Job { unit, done } in jobs {
         let build_and_record = || Ok(history.record(&unit.source, build(builder, &unit)?));
         let built = match places.wait_and_run(&unit, || catch_unwind(AssertUnwindSafe(build_and_record))) {

@@ -11,16 +11,16 @@ use super::profiling::Instruments;
 use super::search::History;
 use super::{RunOptions, Workload, pass, run_info};
 use crate::cancellation::Cancellation;
-use crate::compile::{self, Pool, Unit};
+use crate::compile::{self, Pool};
 use crate::error::{At, Error, Exit, Result};
 use crate::journal::{Journal, Moment, Record};
 use crate::kernel_file::Only;
 use crate::plugins::database::Database;
 use crate::plugins::reporters::Reporters;
 use crate::plugins::{Note, Registry};
+use crate::worker;
 use crate::worker::client::{CallError, CallResult, ChildTransport, InProcessTransport, Timeouts, WorkerClient};
 use crate::worker::protocol::{MeasureOptions, Ready, Settings};
-use crate::worker::{self, inputs};
 
 pub struct Engine {
     pub context: Rc<RunContext>,
@@ -205,7 +205,6 @@ impl Engine {
         let mut sweep = self.context.sweep(first)?;
         sweep.learn_from(&self.history, first);
         let variants = sweep.next_chunk()?;
-        self.pool.submit(&Unit::of_host(target, inputs::PROGRAM.0, inputs::PROGRAM.1)?);
         if let Some(unit) = worker::ceilings::unit(target) {
             self.pool.submit(&unit?);
         }

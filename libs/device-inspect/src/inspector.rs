@@ -49,8 +49,7 @@ impl Inspector {
         Self { device, program, module, tallies: None }
     }
 
-    /// Starts to compile the kernels in the background. Call this only if they are sure to be launched before anything
-    /// is timed.
+    /// Starts to compile the kernels in the background. The first sample waits for that, even if they aren't needed.
     pub fn prepare(&self, compiler: Option<&Compiler>) {
         if let Some(compiler) = compiler
             && self.module.is_none()

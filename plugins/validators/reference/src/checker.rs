@@ -5,8 +5,7 @@ use std::rc::Rc;
 
 use kernmark_inspect::{Inspector, is_timed, outputs};
 use kernmark_plugin_api::{
-    Compiler, DataType, Draw, Expected, Inputs, Operand, Precision, Problem, RString, Result, Setup, Solution, Tensor,
-    Trial,
+    DataType, Draw, Expected, Inputs, Operand, Precision, Problem, RString, Result, Setup, Solution, Tensor, Trial,
 };
 
 use crate::alignment::{Aligner, may_hold_indices};
@@ -34,7 +33,6 @@ const WELL_CONDITIONED_DRAWS: [Draw; 3] = [Draw::Small, Draw::Negative, Draw::Sm
 
 pub struct Checker {
     inspector: Inspector,
-    compiler: Option<Compiler>,
     options: Options,
     output_cache: OutputCache,
     spreads: Spreads,
@@ -59,11 +57,15 @@ struct LaunchKey {
 
 impl Checker {
     pub fn new(setup: &Setup, options: Options) -> Result<Self> {
+        let inspector = compare::inspector(setup.device()?);
+        let output_cache = OutputCache::new(setup.device()?, setup.harness().ok());
+        let compiler = setup.compiler().ok();
+        inspector.prepare(compiler.as_ref());
+        output_cache.statistics.prepare(compiler.as_ref());
         Ok(Self {
-            inspector: compare::inspector(setup.device()?),
-            compiler: setup.compiler().ok(),
+            inspector,
             options,
-            output_cache: OutputCache::new(setup.device()?, setup.harness().ok()),
+            output_cache,
             aligner: Aligner::new(setup.device()?, setup.harness().ok(), options.exact),
             spreads: Spreads::new(setup.noisy_reference().ok()),
             passed: HashMap::new(),
@@ -72,10 +74,6 @@ impl Checker {
     }
 
     pub fn begin_problem(&mut self, problem: &Problem) {
-        self.inspector.prepare(self.compiler.as_ref());
-        if !problem.is_multilinear() {
-            self.output_cache.statistics.prepare(self.compiler.as_ref());
-        }
         self.output_cache.begin_problem(problem);
         self.spreads.clear();
         self.aligner.begin_problem();
