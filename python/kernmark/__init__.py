@@ -1,11 +1,34 @@
 """Times, checks and ranks GPU kernels. docs/reference/python.md is this package's manual."""
 
-from kernmark._api import Solution, check, run, time
-from kernmark._native import VERSION, Error
-from kernmark._results import Result, Timing
-from kernmark._tuning.decorator import autotune
-from kernmark.plugins import Reporter, Source, Validator
+import importlib
+from typing import TYPE_CHECKING
 
+from kernmark._native import VERSION, Error
+
+if TYPE_CHECKING:
+    from kernmark._api import Solution, check, run, time
+    from kernmark._results import Result, Timing
+    from kernmark._tuning.decorator import autotune
+    from kernmark.plugins import Reporter, Source, Validator
+else:
+
+    def __getattr__(name: str) -> object:
+        """Each process of the command imports this package, and would spend 0.1 s on modules that it doesn't need."""
+        for module, names in _EXPORTS.items():
+            if name in names:
+                return getattr(importlib.import_module(module), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return [*globals(), *__all__]
+
+
+_EXPORTS = {
+    "kernmark._api": ["Solution", "check", "run", "time"],
+    "kernmark._results": ["Result", "Timing"],
+    "kernmark._tuning.decorator": ["autotune"],
+    "kernmark.plugins": ["Reporter", "Source", "Validator"],
+}
 __all__ = [
     "Error",
     "Reporter",
