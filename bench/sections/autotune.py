@@ -9,6 +9,8 @@ from harness.report import Report
 
 KERNELS = ("matmul", "attention")
 RUNS = 10
+# Triton needs over ten seconds for each run, even once the configs are compiled.
+PEER_RUNS = 5
 TARGET = 8
 MARGIN = 1.01
 
@@ -17,7 +19,7 @@ def measure(bench: Bench, report: Report) -> None:
     lines = []
     for kernel in KERNELS:
         *ours, yardstick = peers.run_script(bench, "autotune", kernel, "kernmark", str(RUNS))
-        theirs = peers.run_script(bench, "autotune", kernel, "triton", str(RUNS)) if bench.with_peers else []
+        theirs = peers.run_script(bench, "autotune", kernel, "triton", str(PEER_RUNS)) if bench.with_peers else []
         long_us = yardstick["long_us"]
         for tuner, runs in (("`kernmark.autotune`", ours), ("`triton.autotune`", theirs)):
             if runs:

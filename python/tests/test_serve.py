@@ -102,7 +102,8 @@ def test_each_solution_gets_its_own_verdict_in_a_warm_worker(workspace, serve, d
     # All of these have one name, so each must have been forgotten before the next.
     wrong = server.score(solution(result="x.relu() * 2.001"))
     assert (wrong["status"], wrong["time_us"], wrong["speedup"]) == ("failed", None, None)
-    slow = server.score(solution("time.sleep(0.005)"))
+    # A GPU's time leaves out a short wait on the host.
+    slow = server.score(solution("time.sleep(0.005)", "x = x.clone().clone().clone().clone()"))
     assert (slow["status"], slow["winner"], slow["tied"], slow["dropped"]) == ("passed", False, False, False)
     assert slow["error"] <= 1 < wrong["error"]
     assert slow["samples"] >= 5
