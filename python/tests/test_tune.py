@@ -112,6 +112,16 @@ def test_an_unchanged_program_is_tuned_and_then_runs_without_kernmark(workspace,
     assert sum("configs_timings" in it.read_text() for it in workspace.folder.glob("triton/*/*.autotune.json")) == 1
 
 
+def test_a_first_config_that_hangs_on_the_gpu_gets_a_launchs_time_limit(workspace, device):
+    if device == "cpu":
+        pytest.skip("needs a GPU")
+    program = [sys.executable, workspace.write("program.py", PROGRAM), device, "208", "2"]
+    workspace.kernmark("tune", "--out", "out", "--timeout", "1", "--", *program, check=True)
+    hanging, *others = json.loads((workspace.folder / "out/tuned.jsonl").read_text())["configs"]
+    assert (hanging["status"], hanging["reason"]) == ("timed-out", "it didn't end within 1s (--timeout)")
+    assert [config["status"] for config in others] == ["passed", "passed"]
+
+
 def test_a_kernel_that_cannot_be_tuned_does_not_end_the_program(workspace, device):
     program = [sys.executable, workspace.write("program.py", PROGRAM), device]
     tuning = workspace.kernmark("tune", "--timeout", "5", "--compile-timeout", "600", "--", *program, "034", "2")

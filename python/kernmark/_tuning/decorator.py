@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 Function = Callable[..., Any]
 
+# The same default as in `kernmark tune`.
+TIMEOUT_SECONDS = 10
 DECIDING_FLAGS = ("--strict", "--cache", "--config", "--without")
 
 
@@ -47,6 +49,8 @@ def autotune(
     """
     from kernmark._tuning.autotuner import CheckedAutotuner
 
+    if isolate:
+        options.setdefault("timeout", TIMEOUT_SECONDS)
     flags = to_flags("autotune", options, TuneOptions)
     settings = Settings(flags, None if out is None else os.fspath(out), isolate, cache_results)
     deciding_flags = sorted(flag for flag in flags if flag.startswith(DECIDING_FLAGS))

@@ -8,6 +8,7 @@ from typing import Any
 
 # `kernmark tune` sets this for its program. `startup/sitecustomize.py` has the name too.
 VARIABLE = "KERNMARK_TUNE"
+TIMEOUT_FLAG = "--timeout="
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,11 @@ class Settings:
     log: str | None = None
     # A folder that `kernmark tune` removes, even if its program is killed.
     scratch: str | None = None
+
+    @property
+    def timeout(self) -> float | None:
+        values = [flag.removeprefix(TIMEOUT_FLAG) for flag in self.flags if flag.startswith(TIMEOUT_FLAG)]
+        return float(values[-1]) if values else None
 
 
 def of_command() -> Settings | None:

@@ -21,6 +21,8 @@ from kernmark._worker.definition import CallableSpec
 from kernmark._worker.pytorch import memory
 
 ANCHOR_FILE = "anchor"
+# A worker whose anchor hangs leaves this file, and exits.
+HANG_FILE = "hang"
 
 # The jobs that needn't be read from their folders.
 in_this_process: dict[Path, Compilers] = {}
@@ -64,6 +66,9 @@ class Supervisor:
         reply = helper.ask(request, self._is_nested) if self._is_isolated else helper.answer(request)
         if not self._is_isolated and self._job.device != "cpu":
             self._require_working_gpu()
+        with contextlib.suppress(FileNotFoundError):
+            (self._folder / HANG_FILE).unlink()
+            reply = {"error": f"the reference didn't end within {self._settings.timeout:g}s (--timeout)"}
         anchor = int(anchor_file.read_text()) if anchor_file.exists() else None
         rows = {int(row["solution"].rpartition("_")[2]): row for row in reply.pop("rows", [])}
         return RoundResult(anchor, rows=rows, **reply)
@@ -84,12 +89,13 @@ class Supervisor:
         """`Request` in `lib.rs`."""
         job = self._job
         code = kernels.function_of(job.kernel).__code__
-        task = json.dumps({"format": "triton_kernel", "folder": str(self._folder), **dataclasses.asdict(plan)})
+        timeout = self._settings.timeout if self._is_isolated else None
+        spec = {"format": "triton_kernel", "folder": str(self._folder), "timeout": timeout, **dataclasses.asdict(plan)}
         problem = {
             "op": job.name,
             "dims": job.dims,
             "origin": f"{code.co_filename}:{code.co_firstlineno}",
-            "task": task,
+            "task": json.dumps(spec),
         }
         return {
             "flags": [*self._settings.flags, f"--device={job.device}", f"--out={self._new_run_folder()}"],

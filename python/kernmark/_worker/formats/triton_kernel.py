@@ -1,7 +1,8 @@
 """The task of one round of tuning: a launch of a Triton kernel, whose solutions are its configs."""
 
-import functools
 import inspect
+import os
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,7 @@ from kernmark._worker.origin import Origin
 
 
 def define(spec: dict[str, Any], framework: Framework, seed: int) -> Definition:
-    """`spec` is a `Round` of `consensus.py`, with the job's folder."""
+    """`spec` is a `Round` of `consensus.py`, with the job's folder and a launch's time limit."""
     folder = Path(spec["folder"])
     # This makes the GPU the current one.
     with framework.seeded(seed):
@@ -27,7 +28,13 @@ def define(spec: dict[str, Any], framework: Framework, seed: int) -> Definition:
         job = compilers.job
         if job.checks.reference is None:
             anchor = first_that_builds(compilers, spec["anchors"], folder / supervisor.ANCHOR_FILE)
-            probe = inputs.Probe(functools.partial(job.launch, anchor), job)
+
+            def launch_anchor(arguments: dict[str, Any]) -> None:
+                job.launch(anchor, arguments)
+                if spec["timeout"] and job.device != "cpu":
+                    wait_or_exit(spec["timeout"], folder / supervisor.HANG_FILE)
+
+            probe = inputs.Probe(launch_anchor, job)
             reference: Callable[..., Any] = probe.in_place
         else:
             reference = with_named_arguments(job.checks.reference, job.arguments)
@@ -77,6 +84,16 @@ def first_that_builds(compilers: Compilers, indices: list[int], choice_file: Pat
             choice_file.write_text(str(index))
             return index
     raise Error(failures[0])
+
+
+def wait_or_exit(seconds: float, hang_file: Path) -> None:
+    """The host would give the anchor's launch a reference's time limit, which is long enough to compile it."""
+    deadline = time.monotonic() + seconds
+    while not torch.cuda.current_stream().query():
+        if time.monotonic() > deadline:
+            hang_file.touch()
+            os._exit(1)
+        time.sleep(0.001)
 
 
 def with_named_arguments(reference: Callable[..., Any], arguments: dict[str, Any]) -> Callable[..., None]:
