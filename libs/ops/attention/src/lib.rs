@@ -61,6 +61,12 @@ pub struct Attention {
 impl Order {
     pub const ALL: [Self; 2] = [Self::Bhsd, Self::Bshd];
 
+    /// The order of a tensor with four axes. Gaps are lost, such as those of a slice of one projection for q, k and v.
+    pub fn of(sizes: &[u64], strides: &[u64]) -> Self {
+        let has_both_axes = sizes[1] > 1 && sizes[2] > 1;
+        if has_both_axes && strides[1] < strides[2] { Self::Bshd } else { Self::Bhsd }
+    }
+
     /// The value of the labels `layout` and `kv_layout`.
     pub fn name(self) -> &'static str {
         match self {

@@ -1,10 +1,12 @@
 //! cuDNN's log. A call is the execution of a graph's plan, or one function of the legacy API.
 
+use indexmap::IndexSet;
 use kernmark_conv_problem::{Axis, Conv, Direction, Order};
 use kernmark_gemm_problem::spelling::quoted;
 use kernmark_plugin_api::{DataType, Error, Problem, RString, Result};
 use kernmark_text::log::Refusal;
 
+use crate::attention;
 use crate::call::{Call, Route, missing};
 use crate::record::{Fields, Record};
 
@@ -57,19 +59,28 @@ impl Cudnn {
     }
 }
 
+/// One operation of a graph.
+pub struct Operation<'a> {
+    /// Such as `matmul` or `convolution_forward`.
+    pub kind: String,
+    pub fields: Fields<'a>,
+}
+
 fn graph(arguments: Fields) -> Result<Problem, Refusal> {
-    let operations: Vec<_> = arguments.descriptors("operation").collect();
-    let mut kinds = Vec::new();
-    for (name, _) in &operations {
-        let kind = name.trim_start_matches("CUDNN_BACKEND_OPERATION_").trim_end_matches("_DESCRIPTOR").to_lowercase();
-        if !kinds.contains(&kind) {
-            kinds.push(kind);
-        }
+    let kind =
+        |name: &str| name.trim_start_matches("CUDNN_BACKEND_OPERATION_").trim_end_matches("_DESCRIPTOR").to_lowercase();
+    let operations = arguments.descriptors("operation").map(|(name, fields)| Operation { kind: kind(name), fields });
+    let operations: Vec<_> = operations.collect();
+    if let Some(problem) = attention::problem(&operations) {
+        return problem.map_err(Refusal::Unsupported);
     }
-    match operations[..] {
+    match &operations[..] {
         [] => Err(Refusal::Unsupported("a graph whose operations the log doesn't list".into())),
-        [(_, operation)] if kinds[0].starts_with("convolution") => convolution(operation),
-        _ => Err(Refusal::Unsupported(format!("a graph of {}", quoted(&kinds.join(", "))))),
+        [only] if only.kind.starts_with("convolution") => convolution(only.fields),
+        _ => {
+            let kinds: IndexSet<_> = operations.iter().map(|operation| operation.kind.as_str()).collect();
+            Err(Refusal::Unsupported(format!("a graph of {}", quoted(&Vec::from_iter(kinds).join(", ")))))
+        }
     }
 }
 

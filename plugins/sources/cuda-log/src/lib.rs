@@ -1,5 +1,6 @@
 //! The `cuda-log` source: the logs of cuBLASLt, cuBLAS and cuDNN.
 
+mod attention;
 mod block_scaled;
 mod call;
 mod cublas;
@@ -28,7 +29,7 @@ struct CudaLog {
 
 impl Plugin for CudaLog {
     fn about() -> About {
-        let summary = "Reads the GEMMs and convolutions in the logs of cuBLASLt, cuBLAS and cuDNN";
+        let summary = "Reads the GEMMs, convolutions and attention in the logs of cuBLASLt, cuBLAS and cuDNN";
         let about = Counts::declare(About::new("cuda-log", env!("CARGO_PKG_VERSION"), summary));
         about.option("skip_broken", OptionKind::Flag, Some("false"), "Warn of entries that can't be read, and go on")
     }

@@ -181,6 +181,11 @@ impl Reader<'_> {
         if let Some(record) = self.record.take() {
             self.note_cut(record.line);
         }
+        // The only duplicates so far are cuBLASLt's entries for the calls of an earlier input.
+        if self.duplicate_calls > 0 {
+            let remark = "the beta of some GEMMs is lost, since cuBLAS's log came first; name this log before it";
+            self.remarks.push((Level::Terse, remark.into()));
+        }
         let mut calls_without_scalars = 0;
         for ((shape, _), entry) in std::mem::take(&mut self.cublas_gemms) {
             let new_calls = self.duplicates.new_in_cublas(shape, entry.calls);

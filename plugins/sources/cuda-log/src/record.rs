@@ -115,6 +115,11 @@ impl<'a> Fields<'a> {
         word_after("val=", &field.text)
     }
 
+    /// The values of all fields of a name.
+    pub fn all(self, name: &str) -> impl Iterator<Item = &'a str> {
+        self.0.iter().filter(move |field| field.name == name).filter_map(|field| word_after("val=", &field.text))
+    }
+
     pub fn text(self, name: &str) -> Result<&'a str> {
         self.get(name).ok_or_else(|| missing(name))
     }

@@ -62,6 +62,54 @@ fn execute() -> String {
     record("CuDNN (v91900 56) function cudnnBackendExecute", &fields).replace("OPERATION", operation)
 }
 
+/// The execution of a graph, whose operations are `KIND|fields`.
+fn graph(operations: &[String]) -> String {
+    let operations = operations.iter().map(|it| format!("|operation: TYPE{}", it.replacen('|', "_DESCRIPTOR:|", 1)));
+    let fields = format!("handle:{}", operations.collect::<String>());
+    record("CuDNN (v91900 56) function cudnnBackendExecute", &fields).replace("TYPE", "type=CUDNN_BACKEND_OPERATION_")
+}
+
+const Q: &str =
+    "  type=CUDNN_DATA_BFLOAT16 (9)|  dimA=[2,4,9,128]|  strideA=[4608,128,512,1]|  uid=0|  isVirtual=false";
+const V: &str = "  type=CUDNN_DATA_BFLOAT16 (9)|  dimA=[2,2,9,64]|  strideA=[1152,576,64,1]|  uid=2|  isVirtual=false";
+const SCALE: &str = "  dimA=[1,1,1,1]|  uid=5|  value=0.0883883";
+
+/// Attention as a graph, with these pointwise steps besides the scale and the softmax.
+fn attention(steps: &str) -> String {
+    let mut operations =
+        vec![format!("MATMUL| aDesc:|{Q}"), format!("POINTWISE| mode=CUDNN_POINTWISE_MUL (1)| bDesc:|{SCALE}")];
+    let modes = steps.split_whitespace().chain(["SUB", "EXP", "DIV"]);
+    operations.extend(modes.map(|mode| format!("POINTWISE| mode=CUDNN_POINTWISE_{mode} (0)")));
+    operations.extend(["MAX", "ADD"].map(|name| format!("REDUCTION| reduceOp=CUDNN_REDUCE_TENSOR_{name} (0)")));
+    operations.push(format!("MATMUL| aDesc:|  isVirtual=true| bDesc:|{V}"));
+    graph(&operations)
+}
+
+#[test]
+fn cudnn_gives_the_forward_pass_of_attention_and_names_the_rest() {
+    let key = |keys, settings| format!("attention-bf16-b2-h4x2-q9-kv{keys}-d128x64{settings}-bshd-kv_bhsd");
+    let causal = "GEN_INDEX GEN_INDEX CMP_GE BINARY_SELECT LOG ADD";
+    let longer = [("[2,2,9,64]", "[2,2,20,64]")];
+    check(&attention(""), &longer, &key(20, ""));
+    check(&attention(""), &[("0.0883883", "0.5")], &key(9, "-scale0.5"));
+    check(&attention(causal), &[], &key(9, "-causal"));
+    check(&attention(causal), &longer, "!attention with a causal mask from the top left");
+    check(&attention(&format!("ADD SUB {causal}")), &longer, &key(20, "-causal"));
+    check(&attention(&format!("ADD {causal}")), &[], "!attention with a mask or a bias");
+    check(&attention(""), &[("[1,1,1,1]", "[1,1,9,9]")], "!attention with a mask or a bias");
+    check(&attention("CMP_LT"), &[], "!attention with lengths that the log lacks");
+    check(&attention("RNG"), &[], "!attention with dropout");
+    check(&attention("MATMUL MATMUL MATMUL"), &[], "!the gradients of attention");
+    check(&attention(""), &[("BFLOAT16", "FP8_E4M3")], "!attention with the type `CUDNN_DATA_FP8_E4M3`");
+    check(&attention(""), &[("[2,4,9,128]", "[8,9,128]")], "!attention with tensors that the log doesn't describe");
+
+    let single = graph(&[format!("SDPA_FWD| qDesc:|{Q}| vDesc:|{V}| scaleDesc:|{SCALE}| blockMaskDesc:|  uid=-1")]);
+    check(&single, &[], &key(9, ""));
+    check(&single, &[("val=-1", "val=7")], "!attention with a mask or a bias");
+    check(&single, &[("val=-1", "val=7"), ("blockMask", "seqLenKV")], "!attention with lengths that the log lacks");
+    check(&single, &[("SDPA_FWD", "SDPA_BWD")], "!the gradients of attention");
+}
+
 #[test]
 fn cublaslt_keeps_types_strides_and_epilogues() {
     let setting = |text: &str| format!("{text} scaleType");
@@ -117,6 +165,8 @@ fn a_call_in_two_logs_counts_once() {
     let (problems, remarks) = read_all(&[&three, &cublaslt], false).unwrap();
     assert_eq!(problems, ["gemm-f32-NN-2x3x4 3", "gemm-bf16-NN-2x3x4 1"]);
     assert!(remarks.contains("2 call(s) are in the logs of both"), "{remarks}");
+    assert!(remarks.contains("name this log before it"), "{remarks}");
+    assert!(!read_all(&[&cublaslt, &three], false).unwrap().1.contains("is lost"));
 }
 
 #[test]
@@ -163,7 +213,7 @@ proptest! {
         length in 0..9usize,
         text in "0|18446744073709551615|[-0-9,\\[\\]= :é\n]{0,3}",
     ) {
-        let mut log = [MATMUL, &sgemm(), &execute()].concat();
+        let mut log = [MATMUL, &sgemm(), &execute(), &attention("")].concat();
         let start = place.index(log.len() - length);
         log.replace_range(start..start + length, &text);
         prop_assert!(read_all(&[&log], false).err().is_none_or(|error| error.fault == Fault::Input));

@@ -2,7 +2,7 @@
 
 use kernmark_attention_problem::{Attention, Order, equal_lengths, usual_scale};
 
-use crate::arguments::{Result, Tensor};
+use crate::arguments::Result;
 use crate::events::Args;
 
 /// The positions of an operator's arguments. Each begins with q, k and v, and has `is_causal` after `dropout_p`.
@@ -54,13 +54,7 @@ fn read(operator: &str, schema: &Schema, args: &Args) -> Result<Attention> {
         is_causal,
         scale: args.number_or(schema.scale, usual_scale(head_dim).into())? as f32,
         page_size: None,
-        order: order_of(&q),
-        kv_order: order_of(&k),
+        order: Order::of(&q.sizes, &q.strides),
+        kv_order: Order::of(&k.sizes, &k.strides),
     })
-}
-
-/// Gaps are lost, such as those of a slice of one projection for q, k and v.
-fn order_of(tensor: &Tensor) -> Order {
-    let has_both_axes = tensor.sizes[1] > 1 && tensor.sizes[2] > 1;
-    if has_both_axes && tensor.strides[1] < tensor.strides[2] { Order::Bshd } else { Order::Bhsd }
 }
