@@ -3,10 +3,12 @@
 use kernmark_plugin_api::{Error, Result};
 use serde_json::{Map, Value};
 
+use crate::defaults;
+
 /// The largest size. Any product of two sizes then fits in 64 bits with room to spare.
 pub const MAX_SIZE: u64 = 1 << 24;
 /// The keys under which a model with several parts has its language model.
-const LANGUAGE_MODELS: [&str; 3] = ["text_config", "llm_config", "language_config"];
+const LANGUAGE_MODELS: [&str; 4] = ["text_config", "llm_config", "language_config", "thinker_config"];
 /// What a language model takes from the model around it.
 const INHERITED: [&str; 4] = ["architectures", "dtype", "torch_dtype", "quantization_config"];
 
@@ -14,17 +16,19 @@ pub struct Config(Map<String, Value>);
 
 impl Config {
     pub fn parse(name: &str, text: &str) -> Result<Self> {
-        let outer: Map<_, _> = serde_json::from_str(text).map_err(|error| {
+        // Python writes these numbers, although JSON has no such words.
+        let text =
+            ["-Infinity", "Infinity", "NaN"].iter().fold(text.to_owned(), |text, word| text.replace(word, "null"));
+        let outer = serde_json::from_str(&text).map_err(|error| {
             let position = format!(" at line {} column {}", error.line(), error.column());
             Error::input(error.to_string().replace(&position, "")).at(format_args!("{name}:{}", error.line()))
         })?;
-        let Some(inner) = LANGUAGE_MODELS.iter().find_map(|key| outer.get(*key)?.as_object()) else {
-            return Ok(Self(outer));
-        };
-        let mut keys = inner.clone();
-        for key in INHERITED {
-            if let Some(value) = outer.get(key).filter(|_| keys.get(key).is_none_or(Value::is_null)) {
-                keys.insert(key.into(), value.clone());
+        let mut keys = language_model(outer);
+        if let Value::Object(defaults) =
+            defaults::of(keys.get("model_type").and_then(Value::as_str).unwrap_or_default())
+        {
+            for (key, value) in defaults {
+                keys.entry(key).or_insert(value);
             }
         }
         Ok(Self(keys))
@@ -47,17 +51,36 @@ impl Config {
         Some(self.0.get(key)?.as_array()?)
     }
 
-    /// A size of 0 counts as missing, since models use it to turn a part off.
+    /// The name of the model's class, such as `LlamaForCausalLM`.
+    pub fn class(&self) -> Option<&str> {
+        self.list("architectures")?.first()?.as_str()
+    }
+
+    /// A size of 0 counts as missing, since models use it to turn a part off. A list may give every layer the same size.
     pub fn size(&self, keys: &[&str]) -> Result<Option<u64>> {
         let Some((key, value)) = self.find(keys) else { return Ok(None) };
-        match value.as_u64() {
+        let common = value.as_array().and_then(|list| list.first().filter(|first| list.iter().all(|it| it == *first)));
+        match common.unwrap_or(value).as_u64() {
             Some(size @ 0..=MAX_SIZE) => Ok(Some(size).filter(|size| *size > 0)),
             _ => Err(Error::input(format_args!("`{key}` must be one whole number from 1 to {MAX_SIZE}"))),
         }
     }
 
     pub fn required(&self, keys: &[&str]) -> Result<u64> {
-        let cause = || format!("`{}` is missing or 0; add it, since kernmark knows no model's defaults", keys[0]);
+        let cause =
+            || format!("`{}` is missing or 0; add it, since kernmark doesn't know this model's default", keys[0]);
         self.size(keys)?.ok_or_else(|| Error::input(cause()))
     }
+}
+
+/// The keys of the language model, which may lie within a model of several parts.
+fn language_model(outer: Map<String, Value>) -> Map<String, Value> {
+    let Some(inner) = LANGUAGE_MODELS.iter().find_map(|key| outer.get(*key)?.as_object()) else { return outer };
+    let mut keys = inner.clone();
+    for key in INHERITED {
+        if let Some(value) = outer.get(key).filter(|_| keys.get(key).is_none_or(Value::is_null)) {
+            keys.insert(key.into(), value.clone());
+        }
+    }
+    language_model(keys)
 }

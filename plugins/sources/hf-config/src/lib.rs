@@ -2,6 +2,7 @@
 
 mod attention;
 mod config;
+mod defaults;
 mod layers;
 mod model;
 mod passes;

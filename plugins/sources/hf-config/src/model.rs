@@ -11,15 +11,19 @@ use crate::config::Config;
 
 /// Keys of models whose layers have other parts, or differ in size.
 #[rustfmt::skip]
-const OTHER_ARCHITECTURES: [&str; 12] = [
+const OTHER_ARCHITECTURES: [&str; 15] = [
     "encoder_layers", "num_decoder_layers", "d_kv", "block_configs", "hybrid_override_pattern", "attn_layer_period",
-    "mamba_d_state", "state_size", "linear_conv_kernel_dim", "attn_type_list", "attn_config", "ffn_config",
+    "mamba_d_state", "state_size", "linear_conv_kernel_dim", "linear_attn_config", "attn_config", "ffn_config",
+    "conv_L_cache", "lru_width", "altup_num_inputs",
 ];
 const ATTENTION_LAYERS: [&str; 4] = ["full_attention", "sliding_attention", "chunked_attention", "attention"];
 const EXPERT_COUNTS: [&str; 4] = ["num_local_experts", "n_routed_experts", "num_experts", "moe_num_experts"];
-const ACTIVATIONS: [&str; 4] = ["hidden_activation", "hidden_act", "activation_function", "activation"];
+const ACTIVATIONS: [&str; 5] =
+    ["hidden_activation", "hidden_act", "activation_function", "activation_type", "activation"];
 /// How the names of models begin whose MLP has a gate, although their activation doesn't suggest one.
 const GATED_MODELS: [&str; 4] = ["gemma", "modernbert", "bitnet", "chatglm"];
+/// How the names of models begin whose MLP is four times as wide as the model, unless a key says otherwise.
+const FOURFOLD_MODELS: [&str; 7] = ["gpt", "openai-gpt", "codegen", "bloom", "falcon", "RefinedWeb", "dinov2"];
 
 pub struct Model {
     pub layers: u64,
@@ -69,21 +73,19 @@ impl Model {
         let kind = config.text(&["model_type"]).unwrap_or_default();
         let hidden = config.required(&["hidden_size", "n_embd", "n_embed", "d_model", "dim"])?;
         let layers = config.required(&["num_hidden_layers", "n_layer", "n_layers", "num_layers"])?;
+        // A step without an image skips the layers that attend to one.
+        let skipped = config.list("cross_attention_layers").unwrap_or_default().len() as u64;
+        let layers = layers.saturating_sub(skipped).max(1);
         let heads = config.required(&["num_attention_heads", "n_head", "n_heads", "num_heads"])?;
         let is_gated = is_gated(config, kind);
-        let widths =
-            ["intermediate_size_mlp", "intermediate_size", "ffn_hidden_size", "ffn_dim", "n_inner", "hidden_dim"];
-        let mlp = if is_gated { config.required(&widths[1..])? } else { 4 * hidden };
-        let mlp = config.size(&widths)?.unwrap_or(mlp);
         let type_name = config.text(&["dtype", "torch_dtype"]).unwrap_or("bf16");
         Ok(Self {
             layers,
             hidden,
             heads,
             attention: attention(config, hidden, heads)?,
-            masking: Masking::of(config, kind),
-            // The first Qwen gives the width of the gate and the up projection together.
-            mlp: if kind == "qwen" { mlp / 2 } else { mlp },
+            masking: Masking::of(config, kind, layers),
+            mlp: mlp_width(config, kind, hidden, is_gated)?,
             is_gated,
             experts: experts(config, kind, layers)?,
             vocabulary: config.size(&["padded_vocab_size", "vocab_size"])?.filter(|_| predicts_tokens(config)),
@@ -106,7 +108,10 @@ fn check_architecture(config: &Config) -> Result<()> {
     let layer_types = config.list("layer_types").unwrap_or_default().iter().filter_map(|name| name.as_str());
     let mut other_layers = layer_types.filter(|name| !ATTENTION_LAYERS.contains(name));
     let encoder = config.flag(&["is_encoder_decoder"]).filter(|is_set| *is_set).map(|_| "is_encoder_decoder");
-    match config.find(&OTHER_ARCHITECTURES).map(|(key, _)| key).or(encoder).or(other_layers.next()) {
+    // In this list, 1 stands for attention with a softmax.
+    let attention_types = config.list("attn_type_list").unwrap_or_default();
+    let linear = attention_types.iter().any(|it| it != 1).then_some("attn_type_list");
+    match config.find(&OTHER_ARCHITECTURES).map(|(key, _)| key).or(encoder).or(linear).or(other_layers.next()) {
         Some(sign) => Err(Error::input(format_args!(
             "a model with {} is not a plain stack of attention and MLP layers; record it with `kernmark capture`",
             quoted(sign)
@@ -121,12 +126,30 @@ fn is_gated(config: &Config, kind: &str) -> bool {
         Some(name) => ["silu", "swish"].contains(&name) || name.ends_with("glu"),
         None => kind == "qwen" || config.find(&["rms_norm_eps"]).is_some(),
     };
-    by_activation || GATED_MODELS.iter().any(|start| kind.starts_with(start))
+    by_activation
+        || config.flag(&["use_swiglu_ffn"]) == Some(true)
+        || GATED_MODELS.iter().any(|start| kind.starts_with(start))
 }
 
+fn mlp_width(config: &Config, kind: &str, hidden: u64, is_gated: bool) -> Result<u64> {
+    // Llama 4's `intermediate_size` is that of its experts.
+    let keys = ["intermediate_size_mlp", "intermediate_size", "ffn_hidden_size", "ffn_dim", "n_inner", "hidden_dim"];
+    match config.size(&keys)? {
+        // The first Qwen gives the width of the gate and the up projection together.
+        Some(width) if kind == "qwen" => Ok(width / 2),
+        Some(width) => Ok(width),
+        None if !is_gated && FOURFOLD_MODELS.iter().any(|start| kind.starts_with(start)) => Ok(4 * hidden),
+        None => config.required(&keys[1..]),
+    }
+}
+
+/// A class is named after its task, as in `BertForMaskedLM`. One such as `BertModel` has no head.
 fn predicts_tokens(config: &Config) -> bool {
-    let class = config.list("architectures").and_then(|classes| classes.first()?.as_str());
-    class.is_none_or(|class| class.contains("LM") || class.contains("Generation"))
+    let Some(class) = config.class() else { return true };
+    match class.rsplit_once("For").filter(|(_, task)| task.starts_with(char::is_uppercase)) {
+        Some((_, task)) => task.contains("LM") || task.contains("Generation"),
+        None => !class.ends_with("Model") || class.ends_with("LMHeadModel") || class == "ChatGLMModel",
+    }
 }
 
 fn attention(config: &Config, hidden: u64, heads: u64) -> Result<Attention> {
@@ -159,7 +182,8 @@ fn experts(config: &Config, kind: &str, layers: u64) -> Result<Option<Experts>> 
         return Err(Error::input(format_args!("a token can't use {per_token} of {count} experts")));
     }
     let width = config.required(&["moe_intermediate_size", "intermediate_size"])?;
-    let shared_count = config.size(&["n_shared_experts", "num_shared_experts", "moe_num_shared_experts"])?;
+    let shared_count =
+        config.size(&["n_shared_experts", "num_shared_experts", "num_shared_expert", "moe_num_shared_experts"])?;
     let shared_count = shared_count.or(kind.starts_with("llama4").then_some(1));
     let shared_width = config.size(&["shared_expert_intermediate_size", "shared_intermediate_size"])?;
     let shared_width = shared_width.or(shared_count.map(|count| count * width));

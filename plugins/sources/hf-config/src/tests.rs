@@ -36,9 +36,34 @@ fn dense_models_are_split_by_heads_and_widths() {
     let training = read(&plain, options("5+1", 1, true).with("backward", true)).unwrap();
     assert!(training.starts_with("TN-96x5x64 4, NN-64x5x96 4, NT-64x96x5 4") && training.ends_with("NT-64x1001x1 1"));
 
-    let gpt2 = json!({ "n_embd": 64, "n_layer": 2, "n_head": 4, "n_inner": null, "dtype": "float16" });
+    let gpt2 =
+        json!({ "model_type": "gpt2", "n_embd": 64, "n_layer": 2, "n_head": 4, "n_inner": null, "dtype": "float16" });
     let biased = "TN-96x1x64-bias_m 2, TN-64x1x32 2, TN-128x1x64-bias_m 2, TN-64x1x128 2";
     assert_eq!(read(&gpt2, options("1", 2, true)).unwrap(), biased);
+}
+
+#[test]
+fn a_language_model_within_another_has_the_defaults_of_its_type() {
+    let nested = |inner: Value| read(&json!({ "dtype": "float16", "text_config": inner }), options("5", 1, true));
+    let qwen = json!({ "model_type": "qwen2", "hidden_size": 64, "intermediate_size": 160, "num_key_value_heads": 2 });
+    let expected = "TN-72x5x64-bias_m 32, TN-64x5x64 32, TN-320x5x64 32, TN-64x5x160 32, TN-151936x5x64 1";
+    assert_eq!(nested(qwen.clone()).unwrap(), expected);
+    assert_eq!(nested(json!({ "thinker_config": qwen })).unwrap(), expected);
+    let gemma = json!({ "model_type": "gemma3_text", "hidden_size": 64, "intermediate_size": [160, 160] });
+    let expected = "TN-4096x5x64 26, TN-64x5x2048 26, TN-320x5x64 26, TN-64x5x160 26, TN-262208x5x64 1";
+    assert_eq!(nested(gemma).unwrap(), expected);
+    let with_images = llama(json!({ "cross_attention_layers": [3], "attn_type_list": [1, 1] }));
+    assert!(nested(with_images).unwrap().starts_with("TN-96x5x64 3"));
+    assert!(Config::parse("c", r#"{"limits": [-Infinity, Infinity, NaN]}"#).is_ok());
+}
+
+#[test]
+fn the_class_says_whether_a_head_predicts_tokens() {
+    let has_head = |class: &str| {
+        read(&llama(json!({ "architectures": [class] })), options("5", 1, true)).unwrap().contains("1001")
+    };
+    assert!(["BertForMaskedLM", "GPT2LMHeadModel", "ChatGLMModel", "MiniCPMV"].into_iter().all(has_head));
+    assert!(!["XLMRobertaModel", "XLMRobertaForTokenClassification", "RoFormerModel"].into_iter().any(has_head));
 }
 
 #[test]
@@ -71,6 +96,8 @@ fn a_model_with_scales_for_blocks_keeps_its_router_and_its_head_wide() {
 #[test]
 fn attention_is_one_sequence_or_decodes_from_a_context() {
     let latent = json!({ "kv_lora_rank": 16, "qk_nope_head_dim": 16, "qk_rope_head_dim": 8, "v_head_dim": 16 });
+    let windows = json!({ "sliding_window": 4, "sliding_window_pattern": 3 });
+    let listed = json!({ "sliding_window": 4, "layer_types": ["sliding_attention", "full_attention"] });
     for (changes, tokens, context, expected) in [
         (json!({}), "5+3", "0+70", "f16-b1-h2x1-q5-kv5-d8-causal-bshd 4, attention-f16-b3-h2x1-q1-kv70-d8-bshd 4"),
         (json!({ "model_type": "bert", "sliding_window": 5 }), "5", "0", "f16-b1-h2x1-q5-kv5-d8-bshd 4"),
@@ -78,6 +105,10 @@ fn attention_is_one_sequence_or_decodes_from_a_context() {
         (latent, "5", "9", "latent cache (4 calls)"),
         (json!({}), "1", "0", "context=KEYS` (4 calls)"),
         (json!({ "sliding_window": 4 }), "5", "0", "a sliding window (4 calls)"),
+        (json!({ "sliding_window": 4 }), "5", "9", "f16-b5-h2x1-q1-kv4-d8-bshd 4"),
+        (windows, "5", "9", "f16-b5-h2x1-q1-kv9-d8-bshd 1, attention-f16-b5-h2x1-q1-kv4-d8-bshd 3"),
+        (listed, "5", "0", "a sliding window (3 calls), attention-f16-b1-h2x1-q5-kv5-d8-causal-bshd 1"),
+        (json!({ "architectures": ["NewForMaskedLM"] }), "5", "0", "f16-b1-h2x1-q5-kv5-d8-bshd 4"),
         (json!({ "attn_logit_softcapping": 50.0 }), "5", "0", "in the scores (4 calls)"),
         (json!({ "torch_dtype": "float32" }), "5", "0", "use f16 or bf16 (4 calls)"),
     ] {
@@ -98,8 +129,12 @@ fn what_would_be_misread_is_refused() {
     for (changes, tokens, tp, cause) in [
         (json!({}), "1", 3, "`tp` is 3, but must divide the number of heads, which is 8"),
         (json!({}), "1+0", 1, "tokens: 0 won't do"),
+        (json!({}), "1,32", 1, "tokens: join several numbers by +"),
         (json!({}), "1", 0, "tp: 0 won't do"),
         (json!({ "intermediate_size": null }), "1", 1, "`intermediate_size` is missing"),
+        (json!({ "intermediate_size": null, "hidden_act": "gelu" }), "1", 1, "`intermediate_size` is missing"),
+        (json!({ "conv_L_cache": 3 }), "1", 1, "`conv_L_cache`"),
+        (json!({ "attn_type_list": [0, 1] }), "1", 1, "`attn_type_list`"),
         (json!({ "intermediate_size": [8, 16] }), "1", 1, "`intermediate_size` must be one whole number"),
         (json!({ "layer_types": ["full_attention", "mamba"] }), "1", 1, "`mamba`"),
         (json!({ "is_encoder_decoder": true }), "1", 1, "`is_encoder_decoder`"),

@@ -63,16 +63,18 @@ impl Workload {
     fn add_attention(&self, file: &str, step: &Step, tally: &mut Tally) -> Result<()> {
         // A model whose GEMMs are quantised keeps its own type between them.
         let data_type = self.data_type.filter(|it| it.bytes() > 1).unwrap_or(step.model.data_type);
-        let calls = step.model.layers;
-        let flops = step.attention_flops();
-        match step.attention_problem(data_type) {
-            Ok(problem) => {
-                tally.add(Problem { calls, origin: format!("{file}: attention").into(), ..problem }, flops)?
+        for layers in &step.model.masking.layers {
+            let calls = layers.count;
+            let flops = step.attention_flops(layers);
+            match step.attention_problem(layers, data_type) {
+                Ok(problem) => {
+                    tally.add(Problem { calls, origin: format!("{file}: attention").into(), ..problem }, flops)?
+                }
+                Err(reason) => tally.leave_out(&format!("attention: {reason}"), calls, flops),
             }
-            Err(reason) => tally.leave_out(&format!("attention: {reason}"), calls, flops),
-        }
-        if self.has_backward {
-            tally.leave_out("the gradients of attention", calls, 2.0 * flops);
+            if self.has_backward {
+                tally.leave_out("the gradients of attention", calls, 2.0 * flops);
+            }
         }
         Ok(())
     }
@@ -80,7 +82,11 @@ impl Workload {
 
 /// Reads an option whose numbers are joined by +.
 fn list<T>(options: &Values, name: &str, read: fn(u64) -> Result<T>) -> Result<Vec<T>> {
-    let numbers = options.text(name).unwrap_or("0").split('+').map(|text| spelling::whole(text.trim()).and_then(read));
+    let text = options.text(name).unwrap_or("0");
+    if text.contains(',') {
+        return Err(Error::input("join several numbers by +, as in 1+2048").at(name));
+    }
+    let numbers = text.split('+').map(|text| spelling::whole(text.trim()).and_then(read));
     numbers.collect::<Result<_>>().map_err(|error| error.at(name))
 }
 
