@@ -53,6 +53,21 @@ fn one_lost_key_or_one_wrong_page_is_found_in_a_long_cache() {
     assert_verdicts(&format!("{HEADS},batch=2,q_len=1,kv_len=16379,page_size=16"), "", |name| wanted.contains(&name));
 }
 
+#[test]
+fn advice_on_the_bound_names_an_option_since_no_file_has_the_check() {
+    let sandbox = Sandbox::new();
+    // With one key, the result is that key's value.
+    let source = "__global__ void near(OUT_TYPE* out, const V_TYPE* v) {
+        out[threadIdx.x] = v[threadIdx.x] * (threadIdx.x % 8 ? 1 : 1.04f);
+    }";
+    let kernel = "[[kernel]]\nop = 'attention'\nsource = 'near.cu'\nentry = 'near'\ngrid = [1]\nblock = [64]";
+    sandbox.write("near.cu", source).write("near.toml", kernel);
+    let run = |options| sandbox.verdicts(&format!("attention:heads=1,kv_len=1,d=64 -k near.toml --syncs 1 {options}"));
+    run("").fails("near", "state a wider bound with `-p reference:atol=A,rtol=R`");
+    run("-p reference:atol=0,rtol=0.05").passes("near");
+    run("-p reference:atol=1e30").gives("near", "unchecked", "narrow it with `-p reference:");
+}
+
 /// The tensors that the stock kernel has had on one problem.
 struct Dump<'a> {
     sandbox: &'a Sandbox,

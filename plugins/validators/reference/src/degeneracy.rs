@@ -5,6 +5,7 @@ use bytemuck::{Pod, Zeroable};
 use kernmark_plugin_api::Role;
 
 use crate::compare::{Outcome, Tally};
+use crate::options::place_of_bound;
 use crate::rule::Rule;
 
 /// What would have passed in place of the output. `compare.cu` explains the fields.
@@ -73,13 +74,13 @@ impl CombinedOutcomes {
     /// Why the launches don't prove that the solution is right, if they don't.
     ///
     /// `should_vary` says that the inputs differed in kind, so that the reference is expected to vary too.
-    pub fn why_inconclusive(&self, should_vary: bool) -> Option<String> {
+    pub fn why_inconclusive(&self, should_vary: bool, has_kernel_file: bool) -> Option<String> {
         let Some(first) = self.0.first() else { return Some("the problem has no output".into()) };
         let outputs: Vec<_> = self.0.iter().filter(|outcome| outcome.output.layout.count() > 0).collect();
         if let Some(unchecked) = outputs.iter().find(|outcome| outcome.rule.is_none()) {
             return Some(format!("there is no reference for {}", unchecked.output.name));
         }
-        if let Some(reason) = outputs.iter().copied().find_map(why_bound_is_too_wide) {
+        if let Some(reason) = outputs.iter().find_map(|outcome| why_bound_is_too_wide(outcome, has_kernel_file)) {
             return Some(reason);
         }
         if !should_vary || outputs.is_empty() || outputs.iter().copied().any(depends_on_inputs) {
@@ -113,9 +114,10 @@ fn depends_on_inputs(outcome: &Outcome) -> bool {
     outcome.rule == Some(Rule::Checker) || is_partly_special || (survey.varies() && !is_unchanged)
 }
 
-fn why_bound_is_too_wide(outcome: &Outcome) -> Option<String> {
+fn why_bound_is_too_wide(outcome: &Outcome, has_kernel_file: bool) -> Option<String> {
     let Tally { expects_nonzero, expects_special, decisive, survey, .. } = outcome.tally;
     let name = &outcome.output.name;
+    let place = place_of_bound(has_kernel_file, name);
     if !outcome.has_defined {
         return Some(format!(
             "every element of {name} is undefined on every draw, so anything would pass; mend the reference, or \
@@ -131,7 +133,7 @@ fn why_bound_is_too_wide(outcome: &Outcome) -> Option<String> {
     if outcome.is_too_coarse {
         return Some(format!(
             "its declared sums are so coarse that a gross error in {name} would pass; accumulate in f32, check it on \
-             shorter sums, or state a tolerance under `[check.{name}]`"
+             shorter sums, or state a tolerance {place}"
         ));
     }
     let passes = if expects_nonzero != 0 && decisive == 0 {
@@ -144,7 +146,7 @@ fn why_bound_is_too_wide(outcome: &Outcome) -> Option<String> {
         return None;
     };
     Some(format!(
-        "the bound on {name} is so wide that {passes} would pass; narrow it under `[check.{name}]`, or give the inputs \
-         contents on which {name} varies more"
+        "the bound on {name} is so wide that {passes} would pass; narrow it {place}, or give the inputs contents \
+         on which {name} varies more"
     ))
 }

@@ -6,7 +6,7 @@ use kernmark_plugin_api::{DataType, Draw, Inputs, Precision, Role, Ties, Trial, 
 use crate::alignment::may_hold_indices;
 use crate::bound::{Arithmetic, SHORT_SUM, SPARSE};
 use crate::compare::Outcome;
-use crate::options::Options;
+use crate::options::{Options, place_of_bound};
 use crate::rule::Rule;
 
 /// Fewer mismatches than this can show any pattern by chance.
@@ -31,6 +31,7 @@ pub struct Failure {
     /// The number of mismatches to list.
     listed: usize,
     syntax: Syntax,
+    has_kernel_file: bool,
     fault: Option<Fault>,
     /// Advice that replaces any other advice.
     hint: Option<String>,
@@ -105,11 +106,12 @@ impl Failure {
             varied: varied.map(|tensor| tensor.name.to_string()).collect(),
             listed: options.mismatches,
             syntax: if trial.problem().task().is_some() { Syntax::Python } else { Syntax::KernelFile },
+            has_kernel_file: trial.problem().kernel_file.is_some(),
             fault: None,
             hint: None,
         };
         failure.fault = failure.plain_fault().map(Fault::new).or_else(|| failure.arithmetic_fault());
-        if trial.problem().kernel_file.is_some() && failure.is_unwritten_where_zero() {
+        if failure.has_kernel_file && failure.is_unwritten_where_zero() {
             failure.hint = Some(format!(
                 "if the reference skips these elements too, allow that: `undefined = \"unwritten\"` under `[check.{}]`",
                 failure.output()
@@ -239,8 +241,9 @@ impl Failure {
         }
         let is_close = self.outcome.tally.error > 1.0 && self.outcome.tally.error <= SMALL_MARGIN;
         (is_close && self.arithmetic.stated.is_none() && self.varied.is_empty()).then(|| {
-            let name = self.output();
-            format!("if this is rounding, state a wider bound under `[check.{name}]`: `terms` and `scale`, or `atol` and `rtol`")
+            let place = place_of_bound(self.has_kernel_file, self.output());
+            let keys = if self.has_kernel_file { ": `terms` and `scale`, or `atol` and `rtol`" } else { "" };
+            format!("if this is rounding, state a wider bound {place}{keys}")
         })
     }
 

@@ -297,7 +297,7 @@ impl Reference {
         if degeneracy.is_some() {
             trial.report("degenerate", true);
         }
-        let mut reason = self.progress.combined.why_inconclusive(should_vary);
+        let mut reason = self.progress.combined.why_inconclusive(should_vary, trial.problem().kernel_file.is_some());
         if trial.problem().task().is_some() {
             reason = degeneracy.or(reason.map(degeneracy::without_remedy));
         }

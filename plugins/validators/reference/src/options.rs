@@ -91,6 +91,11 @@ impl Options {
     }
 }
 
+/// Where users can state an output's bound. Only a problem that a kernel file defines has tables of checks.
+pub fn place_of_bound(has_kernel_file: bool, output: &str) -> String {
+    if has_kernel_file { format!("under `[check.{output}]`") } else { "with `-p reference:atol=A,rtol=R`".into() }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
