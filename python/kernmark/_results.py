@@ -6,13 +6,23 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from kernmark._native import format_ratio, format_time, printable
+from kernmark._native import format_energy, format_ratio, format_time, printable
 
 Row = dict[str, Any]
 
-HEADINGS = ("problem", "solution", "status", "time", "speed-up", "")
-RIGHT_ALIGNED = ("time", "speed-up")
-FLAGS = ("winner", "tied", "baseline", "ungated", "contended", "timed_on_new_inputs", "fixed_inputs", "degenerate")
+HEADINGS = ("problem", "solution", "status", "time", "speed-up", "energy", "")
+RIGHT_ALIGNED = ("time", "speed-up", "energy")
+FLAGS = (
+    "winner",
+    "tied",
+    "fastest",
+    "baseline",
+    "ungated",
+    "contended",
+    "timed_on_new_inputs",
+    "fixed_inputs",
+    "degenerate",
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,26 +64,33 @@ class Result:
         return [row for row in self.rows if row["status"] not in ("passed", "unchecked", "skipped")]
 
     def __repr__(self) -> str:
-        table = [HEADINGS, *([printable(cell) for cell in cells] for cells in self._cells())]
+        table = [[printable(cell) for cell in cells] for cells in self._table()]
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        aligns = [">" if heading in RIGHT_ALIGNED else "<" for heading in HEADINGS]
+        aligns = [">" if heading in RIGHT_ALIGNED else "<" for heading in table[0]]
         template = "  ".join(f"{{:{align}{width}}}" for align, width in zip(aligns, widths, strict=True))
         return "\n".join(template.format(*cells).rstrip() for cells in table)
 
     def _repr_html_(self) -> str:
-        lines = [html_row("th", HEADINGS), *(html_row("td", cells) for cells in self._cells())]
+        headings, *rows = self._table()
+        lines = [html_row("th", headings, headings), *(html_row("td", headings, cells) for cells in rows)]
         # A notebook would read the text between two dollar signs as mathematics.
         return '<table class="tex2jax_ignore mathjax_ignore">\n' + "\n".join(lines) + "\n</table>"
 
-    def _cells(self) -> list[tuple[str, ...]]:
-        table: list[tuple[str, ...]] = []
+    def _table(self) -> list[list[str]]:
+        """The headings, and then each row's cells."""
+        table = [list(HEADINGS)]
         previous = None
         for row in self.rows:
             problem = row["problem"] if row["problem"] != previous else ""
             previous = row["problem"]
             time = "" if row["time_us"] is None else format_time(row["time_us"])
             speedup = "" if row["speedup"] is None else format_ratio(row["speedup"])
-            table.append((problem, row["family"], row["status"], time, speedup, remark(row)))
+            energy = "" if row.get("energy_uj") is None else format_energy(row["energy_uj"])
+            table.append([problem, row["family"], row["status"], time, speedup, energy, remark(row)])
+        column = HEADINGS.index("energy")
+        if not any(cells[column] for cells in table[1:]):
+            for cells in table:
+                del cells[column]
         return table
 
 
@@ -91,8 +108,8 @@ def remark(row: Row) -> str:
     return ", ".join(marks + row["reason"].splitlines()[:1])
 
 
-def html_row(tag: str, cells: tuple[str, ...]) -> str:
-    aligns = ["right" if heading in RIGHT_ALIGNED else "left" for heading in HEADINGS]
+def html_row(tag: str, headings: list[str], cells: list[str]) -> str:
+    aligns = ["right" if heading in RIGHT_ALIGNED else "left" for heading in headings]
     pairs = zip(aligns, cells, strict=True)
     return (
         "<tr>"

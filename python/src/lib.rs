@@ -32,7 +32,7 @@ mod _native {
     #[pymodule_export]
     use super::interpreter::install;
     #[pymodule_export]
-    use super::{core_count, format_ratio, format_time, main, printable, run, time};
+    use super::{core_count, format_energy, format_ratio, format_time, main, printable, run, time};
 }
 
 /// Runs the `kernmark` command, and returns its exit status.
@@ -132,6 +132,11 @@ fn core_count() -> usize {
 #[pyfunction]
 fn format_time(microseconds: f64) -> String {
     kernmark_report::units::time(microseconds)
+}
+
+#[pyfunction]
+fn format_energy(microjoules: f64) -> String {
+    kernmark_report::units::energy(microjoules)
 }
 
 #[pyfunction]

@@ -44,6 +44,10 @@ def test_a_run_ranks_each_problems_solutions(device, tmp_path):
     assert all(row["speedup"] < 1 for row in result.rows if row["family"] == "slow one")
     assert re.search(r"reference +passed +[\d.]+ .s +1.00× +winner, baseline", str(result))
     assert "&lt;wrong&gt;" in result._repr_html_()
+    assert "energy" not in str(result)
+    result.rows[0]["energy_uj"] = 1500.0
+    assert re.search(r"speed-up +energy\n.* 1.00× +1.500 mJ +winner", str(result))
+    assert ">1.500 mJ<" in result._repr_html_()
 
 
 def test_without_a_reference_solutions_are_timed_but_unchecked():

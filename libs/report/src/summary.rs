@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use kernmark_plugin_api::{Ranking, Status, provenance};
 
 use crate::exclusion::Exclusion;
-use crate::{reduced_precision, time_us, units};
+use crate::{energy_uj, reduced_precision, time_us, units};
 
 /// The results of the problems that a pass has ranked so far.
 pub struct Summary {
@@ -23,6 +23,7 @@ pub struct Outcome {
     /// Whether any solution passed or went unchecked, timed or not.
     pub solved: bool,
     pub baseline_us: Option<f64>,
+    pub baseline_uj: Option<f64>,
     /// Whether the baseline is the user's own code, and not a library's default.
     has_own_baseline: bool,
     pub winner: Option<Winner>,
@@ -32,6 +33,7 @@ pub struct Outcome {
 pub struct Winner {
     pub name: String,
     pub time_us: f64,
+    pub energy_uj: Option<f64>,
     pub caveats: Vec<Caveat>,
     tied_with_baseline: bool,
 }
@@ -149,6 +151,7 @@ impl Outcome {
             calls: ranking.problem.calls,
             solved: ranking.rows.iter().any(|row| row.status.can_win()),
             baseline_us: ranking.baseline().and_then(time_us),
+            baseline_uj: ranking.baseline().and_then(energy_uj),
             has_own_baseline: ranking.problem.task().is_some()
                 || ranking.baseline().is_some_and(|row| row.values.get(provenance::CODE_HASH).is_some()),
             winner: Winner::of(ranking),
@@ -185,6 +188,7 @@ impl Winner {
         Some(Self {
             name: row.solution.name.to_string(),
             time_us: time_us(row)?,
+            energy_uj: energy_uj(row),
             caveats,
             tied_with_baseline: ranking.baseline().is_some_and(|baseline| baseline.tied),
         })

@@ -62,6 +62,7 @@ pub const COLUMNS: &[Column] = &[
     Fixed("reason"),
     Number("host_us"),
     Text("kernel_shares"),
+    Number("energy_uj"),
 ];
 
 /// The titles of the columns that follow: what the validators have reported, and where the run comes from.

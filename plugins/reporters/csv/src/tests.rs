@@ -28,13 +28,13 @@ fn every_row_has_the_same_columns() {
         "problem,solution,status,time_us,ci_low_us,ci_high_us,winner,tied,baseline,speedup,gflops,gbps,ceiling,bound,\
          run,op,dims,labels,calls,family,tunables,emulated,precision,workspace,timer,cache,samples,dropped,registers,\
          spill_bytes,shared_bytes,clock_mhz,power_w,temperature_c,throttled,error,reason,host_us,kernel_shares,\
-         validator_values,commit,dirty,host,tags\n\
+         energy_uj,validator_values,commit,dirty,host,tags\n\
          scale-4x8,tiled,passed,2,,,true,false,false,1.5,1.5,,,,\
-         0,scale,rows=4 cols=8,type=f32,3,tiled,X=4 Y=-1,false,,0,,,9,false,,,,,,,,,,,,,,,,\n\
+         0,scale,rows=4 cols=8,type=f32,3,tiled,X=4 Y=-1,false,,0,,,9,false,,,,,,,,,,,,,,,,,\n\
          scale-4x8,vendor,passed,3,,,false,false,true,1,,,,,\
-         0,scale,rows=4 cols=8,type=f32,3,vendor,,false,,0,,,,false,,,,,,,,,,,,,,,,\n\
+         0,scale,rows=4 cols=8,type=f32,3,vendor,,false,,0,,,,false,,,,,,,,,,,,,,,,,\n\
          scale-4x8,bad,failed,,,,false,false,false,,,,,,\
-         0,scale,rows=4 cols=8,type=f32,3,bad,,false,,0,,,,false,,,,,,,,,\"wrong, \"\"very\"\"\",,,,,,,\n"
+         0,scale,rows=4 cols=8,type=f32,3,bad,,false,,0,,,,false,,,,,,,,,\"wrong, \"\"very\"\"\",,,,,,,,\n"
     );
 }
 
@@ -54,6 +54,12 @@ fn a_formula_stays_text() {
 fn a_negative_number_stays_a_number() {
     let row = Row { values: Values::new().with("temperature_c", -5.0), ..winner("cold", 1.0) };
     assert_eq!(cells(row)["temperature_c"], "-5");
+}
+
+#[test]
+fn energy_has_a_column() {
+    let row = Row { values: Values::new().with("energy_uj", 12.5), ..winner("frugal", 1.0) };
+    assert_eq!(cells(row)["energy_uj"], "12.5");
 }
 
 #[test]

@@ -137,13 +137,21 @@ impl Page {
 
     fn winners(&self) -> String {
         let outcomes = self.summary.by_urgency();
-        let line_of = |outcome: &&Outcome| TableLine {
-            cells: winner(outcome),
-            values: self.winners_values.get(&outcome.key).cloned().unwrap_or_default(),
+        let has_energy = outcomes.iter().any(|outcome| energies(outcome) != [None, None]);
+        let line_of = |outcome: &&Outcome| {
+            let mut cells = winner(outcome);
+            if has_energy {
+                cells.extend(energies(outcome).map(|energy| energy.map(units::energy).unwrap_or_default()));
+            }
+            TableLine { cells, values: self.winners_values.get(&outcome.key).cloned().unwrap_or_default() }
         };
         let lines: Vec<_> = outcomes.iter().take(self.max_rows).map(line_of).collect();
-        let head = "| problem | calls | baseline | best | gain | winner |\n|---|--:|--:|--:|--:|---|";
-        table_with_values(head, &lines, outcomes.len() as u64)
+        let (titles, alignments) =
+            if has_energy { (" baseline's energy | winner's energy |", "--:|--:|") } else { ("", "") };
+        let head = format!(
+            "| problem | calls | baseline | best | gain | winner |{titles}\n|---|--:|--:|--:|--:|---|{alignments}"
+        );
+        table_with_values(&head, &lines, outcomes.len() as u64)
     }
 
     fn failures(&self) -> String {
@@ -189,6 +197,11 @@ fn winner(outcome: &Outcome) -> Vec<String> {
             None => "**none passed**".into(),
         },
     ]
+}
+
+/// The energy of the baseline, and that of the winner.
+fn energies(outcome: &Outcome) -> [Option<f64>; 2] {
+    [outcome.baseline_uj, outcome.winner.as_ref().and_then(|winner| winner.energy_uj)]
 }
 
 /// Like [`table`], with a further column for each key that any line's values have.

@@ -45,6 +45,20 @@ fn the_page_has_the_gain_the_winners_and_the_failures() {
 }
 
 #[test]
+fn energy_has_columns_if_it_was_measured() {
+    let with_energy = |row, energy_uj: f64| Row { values: Values::new().with("energy_uj", energy_uj), ..row };
+    let measured = [with_energy(winner("tiled", 2.0), 900.0), with_energy(baseline("vendor", 3.0), 1500.0)];
+    let page = page(0, &[("a", &measured), ("b", &[winner("plain", 1.0)])], false);
+    let expected = "\
+| winner | baseline's energy | winner's energy |
+|---|--:|--:|--:|--:|---|--:|--:|
+| `a` | 10 | 3.000 µs | 2.000 µs | 1.50× | `tiled` | 1.500 mJ | 900.0 µJ |
+| `b` | 10 |  | 1.000 µs |  | `plain` |  |  |
+";
+    assert!(page.ends_with(expected), "{page}");
+}
+
+#[test]
 fn markup_in_a_name_stays_text() {
     let page = page(0, &[("a", &[winner("`<b>``|@all\n", 2.0)])], false);
     assert!(page.contains(r"| ``` `<b>``\|@all\n ``` |"), "{page}");
