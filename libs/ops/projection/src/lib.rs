@@ -44,7 +44,12 @@ pub fn data_type(text: &str) -> Result<DataType> {
     match text.to_ascii_lowercase().trim_start_matches("torch.") {
         "e2m1" | "fp4" | "f4" | "float4" | "float4_e2m1fn_x2" => Ok(DataType::E2M1),
         "e8m0" | "ue8m0" | "float8_e8m0fnu" => Ok(DataType::E8M0),
-        _ => spelling::data_type(text),
+        _ => spelling::data_type(text).map_err(|_| {
+            Error::input(format_args!(
+                "unknown type {}; use bf16, f16, f32, e4m3, e5m2, e2m1 or e8m0",
+                spelling::quoted(text)
+            ))
+        }),
     }
 }
 

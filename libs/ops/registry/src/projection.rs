@@ -160,6 +160,7 @@ mod tests {
             (GROUPED, "m=9,n=3,k=4,groups=2,type=e4m3", "e4m3 times e4m3 to bf16 without scales is not"),
             (GROUPED, "m=9,n=3,k=4,groups=2,scale_type=f32", "`scale_type` needs `scaling`"),
             (BLOCK_SCALED, "m=2,n=3,k=5,type=e2m1", "make it even"),
+            (BLOCK_SCALED, "m=2,n=3,k=4,type=i4", "unknown type `i4`; use bf16, f16, f32, e4m3, e5m2, e2m1"),
             (BLOCK_SCALED, "m=2,n=3,k=4,scaling=1x32+1x128", "one length along k"),
             (BLOCK_SCALED, "m=2,n=3,k=4,scale_type=f16", "scale_type: scales in f16 are not"),
         ] {

@@ -7,6 +7,7 @@ use kernmark_plugin_api::{Error, Result};
 use serde::Deserialize;
 use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
+use serde_json::error::Category;
 
 /// The fields whose types differ from one kind of event to another are plain values.
 #[derive(Default, Deserialize)]
@@ -48,9 +49,12 @@ pub fn for_each(name: &str, text: impl Read, take: &mut dyn FnMut(Event)) -> Res
     let mut parser = serde_json::Deserializer::from_reader(BufReader::new(text));
     parser.deserialize_map(Events(take)).and_then(|()| parser.end()).map_err(|error| {
         let position = format!(" at line {} column {}", error.line(), error.column());
-        let cause = match error.is_eof() {
-            true => "the trace is cut short; export it again".into(),
-            false => error.to_string().replace(&position, ""),
+        let message = error.to_string().replace(&position, "");
+        let cause = match error.classify() {
+            Category::Eof => "the trace is cut short; export it again".into(),
+            // PyTorch doesn't escape the names that it writes.
+            Category::Syntax => format!("{message}; if a name on this line contains quotes, remove them"),
+            Category::Data | Category::Io => message,
         };
         Error::input(cause).at(format_args!("{name}:{}", error.line()))
     })

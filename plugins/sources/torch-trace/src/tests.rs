@@ -147,6 +147,7 @@ fn a_trace_without_shapes_or_without_its_end_is_refused() {
     let bare = r#"{"traceEvents": [{"cat": "cpu_op", "name": "aten::mm", "ts": 1, "dur": 2}"#;
     assert!(read_text(&format!("{bare}]}}")).unwrap_err().message.contains("record_shapes=True"));
     assert_eq!(read_text(&format!("\n{bare}")).unwrap_err().message, "t:2: the trace is cut short; export it again");
+    assert!(read_text(&bare.replace("aten::mm", r#"a "b""#)).unwrap_err().message.ends_with("quotes, remove them"));
 }
 
 proptest! {
