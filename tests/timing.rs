@@ -154,7 +154,7 @@ fn a_slow_variant_is_launched_only_for_its_checks_if_every_validator_has_seen_th
         let count = |result: &Json| result["batches"].as_array().unwrap().iter().filter(|it| it["syncs"] != 0).count();
         sandbox.records("result").iter().map(count).collect()
     };
-    assert_eq!(timed_batches(""), [2, 0, 2]);
+    assert_eq!(timed_batches(""), [2, 0, 1]);
     assert_eq!(timed_batches("--cache warm"), [2, 2, 2]);
     // This validator hasn't subscribed to further draws.
     assert_eq!(timed_batches(&format!("-p {}", crate::support::library("kernmark_recorder"))), [2, 2, 2]);

@@ -1,4 +1,4 @@
-//! Spares a slow variant its timed batches, by timing two of its checks. See docs/reference/race.md.
+//! Times two of a kernel's checks, which spares it one timed batch, or both if it is slow. See docs/reference/race.md.
 
 use kernmark_plugin_api::{Batch, Counts};
 
@@ -16,6 +16,15 @@ const MARGIN_US: f64 = 10.0;
 /// The largest ratio of the two times. Beyond it, one was disturbed, or the time depends on the inputs or on earlier
 /// launches.
 const MAX_RATIO: f64 = 1.1;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Finding {
+    Nothing,
+    /// The first check's time counts as a sample.
+    Sample,
+    /// It does, and the solution won't race.
+    Slow,
+}
 
 /// Chooses the checks to time: the first one, and the next one that has other inputs.
 pub struct Screening {
@@ -36,10 +45,16 @@ impl Screening {
         takes
     }
 
-    fn rules_out(&self, times_us: &[f64]) -> bool {
-        let &[first_us, second_us] = times_us else { return false };
+    fn judge(&self, times_us: &[f64]) -> Finding {
+        let &[first_us, second_us] = times_us else { return Finding::Nothing };
         let shorter_us = first_us.min(second_us);
-        shorter_us > self.cutoff_us && first_us.max(second_us) <= MAX_RATIO * shorter_us
+        if first_us.max(second_us) > MAX_RATIO * shorter_us {
+            Finding::Nothing
+        } else if shorter_us > self.cutoff_us {
+            Finding::Slow
+        } else {
+            Finding::Sample
+        }
     }
 }
 
@@ -65,25 +80,25 @@ impl Worker {
         Ok(())
     }
 
-    /// Returns whether the checks have shown that the solution won't race. The first one's time is then its sample.
-    pub(super) fn end_screening(&mut self, candidate: &Candidate, report: &mut SolutionReport) -> Result<bool> {
-        let Some(screening) = self.screening.take() else { return Ok(false) };
+    /// Comes after the checks, and adds any sample to the report.
+    pub(super) fn end_screening(&mut self, candidate: &Candidate, report: &mut SolutionReport) -> Result<Finding> {
+        let Some(screening) = self.screening.take() else { return Ok(Finding::Nothing) };
         let samples = self.collect_samples()?;
         let timer = self.timer.as_deref_mut().expect("screening needs a timer");
         let was_gated = !timer.take_ungated();
         if let Samples::Taken(times_us) = samples
             && report.can_win()
             && was_gated
-            && screening.rules_out(&times_us)
+            && let finding @ (Finding::Sample | Finding::Slow) = screening.judge(&times_us)
             && self.conditions.after_samples(timer)? == Review::Keep
         {
             let contents = timer.take_contents().into_iter().next().unwrap_or_default();
             report.samples_us.push(times_us[0] / candidate.solution.work());
             report.breakdown.add_sample(times_us[0], contents.work);
-            return Ok(true);
+            return Ok(finding);
         }
         report.breakdown.host_us.clear();
-        Ok(false)
+        Ok(Finding::Nothing)
     }
 }
 
@@ -92,11 +107,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_two_slow_times_that_agree_rule_a_solution_out() {
+    fn only_two_times_that_agree_count_and_both_have_to_be_slow() {
         let screening = Screening { cutoff_us: 160.0, timed_checks: 2 };
-        assert!(screening.rules_out(&[200.0, 190.0]));
-        for times_us in [&[200.0][..], &[165.0, 155.0], &[900.0, 200.0], &[200.0, 900.0], &[200.0; 3]] {
-            assert!(!screening.rules_out(times_us), "{times_us:?}");
+        assert_eq!(screening.judge(&[200.0, 190.0]), Finding::Slow);
+        assert_eq!(screening.judge(&[165.0, 155.0]), Finding::Sample);
+        for times_us in [&[200.0][..], &[900.0, 200.0], &[200.0, 900.0], &[200.0; 3]] {
+            assert_eq!(screening.judge(times_us), Finding::Nothing, "{times_us:?}");
         }
     }
 }

@@ -10,6 +10,7 @@ use kernmark_plugin_api::{Batch, Counts, Event, Inputs, Level, Placement, Status
 use super::Worker;
 use super::problem_state::ProblemState;
 use super::protocol::{Candidate, SolutionReport};
+use super::screening::Finding;
 use crate::device::contention::Review;
 use crate::device::{Samples, Timer};
 use crate::error::{Error, Result};
@@ -52,13 +53,9 @@ impl Worker {
 
         self.begin_screening(candidate, best_us)?;
         let checked = self.check_solution(state, candidate, &mut report);
-        let is_ruled_out = self.end_screening(candidate, &mut report);
+        let finding = self.end_screening(candidate, &mut report);
         checked?;
-        if is_ruled_out? {
-            self.describe_samples(state, slice::from_ref(candidate), slice::from_mut(&mut report));
-        } else {
-            self.take_first_samples(state, candidate, best_us, &mut report)?;
-        }
+        self.take_first_samples(state, candidate, finding?, best_us, &mut report)?;
 
         if let Some(gap) = &state.reference.borrow().gap {
             for verdict in
@@ -87,10 +84,18 @@ impl Worker {
         &mut self,
         state: &mut ProblemState,
         candidate: &Candidate,
+        finding: Finding,
         best_us: Option<f64>,
         report: &mut SolutionReport,
     ) -> Result<()> {
-        let timed_batches = if self.settings.measure.syncs.is_some() { 1 } else { 2 };
+        if finding != Finding::Nothing {
+            self.describe_samples(state, slice::from_ref(candidate), slice::from_mut(report));
+        }
+        let timed_batches = match finding {
+            Finding::Slow => 0,
+            Finding::Nothing if self.settings.measure.syncs.is_none() => 2,
+            _ => 1,
+        };
         for _ in 0..timed_batches {
             if self.timer.is_some() && report.can_win() && !is_hopeless(report, best_us) {
                 self.time(state, slice::from_ref(candidate), &[0], slice::from_mut(report))?;

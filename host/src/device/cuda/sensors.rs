@@ -1,6 +1,7 @@
 //! Clock, power, temperature, throttling and energy, from NVML.
 
 use std::rc::Rc;
+use std::sync::LazyLock;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -16,6 +17,13 @@ use crate::error::{At, Result};
 
 const ENERGY_COUNTER: &str = "NVML's energy counter";
 
+static NVML: LazyLock<Result<Nvml>> = LazyLock::new(|| Nvml::init().at("NVML"));
+
+/// NVML takes 20 ms to start, for which a run needn't wait.
+pub fn start_in_background() {
+    thread::spawn(|| LazyLock::force(&NVML));
+}
+
 pub struct Sensors {
     device: Rc<Device<'static>>,
     nominal_mhz: Option<f64>,
@@ -23,7 +31,7 @@ pub struct Sensors {
 
 impl Sensors {
     pub fn open(info: &DeviceInfo) -> Result<Self> {
-        let nvml = Box::leak(Box::new(Nvml::init().at("NVML")?));
+        let nvml = NVML.as_ref().map_err(Clone::clone)?;
         let device = nvml.device_by_pci_bus_id(info.values.text("bus_id").unwrap_or_default()).at("NVML")?;
         Ok(Self { device: Rc::new(device), nominal_mhz: info.values.float("nominal_mhz") })
     }
