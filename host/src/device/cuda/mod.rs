@@ -131,7 +131,6 @@ impl Backend for Cuda {
     }
 
     fn timer(&self, options: TimerOptions, builder: &Builder) -> Result<Box<dyn Timer>> {
-        sensors::start_in_background();
         let stream = stream::Stream::new(self.stream)?;
         let kernels = timer::kernels::build(&self.target, builder)?;
         Ok(Box::new(GpuTimer::new(self, stream, options, &kernels)?))

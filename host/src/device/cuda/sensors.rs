@@ -1,7 +1,6 @@
 //! Clock, power, temperature, throttling and energy, from NVML.
 
 use std::rc::Rc;
-use std::sync::LazyLock;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -17,13 +16,6 @@ use crate::error::{At, Result};
 
 const ENERGY_COUNTER: &str = "NVML's energy counter";
 
-static NVML: LazyLock<Result<Nvml>> = LazyLock::new(|| Nvml::init().at("NVML"));
-
-/// NVML takes 20 ms to start, for which a run needn't wait.
-pub fn start_in_background() {
-    thread::spawn(|| LazyLock::force(&NVML));
-}
-
 pub struct Sensors {
     device: Rc<Device<'static>>,
     nominal_mhz: Option<f64>,
@@ -31,7 +23,7 @@ pub struct Sensors {
 
 impl Sensors {
     pub fn open(info: &DeviceInfo) -> Result<Self> {
-        let nvml = NVML.as_ref().map_err(Clone::clone)?;
+        let nvml = Box::leak(Box::new(Nvml::init().at("NVML")?));
         let device = nvml.device_by_pci_bus_id(info.values.text("bus_id").unwrap_or_default()).at("NVML")?;
         Ok(Self { device: Rc::new(device), nominal_mhz: info.values.float("nominal_mhz") })
     }
