@@ -96,7 +96,8 @@ fn cublas_gets_the_groups_that_have_rows_and_cublaslt_the_scales_that_it_has() {
         ["m=4,scale_layout=row", "m=3", "m=4,scaling=mx"].map(|keys| format!("block_scaled_gemm:n=8,k=32,{keys}"));
     let grouped = "grouped_gemm:rows=3,n=7,k=16,type=f16,out=f32,b_layout=kn";
     std::fs::remove_dir_all(machine.0.path("out")).unwrap();
-    let outcome = machine.kernmark(&format!("run {} {grouped} {UNCHECKED}", scaled.join(" ")));
+    // The mock driver can't run the kernel for Hopper, which needs tensor maps.
+    let outcome = machine.kernmark(&format!("run {} {grouped} -k *-tiled {UNCHECKED}", scaled.join(" ")));
     outcome.exits(0).says("scale modes 5 and 4").says("multiples of 4").says("need sm_100 or later");
     outcome.says("00 7x3x16 ld 7 16 7, types 2 0, 1 0");
     let rows = machine.0.json_lines("out/results.jsonl");
