@@ -50,6 +50,7 @@ SECTIONS: dict[str, Callable[[Bench, Report], None]] = {
     "models": models.measure,
     "capture": capture.measure,
     "resnet": resnet.measure,
+    "resnet-forward": resnet.forward,
     "false-alarms": false_alarms.measure,
     "hopper": gemms.large,
     "fp8": gemms.float8,

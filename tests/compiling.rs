@@ -115,7 +115,9 @@ fn assert_the_convolutions_build(arch: &str) {
     let (outcome, rows) = Sandbox::new().build(&format!("--arch {arch} {problems} --set TILE_M=128 --set TILE_N=64"));
     outcome.exits(0);
     let solutions: Vec<_> = rows.iter().filter(|row| row["problem"].is_string()).flat_map(kernels).collect();
-    assert!(solutions.len() == 12 && solutions.iter().all(|it| it["args"] == it["parameters"]), "{solutions:?}");
+    // On Hopper, `conv-wgmma` adds two launches for the data gradient.
+    let count = if arch == "sm_90" { 14 } else { 12 };
+    assert!(solutions.len() == count && solutions.iter().all(|it| it["args"] == it["parameters"]), "{solutions:?}");
 }
 
 fn assert_the_sparse_products_build(arch: &str) {
@@ -245,6 +247,18 @@ fn with_rocm_and_nvrtc_references_build_with_noise() {
 #[ignore = "needs ROCm's hiprtc, and NVRTC"]
 fn with_rocm_and_nvrtc_the_convolutions_build() {
     ["gfx942", "sm_90"].into_iter().for_each(assert_the_convolutions_build);
+}
+
+/// Its widest tile leaves hardly a register free.
+#[test]
+#[ignore = "needs NVRTC"]
+fn with_nvrtc_the_hopper_convolution_builds_in_both_layouts_without_spills() {
+    let problems = ["filter=1", "filter=3,layout=NHWC"];
+    let problems = problems.map(|keys| format!("conv:n=2,c=64,k=128,h=14,w=14,type=bf16,{keys}")).join(" ");
+    let (outcome, rows) = Sandbox::new().build(&format!("--arch sm_90 {problems} --only '*wgmma.*-256.*-128'"));
+    outcome.exits(0);
+    let solutions: Vec<_> = rows.iter().filter(|row| family(row) == "conv-wgmma").flat_map(kernels).collect();
+    assert!(solutions.len() == 2 && solutions.iter().all(|it| it["spill_bytes"] == 0), "{solutions:?}");
 }
 
 #[test]

@@ -191,6 +191,31 @@ fn every_type_layout_and_direction_passes_on_a_gpu() {
 }
 
 #[test]
+#[ignore = "needs an NVIDIA GPU of sm_90"]
+fn the_hopper_kernel_passes_in_every_layout_and_is_reproducible() {
+    let shapes = [
+        // Several tiles for each block, and more steps than stages.
+        "n=40,c=72,k=136,h=28,w=30,filter=3,pad=1",
+        // Pointwise, with planes that are aligned to 16, 8 and 2 bytes.
+        "n=5,c=140,k=66,h=6,w=12,filter=1,groups=2",
+        "n=3,c=72,k=136,h=14,w=14,filter=1",
+        "n=9,c=200,k=68,h=7,w=7,filter=1",
+        "n=2,c=3,k=64,h=37,w=40,filter=7,pad=3,stride=2",
+        "n=3,c=10,k=14,h=17,w=9,filter_h=3,filter_w=2,pad=2,stride=2,dilation_h=3,groups=2",
+        "n=2,c=16,k=48,d=5,h=6,w=7,filter=3,pad=1,stride=2,groups=2",
+        // The longest filter.
+        "n=1,c=1,k=1,h=1,w=50,filter_h=1,filter_w=61,pad_w=20",
+    ];
+    let kinds = ["type=bf16", "type=f16,layout=NHWC", "type=bf16,x_layout=NHWC"];
+    let keys = kinds.iter().flat_map(|kind| shapes.map(|shape| format!("{shape},{kind}")));
+    let problems: Vec<_> = keys.flat_map(|keys| each_direction(&keys).into_iter().take(2)).collect();
+    let options = "--device cuda:0 -k conv-wgmma --without cudnn -p reproducibility:required";
+    let passed = passing(&Sandbox::new(), &problems, options);
+    assert_eq!(passed.len(), problems.len());
+    assert!(passed.iter().all(|(_, families)| families.contains("conv-wgmma")), "{passed:?}");
+}
+
+#[test]
 #[ignore = "needs an NVIDIA GPU with 64 GiB"]
 fn tensors_of_over_2_to_the_32_elements_pass_on_a_gpu() {
     let problems = each_direction("n=65,c=16,k=2,h=2048,w=2048,filter=2,stride=2,type=bf16");

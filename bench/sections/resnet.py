@@ -1,13 +1,19 @@
-"""ResNet-50's convolutions from end to end: their winners, their find-db, and a second run that knows them all."""
+"""ResNet-50's convolutions: a log's winners and find-db, and the stock kernel's forward pass beside cuDNN's."""
 
+from collections import Counter
 from statistics import geometric_mean
 
 from harness.kernmark import Bench, Row, Run, count_statuses, print_reasons
 from harness.report import Report
+from sections.gemms import fastest, run_checked
 
 LOG = "miopen-logs/miopen_Resnet50_v1.5_FP32_BS256.txt"
 # A tie between two of cuDNN's engines would otherwise take most of the run.
 RACE_S = "0.1"
+# The width, the number of blocks, and the height of the output, of each of the network's stages.
+STAGES = [(64, 3, 56), (128, 4, 28), (256, 6, 14), (512, 3, 7)]
+# The type, the layout and the batch size of each forward pass.
+PASSES = [("f16", "NHWC", 256), ("f16", "NCHW", 256), ("bf16", "NHWC", 32), ("bf16", "NCHW", 32)]
 
 
 def expected_keys(bench: Bench) -> set[str]:
@@ -61,3 +67,42 @@ def measure(bench: Bench, report: Report) -> None:
     report.figure(
         "ResNet-50: results with `--skip-known`", f"{results}, in {again.process.wall_s:.1f} s", "0", not results
     )
+
+
+def layers() -> Counter[tuple[int, int, int, int, int]]:
+    """The 53 convolutions of ResNet-50 v1.5, as c, k, the input's height, the filter's height and the stride."""
+    found = [(3, 64, 224, 7, 2)]
+    channels, height = 64, 56
+    for width, blocks, out_height in STAGES:
+        found.append((channels, 4 * width, height, 1, height // out_height))
+        for _ in range(blocks):
+            found.append((channels, width, height, 1, 1))
+            found.append((width, width, height, 3, height // out_height))
+            found.append((width, 4 * width, out_height, 1, 1))
+            channels, height = 4 * width, out_height
+    return Counter(found)
+
+
+def total_ms(run: Run, is_baseline: bool) -> float:
+    """The time of all calls, with the baseline or else with each problem's fastest other solution."""
+    rows = (fastest(rows, is_baseline) for rows in run.problems())
+    return float(sum(row["time_us"] * row["calls"] for row in rows)) / 1e3
+
+
+def forward(bench: Bench, report: Report) -> None:
+    table = []
+    for data_type, layout, batch in PASSES:
+        problems = [
+            f"conv:n={batch},c={c},k={k},h={height},w={height},filter={size},pad={size // 2},stride={stride},"
+            f"type={data_type},layout={layout},calls={calls}"
+            for (c, k, height, size, stride), calls in layers().items()
+        ]
+        options = ["-k", "conv-wgmma", "-p", "cudnn:engines=0", "--race-time", RACE_S]
+        run = run_checked(bench, f"resnet-{layout}-{batch}", *problems, *options)
+        ours, theirs = total_ms(run, is_baseline=False), total_ms(run, is_baseline=True)
+        share = theirs / ours
+        table.append([data_type, layout, batch, f"{ours:.2f} ms", f"{theirs:.2f} ms", f"{share:.0%}"])
+        name = f"`conv-wgmma` over cuDNN's default: {data_type}, {layout}, batch {batch}"
+        report.figure(name, f"{share:.1%}", "≥ 70%", share >= 0.7)
+    header = ["type", "layout", "batch", "`conv-wgmma`", "cuDNN's default", "share of its speed"]
+    report.table(f"{report.device}.", header, table)
