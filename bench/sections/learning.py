@@ -11,7 +11,7 @@ from harness.report import Report
 WEIGHTS = [(6144, 4096), (4096, 4096), (28672, 4096), (4096, 14336)]
 TOKENS = [64, 256, 1024]
 PROBLEMS = [f"gemm:m={m},n={n},k={k},type=bf16,trans_a=T" for n in TOKENS for m, k in WEIGHTS]
-KERNEL = ["-k", str(KERNELS / "learning.toml"), "--only", "wide-mma.*"]
+KERNEL = ["-k", str(KERNELS / "learning.toml"), "--only", "wide-mma.*", "--without", "cublaslt"]
 SEEDS = [1, 2, 3]
 BUDGETS = [8, 16, 32]
 # The true times come from a sweep with this many samples of each variant.

@@ -81,10 +81,9 @@ impl Engine {
     }
 
     fn announce_holder(&mut self, holder: String) {
-        if holder != self.announced_holder {
-            let message = format!("runs on one device take turns: waiting for {holder}");
+        let message = format!("runs on one device take turns: waiting for {holder}");
+        if self.announced_holders.insert(holder) {
             self.reporters.note(&Note::Log(Level::Terse, message));
-            self.announced_holder = holder;
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The engine's state, and the start and the end of a run.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::rc::Rc;
 
@@ -44,8 +45,8 @@ pub struct Engine {
     pub random: fastrand::Rng,
     /// The patterns of `--only` that no solution has matched so far.
     pub unmatched_patterns: Vec<Only>,
-    /// The last holder of the device's lock that was announced. Two runs wait for each other at every problem.
-    pub announced_holder: String,
+    /// The holders of the device's lock that have been announced. Runs wait for each other at every problem.
+    pub announced_holders: HashSet<String>,
     pub exit: Exit,
     _protected_inputs: Vec<File>,
 }
@@ -161,7 +162,7 @@ impl Engine {
             instruments: Instruments::default(),
             random: fastrand::Rng::with_seed(seed),
             unmatched_patterns: Vec::new(),
-            announced_holder: String::new(),
+            announced_holders: HashSet::new(),
             exit: Exit::Success,
             _protected_inputs: workload.protected_inputs,
         };
