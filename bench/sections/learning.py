@@ -10,7 +10,8 @@ from harness.report import Report
 # The four projections of a layer of Llama 3 8B, as rows and columns of their weights, at three numbers of tokens.
 WEIGHTS = [(6144, 4096), (4096, 4096), (28672, 4096), (4096, 14336)]
 TOKENS = [64, 256, 1024]
-PROBLEMS = [f"gemm:m={m},n={n},k={k},type=bf16,trans_a=T" for n in TOKENS for m, k in WEIGHTS]
+SIZES = [(m, n, k) for n in TOKENS for m, k in WEIGHTS]
+PROBLEMS = [f"gemm:m={m},n={n},k={k},type=bf16,trans_a=T" for m, n, k in SIZES]
 KERNEL = ["-k", str(KERNELS / "learning.toml"), "--only", "wide-mma.*", "--without", "cublaslt"]
 SEEDS = [1, 2, 3]
 BUDGETS = [8, 16, 32]
@@ -18,6 +19,10 @@ BUDGETS = [8, 16, 32]
 SAMPLES = 3
 
 Times = dict[str, dict[str, float]]
+
+
+def options(seed: int, budget: int) -> list[str]:
+    return [*KERNEL, "--seed", str(seed), "--budget", str(budget)]
 
 
 def scores(run: Run, truth: Times, budget: int) -> dict[str, float]:
@@ -45,14 +50,15 @@ def measure(bench: Bench, report: Report) -> None:
     afresh: dict[int, list[float]] = defaultdict(list)
     learnt: dict[int, list[float]] = defaultdict(list)
     for seed in SEEDS:
-        options = [*KERNEL, "--seed", str(seed), "--budget"]
-        # A search with a smaller budget would have tried the first of these variants.
-        for problem in PROBLEMS[1:]:
-            run = bench.run("learning-afresh", problem, *options, str(max(BUDGETS)))
+        for index, problem in enumerate(PROBLEMS[1:]):
+            # One seed would give all problems the same first variants.
+            own_seed = seed * len(PROBLEMS) + index
+            run = bench.run("learning-afresh", problem, *options(own_seed, max(BUDGETS)))
+            # A search with a smaller budget would have tried the first of these variants.
             for budget in BUDGETS:
                 afresh[budget].extend(scores(run, truth, budget).values())
         for budget in BUDGETS[:-1]:
-            found = scores(bench.run("learning-learnt", *PROBLEMS, *options, str(budget)), truth, budget)
+            found = scores(bench.run("learning-learnt", *PROBLEMS, *options(seed, budget)), truth, budget)
             learnt[budget].extend(found[problem] for problem in later)
 
     rows = []

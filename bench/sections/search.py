@@ -13,7 +13,7 @@ from statistics import mean
 from harness.kernmark import REPOSITORY, Bench, Row
 from harness.peers import PEERS
 from harness.report import Report, number
-from sections import spaces
+from sections import learning, spaces
 
 SEEDS = 20
 TARGETS = {25: 0.82, 50: 0.90, 100: 0.97, 200: 0.99}
@@ -27,6 +27,9 @@ ALSO_TUNED_ON = {"convolution-a4000", "convolution-w6600", "dedispersion-w6600",
 COMPILERS = [8, 16]
 LEARNING_BUDGETS = [12, 25, 50, 100]
 LONG_BUDGET = 5000
+# The times of the sweep in `learning`, on an H100.
+RECORDED_GEMMS = [REPOSITORY / f"bench/recordings/{m}x{n}x{k}.csv" for m, n, k in learning.SIZES]
+GEMM_SEEDS = 100
 
 
 def name_of(file: str | Path) -> str:
@@ -93,6 +96,18 @@ def compare_with_learning(report: Report, files: list[Path]) -> None:
     report.table(caption, ["budget", *map(str, LEARNING_BUDGETS)], rows)
 
 
+def replay_gemms(report: Report) -> None:
+    rows = []
+    for compilers in COMPILERS:
+        afresh = replay(compilers, GEMM_SEEDS, 2 * max(learning.BUDGETS), *RECORDED_GEMMS)[1:]
+        for budget in learning.BUDGETS:
+            learnt = replay("--learn", compilers, GEMM_SEEDS, budget, *RECORDED_GEMMS)[1:]
+            scores = [score(learnt, budget), score(afresh, budget), score(afresh, 2 * budget)]
+            rows.append([compilers, budget, *(f"{it:.3f}" for it in scores)])
+    header = ["compilers", "budget", "from earlier problems", "afresh", "afresh with twice the budget"]
+    report.table(f"A model's recorded GEMMs after the first, as a mean over {GEMM_SEEDS} seeds.", header, rows)
+
+
 def own_cost(bench: Bench, report: Report) -> None:
     scripted = replace(bench, device=spaces.DEVICE)
     run = scripted.run("search-cost", spaces.FILE, "--budget", str(LONG_BUDGET), "--seed", "1")
@@ -103,6 +118,7 @@ def own_cost(bench: Bench, report: Report) -> None:
 
 def measure(bench: Bench, report: Report) -> None:
     own_cost(bench, report)
+    replay_gemms(report)
     files = sorted(bench.spaces.glob("*.csv*")) if bench.spaces else []
     if not files:
         report.figure("recorded spaces", "none; give --spaces")

@@ -4,16 +4,19 @@
 //!
 //! A file is a CSV table, which may be compressed with gzip. It has a column for each tunable, and the time in its
 //! last column. With `--learn`, each search starts from those of the earlier files that have the same columns.
+//! Files that are named after their problems' sizes, as `4096x64x4096.csv` is, have a distance as in kernmark.
 
 use std::collections::{HashMap, VecDeque};
 use std::error::Error;
 use std::fs::File;
 use std::io::Read;
+use std::path::Path;
 use std::time::Instant;
 
-use kernmark_search::{List, Measurement, ModelSearch, Point, Search, Variant, max_pending};
+use kernmark_search::{EarlierProblem, List, Measurement, ModelSearch, Point, Search, Variant, max_pending};
 
 struct Recording {
+    sizes: Vec<f64>,
     columns: Vec<String>,
     /// Each tunable's values, in the order in which the file first has them.
     values: Vec<Vec<String>>,
@@ -38,16 +41,18 @@ impl Recording {
             variants.push(variant);
         }
         let tunables = values.iter().map(|texts| texts.iter().map(|text| text.parse().ok()).collect()).collect();
-        Ok(Self { columns, values, space: List::new(tunables, variants), times })
+        let name = Path::new(path).file_prefix().unwrap_or_default().to_string_lossy();
+        let sizes = name.split('x').map(str::parse).collect::<Result<_, _>>().unwrap_or_default();
+        Ok(Self { sizes, columns, values, space: List::new(tunables, variants), times })
     }
 
     /// Keeps as many variants pending as kernmark does on a GPU.
-    fn search(&self, compilers: usize, seed: u64, budget: usize, earlier: &[Vec<Measurement>]) -> Vec<Measurement> {
+    fn search(&self, compilers: usize, seed: u64, budget: usize, earlier: &[EarlierProblem]) -> Vec<Measurement> {
         let mut search = ModelSearch::new(&self.space, seed, earlier);
         let mut pending = VecDeque::new();
         let mut results = Vec::new();
         loop {
-            while pending.len() < max_pending(results.len(), compilers)
+            while pending.len() < max_pending(results.len(), compilers, earlier.len())
                 && results.len() + pending.len() < budget
                 && let Some(point) = search.ask(&self.space)
             {
@@ -61,7 +66,7 @@ impl Recording {
     }
 
     /// Gives another recording's results with this one's indices, as far as it has their values.
-    fn translate(&self, other: &Self, results: &[Measurement]) -> Vec<Measurement> {
+    fn translate(&self, other: &Self, results: &[Measurement]) -> EarlierProblem {
         let find = |(axis, &index): (usize, &usize)| {
             self.values[axis].iter().position(|value| *value == other.values[axis][index])
         };
@@ -69,7 +74,8 @@ impl Recording {
             let variant = point.variant.iter().enumerate().map(find).collect::<Option<_>>()?;
             Some((Point { kernel: 0, variant }, *time))
         };
-        results.iter().filter_map(translated).collect()
+        let distance = self.sizes.iter().zip(&other.sizes).map(|(own, other)| (own / other).log2().abs()).sum();
+        EarlierProblem { distance, results: results.iter().filter_map(translated).collect() }
     }
 }
 
@@ -101,7 +107,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         let mut scores = vec![0.0; budget];
         for seed in 1..=seeds {
             let translated = |(other, its): &(_, Vec<Vec<_>>)| recording.translate(other, &its[searches.len()]);
-            let earlier: Vec<_> = alike.clone().map(translated).collect();
+            let mut earlier: Vec<_> = alike.clone().map(translated).collect();
+            earlier.sort_by(|a, b| a.distance.total_cmp(&b.distance));
             let results = recording.search(compilers, seed, budget, &earlier);
             let mut fastest = f64::INFINITY;
             for (index, score) in scores.iter_mut().enumerate() {

@@ -15,7 +15,7 @@ const IDENTITY_WEIGHT: f32 = 0.02;
 const SWITCH_WEIGHT: f32 = 0.3;
 const POWER_OF_TWO_WEIGHT: f32 = 0.25;
 const TYPICAL_TUNABLES: f32 = 7.0;
-/// The same for the feature that tells an earlier problem's results from the others.
+/// The same for the feature that tells an earlier problem's results from the others. Its distance is added.
 const PROBLEM_WEIGHT: f32 = 0.5;
 
 /// A neighbour takes one of the values that are this many places away at most, or one of as many random values.
@@ -25,7 +25,8 @@ const MAX_NEIGHBOURS: usize = 128;
 pub struct Features {
     /// Each kernel's tunables.
     kernels: Vec<Vec<Axis>>,
-    earlier_problems: usize,
+    /// The distance of each earlier problem.
+    distances: Vec<f32>,
 }
 
 struct Axis {
@@ -79,9 +80,9 @@ impl Axis {
 }
 
 impl Features {
-    pub fn new(kernels: &[Vec<Tunable>], earlier_problems: usize) -> Self {
+    pub fn new(kernels: &[Vec<Tunable>], distances: &[f32]) -> Self {
         let kernels = kernels.iter().map(|tunables| tunables.iter().map(Axis::new).collect()).collect();
-        Self { kernels, earlier_problems }
+        Self { kernels, distances: distances.into() }
     }
 
     pub fn kernel_count(&self) -> usize {
@@ -92,7 +93,7 @@ impl Features {
     pub fn input(&self, point: &Point, problem: usize) -> Input {
         let axes = self.kernels[point.kernel].iter().zip(&point.variant);
         let mut features: Vec<_> = axes.flat_map(|(axis, &value)| axis.features(value)).map(|(it, _)| it).collect();
-        features.extend((1..=self.earlier_problems).map(|earlier| f32::from(earlier == problem)));
+        features.extend((1..=self.distances.len()).map(|earlier| f32::from(earlier == problem)));
         features.resize(features.len().next_multiple_of(LANES), 0.0);
         Input { kernel: point.kernel, problem, features }
     }
@@ -105,7 +106,8 @@ impl Features {
             let scale = (TYPICAL_TUNABLES / tuned as f32).sqrt();
             let features = axes.iter().flat_map(|axis| axis.features(0));
             let mut weights: Vec<_> = features.map(|(_, weight)| weight * scale).collect();
-            weights.resize((weights.len() + self.earlier_problems).next_multiple_of(LANES), PROBLEM_WEIGHT);
+            weights.extend(self.distances.iter().map(|distance| PROBLEM_WEIGHT + distance));
+            weights.resize(weights.len().next_multiple_of(LANES), PROBLEM_WEIGHT);
             weights
         };
         self.kernels.iter().map(weights_of).collect()

@@ -12,10 +12,11 @@ use crate::candidates::Candidates;
 use crate::features::Features;
 use crate::gaussian_process::GaussianProcess;
 use crate::targets::{self, Observation};
-use crate::{Measurement, Point, Search, Space};
+use crate::{EarlierProblem, Measurement, Point, Search, Space};
 
-/// The number of earlier problems whose winners are tried first.
+/// The number of earlier problems that count, and of their distinct winners that are tried first.
 pub const MAX_EARLIER_PROBLEMS: usize = 5;
+const EARLIER_WINNERS: usize = 3;
 /// The model gets this many results each of this many of those problems.
 const RESULTS_PER_PROBLEM: usize = 24;
 const MODELLED_PROBLEMS: usize = 3;
@@ -36,6 +37,7 @@ const IRREGULAR_FACTOR: f32 = 0.4;
 /// The model is too sure of itself, since its weights are fitted to few results. This widens its predictions.
 const EXPLORATION: f32 = 1.4;
 /// Only what a target falls by beyond this counts as an improvement. The search then doesn't linger on a plateau.
+/// While the model knows earlier problems, the search starts near the best, and any improvement counts.
 const MIN_IMPROVEMENT: f32 = 0.2;
 /// An expected improvement is multiplied by this power of the chance that the variant works.
 const FAILURE_AVERSION: i32 = 4;
@@ -67,12 +69,12 @@ pub struct ModelSearch {
 }
 
 impl ModelSearch {
-    /// `earlier` has the results of other problems, with the most similar problem first.
-    pub fn new(space: &dyn Space, seed: u64, earlier: &[Vec<Measurement>]) -> Self {
-        let mut earlier: Vec<_> = earlier.iter().filter_map(|it| from_fast_to_slow(it)).collect();
-        earlier.truncate(MAX_EARLIER_PROBLEMS);
+    /// The nearest of the `earlier` problems comes first.
+    pub fn new(space: &dyn Space, seed: u64, earlier: &[EarlierProblem]) -> Self {
+        let timed = earlier.iter().filter_map(|it| Some((it.distance as f32, from_fast_to_slow(&it.results)?)));
+        let (distances, earlier): (Vec<_>, Vec<_>) = timed.take(MAX_EARLIER_PROBLEMS).unzip();
         let modelled = &earlier[..earlier.len().min(MODELLED_PROBLEMS)];
-        let features = Features::new(&space.kernels(), modelled.len());
+        let features = Features::new(&space.kernels(), &distances[..modelled.len()]);
         let mut random = Rng::with_seed(seed);
         let mut search = Self {
             model: GaussianProcess::new(features.first_weights()),
@@ -81,7 +83,7 @@ impl ModelSearch {
             candidates: Candidates::new(features, random.u64(..)),
             random,
             enqueued: VecDeque::new(),
-            earlier_winners: earlier.iter().filter_map(|results| allowed_winner(space, results)).collect(),
+            earlier_winners: distinct_winners(space, &earlier),
             given: HashSet::default(),
             results_until_fit: 0,
             told: 0,
@@ -188,12 +190,13 @@ impl ModelSearch {
         // Pending variants count too. Otherwise all choices until their results come would be alike.
         let own = (0..targets.len()).filter(|&index| self.observations[index].problem == 0);
         let best = own.map(|index| self.model.believed_target(&posterior, index)).fold(0.0, f32::min);
-        let results = self.told + self.observations.iter().filter(|observation| observation.problem > 0).count();
-        let irregular_factor = IRREGULAR_FACTOR.powf((20.0 / (results + 10) as f32).powi(2));
+        let earlier_results = self.observations.iter().filter(|observation| observation.problem > 0).count();
+        let goal = if earlier_results == 0 { best - MIN_IMPROVEMENT } else { best };
+        let irregular_factor = IRREGULAR_FACTOR.powf((20.0 / (self.told + earlier_results + 10) as f32).powi(2));
         for candidate in &mut self.candidates.list[first..] {
             let (mean, deviation) = self.model.predict(&posterior, &mut candidate.query);
             candidate.local_score = deviation;
-            let improvement = expected_improvement(best - MIN_IMPROVEMENT - mean, EXPLORATION * deviation);
+            let improvement = expected_improvement(goal - mean, EXPLORATION * deviation);
             candidate.score = improvement * irregular_factor.powi(candidate.irregular_values as i32);
             if let Some(failures) = &failures {
                 let chance_of_failure = failure_share + self.model.predict(failures, &mut candidate.query).0;
@@ -268,6 +271,12 @@ fn from_fast_to_slow(results: &[Measurement]) -> Option<Vec<(&Point, f64)>> {
     let mut sorted: Vec<_> = results.iter().map(|(point, time)| (point, time_or_infinity(*time))).collect();
     sorted.sort_by(|a, b| a.1.total_cmp(&b.1));
     sorted.first()?.1.is_finite().then_some(sorted)
+}
+
+fn distinct_winners(space: &dyn Space, earlier: &[Vec<(&Point, f64)>]) -> Vec<Point> {
+    let mut seen = HashSet::default();
+    let winners = earlier.iter().filter_map(|results| allowed_winner(space, results));
+    winners.filter(|winner| seen.insert(winner.clone())).take(EARLIER_WINNERS).collect()
 }
 
 /// Gives the fastest of an earlier problem's variants that can be tried on this problem.

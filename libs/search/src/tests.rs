@@ -29,7 +29,7 @@ fn run(mut search: ModelSearch, space: &dyn Space, budget: usize, time: impl Fn(
     let mut pending = VecDeque::new();
     let mut tried = Vec::new();
     loop {
-        while pending.len() < max_pending(tried.len(), 1).min(budget - tried.len())
+        while pending.len() < max_pending(tried.len(), 1, 0).min(budget - tried.len())
             && let Some(point) = search.ask(space)
         {
             pending.push_back(point);
@@ -89,9 +89,29 @@ fn each_kernel_is_tried_and_the_fastest_gets_most_of_the_budget() {
 fn an_earlier_problem_helps_and_a_misleading_one_is_overcome() {
     let space = Product(vec![vec![numbers(10); 4]]);
     let tried = run(ModelSearch::new(&space, 1, &[]), &space, 80, |point| bowl(point, 7));
-    let earlier = [tried.iter().map(|point| (point.clone(), bowl(point, 7).map(|time| time * 1e3))).collect()];
+    let results = tried.iter().map(|point| (point.clone(), bowl(point, 7).map(|time| time * 1e3))).collect();
+    let earlier = [EarlierProblem { distance: 0.0, results }];
     for (centre, budget) in [(7, 1), (6, 50), (1, 100)] {
         let tried = run(ModelSearch::new(&space, 2, &earlier), &space, budget, |point| bowl(point, centre));
         assert!(tried.iter().any(|point| point.variant == [centre; 4]), "{centre}");
     }
+}
+
+#[test]
+fn a_distant_problem_is_trusted_less_than_a_near_one() {
+    let space = Product(vec![vec![numbers(10); 4]]);
+    let tried = run(ModelSearch::new(&space, 1, &[]), &space, 80, |point| bowl(point, 8));
+    // The new problem's best is in the opposite corner.
+    let mean_time = |distance| {
+        let results = tried.iter().map(|point| (point.clone(), bowl(point, 8))).collect();
+        let search = ModelSearch::new(&space, 2, &[EarlierProblem { distance, results }]);
+        run(search, &space, 8, |point| bowl(point, 1)).iter().filter_map(|point| bowl(point, 1)).sum::<f64>() / 8.0
+    };
+    let [near, distant] = [0.0, 10.0].map(mean_time);
+    assert!(distant < near, "{distant} against {near}");
+}
+
+#[test]
+fn a_search_that_learns_waits_for_its_first_results_and_then_fills_the_compilers() {
+    assert_eq!([0, 3, 4, 12, 16, 400].map(|told| max_pending(told, 16, 1)), [4, 1, 8, 12, 16, 32]);
 }

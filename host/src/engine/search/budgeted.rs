@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::thread;
 
-use kernmark_search::{Measurement, ModelSearch, Point, Search, max_pending};
+use kernmark_search::{EarlierProblem, ModelSearch, Point, Search, max_pending};
 
 use super::MAX_VARIANTS;
 use super::spaces::Spaces;
@@ -15,6 +15,7 @@ pub struct BudgetedSearch {
     pub strategy: Box<dyn Search>,
     seed: u64,
     compilers: usize,
+    earlier_problems: usize,
     /// The variants that have been handed out to be tried.
     pub taken: HashSet<Point>,
     told: usize,
@@ -22,18 +23,19 @@ pub struct BudgetedSearch {
 }
 
 impl BudgetedSearch {
-    /// `earlier` has the results of other problems, with the most similar problem first.
-    pub fn new(budget: Budget, seed: u64, spaces: &Spaces, earlier: &[Vec<Measurement>]) -> Self {
+    /// The nearest of the `earlier` problems comes first.
+    pub fn new(budget: Budget, seed: u64, spaces: &Spaces, earlier: &[EarlierProblem]) -> Self {
         let mut strategy = Box::new(ModelSearch::new(spaces, seed, earlier));
         for baseline in spaces.baselines() {
             strategy.enqueue(baseline);
         }
         let cores = thread::available_parallelism().map_or(1, usize::from);
         let compilers = if *spaces.planner.target == Target::Scripted { 0 } else { cores };
-        Self { budget, strategy, seed, compilers, taken: HashSet::new(), told: 0, spent_s: 0.0 }
+        let earlier_problems = earlier.len();
+        Self { budget, strategy, seed, compilers, earlier_problems, taken: HashSet::new(), told: 0, spent_s: 0.0 }
     }
 
-    pub fn restart(&mut self, spaces: &Spaces, earlier: &[Vec<Measurement>]) {
+    pub fn restart(&mut self, spaces: &Spaces, earlier: &[EarlierProblem]) {
         *self = Self::new(self.budget, self.seed, spaces, earlier);
     }
 
@@ -48,7 +50,8 @@ impl BudgetedSearch {
     /// Whether the search needs a result before it chooses again. This doesn't depend on the compilers' progress, so
     /// that the same seed and times give the same variants.
     pub fn awaits_results(&self) -> bool {
-        !self.is_spent() && self.taken.len() >= self.told + max_pending(self.told, self.compilers)
+        !self.is_spent()
+            && self.taken.len() >= self.told + max_pending(self.told, self.compilers, self.earlier_problems)
     }
 
     pub fn learn(&mut self, point: &Point, time_us: Option<f64>, cost_ms: f64) {

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::path::Path;
 
 use kernmark_plugin_api::{Problem, Row, Status, Value, Values};
-use kernmark_search::{MAX_EARLIER_PROBLEMS, Measurement};
+use kernmark_search::{EarlierProblem, MAX_EARLIER_PROBLEMS, Measurement};
 
 use super::spaces::Spaces;
 use crate::error::Result;
@@ -64,13 +64,14 @@ impl History {
     }
 
     /// Gives the results in these spaces of the most similar problems. Of equally similar ones, the latest is first.
-    pub(super) fn nearest(&self, problem: &Problem, spaces: &Spaces) -> Vec<Vec<Measurement>> {
+    pub(super) fn nearest(&self, problem: &Problem, spaces: &Spaces) -> Vec<EarlierProblem> {
         let latest_first = self.of_other_runs.iter().chain(&self.of_this_pass).rev();
         let mut alike: Vec<_> =
             latest_first.filter(|it| problem.op == *it.op).map(|it| (it.distance(problem), it)).collect();
         alike.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let results = alike.into_iter().map(|(_, earlier)| earlier.results_in(spaces));
-        results.filter(|results| results.iter().any(|(_, time)| time.is_some())).take(MAX_EARLIER_PROBLEMS).collect()
+        let earlier =
+            alike.into_iter().map(|(distance, it)| EarlierProblem { distance, results: it.results_in(spaces) });
+        earlier.filter(|it| it.results.iter().any(|(_, time)| time.is_some())).take(MAX_EARLIER_PROBLEMS).collect()
     }
 }
 
