@@ -140,24 +140,30 @@ fn a_sweeps_hopeless_solutions_get_a_sample_or_two() {
 }
 
 #[test]
-fn a_slow_variant_is_launched_only_for_its_checks_if_every_validator_has_seen_them() {
-    let timed_batches = |options: &str| -> Vec<_> {
+fn a_slow_variant_is_launched_only_for_its_checks_if_they_leave_nothing_out() {
+    // For each variant, the numbers of its checks and of its timed batches.
+    let batches = |check: &str, options: &str| -> Vec<_> {
         let sandbox = Sandbox::new();
-        sandbox.script(
-            "noise = 0.002",
-            "tensors.x = { type = 'f32', shape = [64] }",
-            "tune.T = [2000, 3100, 2900]",
-            "T",
-        );
+        let tune = format!("tune.T = [2000, 3100, 2900]\n{check}");
+        sandbox.script("noise = 0.002", "tensors.x = { type = 'f32', shape = [100000] }", &tune, "T");
         let (_, rows) = sandbox.run(&format!("{SCRIPTED} {options}"));
         assert!((number(&rows[2], "time_us") - 3100.0).abs() < 50.0 && rows[2]["timer"] == "script", "{:#}", rows[2]);
-        let count = |result: &Json| result["batches"].as_array().unwrap().iter().filter(|it| it["syncs"] != 0).count();
+        let count = |result: &Json| {
+            let batches = result["batches"].as_array().unwrap();
+            let checks = batches.iter().filter(|it| it["syncs"] == 0).count();
+            (checks, batches.len() - checks)
+        };
         sandbox.records("result").iter().map(count).collect()
     };
-    assert_eq!(timed_batches(""), [2, 0, 1]);
-    assert_eq!(timed_batches("--cache warm"), [2, 2, 2]);
+    assert_eq!(batches("", ""), [(5, 2), (5, 0), (5, 1)]);
+    assert_eq!(batches("", "--cache warm"), [(5, 2); 3]);
+    let sum = |terms| format!("[check.y]\nfactors = ['x']\nterms = {terms}");
+    assert_eq!(batches(&sum(100_000), ""), [(3, 2), (3, 0), (3, 1)]);
     // This validator hasn't subscribed to further draws.
-    assert_eq!(timed_batches(&format!("-p {}", crate::support::library("kernmark_recorder"))), [2, 2, 2]);
+    let recorder = format!("-p {}", crate::support::library("kernmark_recorder"));
+    assert_eq!(batches(&sum(100_000), &recorder), [(3, 2); 3]);
+    // A short sum has one check, which is repeated without the eviction.
+    assert_eq!(batches(&sum(16), ""), [(1, 2), (2, 2), (1, 2)]);
 }
 
 #[test]

@@ -14,6 +14,8 @@ else:
 
     def __getattr__(name: str) -> object:
         """Each process of the command imports this package, and would spend 0.1 s on modules that it doesn't need."""
+        if name == "plugins":
+            return importlib.import_module("kernmark.plugins")
         for module, names in _EXPORTS.items():
             if name in names:
                 return getattr(importlib.import_module(module), name)

@@ -80,9 +80,13 @@ impl LogV1 for Notes {
 pub struct Subscription(Rc<Cell<bool>>);
 
 impl Subscription {
+    pub fn is_made(&self) -> bool {
+        self.0.get()
+    }
+
     /// Whether the validator gets a batch that has these inputs.
     pub fn covers(&self, inputs: Inputs) -> bool {
-        self.0.get() || Draw::of(inputs).is_none()
+        self.is_made() || Draw::of(inputs).is_none()
     }
 }
 

@@ -20,6 +20,7 @@ use super::machine::Machine;
 use super::problem_state::ProblemState;
 use super::protocol::{Candidate, MeasureOptions, SolutionReport};
 use super::reference::Reference;
+use super::screening::TimedCheck;
 use super::status::Activity;
 use super::tensors::Tensors;
 use super::validators::ValidatorChain;
@@ -103,10 +104,8 @@ impl Worker {
         if let Some(timer) = &mut self.timer {
             timer.keep_warm(&hints.warm);
         }
-        // A validator that hasn't seen both timed checks still gets its second set of inputs in a timed batch.
-        let is_screened = self.validators.all_take_part_in(batch)
-            && bound.has_work(Phase::Launch)
-            && self.screening.as_mut().is_some_and(|screening| screening.takes(batch, counts));
+        let screening = self.screening.as_mut().filter(|_| bound.has_work(Phase::Launch));
+        let timed_check = screening.and_then(|screening| screening.take(batch, counts));
         let run = BatchRun {
             machine: &self.machine,
             options: self.settings.measure,
@@ -128,7 +127,7 @@ impl Worker {
             report,
             replays_own_graph: candidate.is_callable() && self.settings.measure.timer.graph,
             is_gated: !state.ungated.contains(candidate.solution.name.as_str()),
-            is_screened,
+            timed_check,
             has_launched: false,
             samples: 0,
         };
@@ -155,8 +154,8 @@ struct BatchRun<'a> {
     /// A framework has to capture its own graph, since it allocates memory meanwhile.
     replays_own_graph: bool,
     is_gated: bool,
-    /// Whether the warm-up is timed too.
-    is_screened: bool,
+    /// Set if the warm-up is timed too.
+    timed_check: Option<TimedCheck>,
     has_launched: bool,
     samples: usize,
 }
@@ -213,7 +212,7 @@ impl BatchRun<'_> {
         if self.is_stopped() {
             return Ok(());
         }
-        if self.is_screened {
+        if self.timed_check.is_some() {
             self.time_launches(1)?;
         } else if !self.options.once {
             self.bound.launch()?;
@@ -260,6 +259,8 @@ impl BatchRun<'_> {
             };
             if self.replays_own_graph {
                 timer.sample_replay(&self.spans, &mut launches)
+            } else if self.timed_check == Some(TimedCheck::Confirmation) {
+                timer.sample_without_eviction(&self.spans, &mut launches)
             } else if self.is_gated {
                 timer.sample(&self.spans, &mut launches)
             } else {

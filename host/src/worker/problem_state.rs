@@ -44,6 +44,8 @@ pub struct ProblemState {
     pub unseen_us: HashMap<String, f64>,
     /// The solutions that are timed without the gate, since they wait for it or pass it.
     pub ungated: HashSet<String>,
+    /// Whether a solution's checks have turned out to have no other inputs than the first.
+    pub has_one_set_of_inputs: bool,
 }
 
 /// The memory of one batch.
@@ -73,6 +75,7 @@ impl ProblemState {
             noisy_runs,
             checker,
             padded_tensors: None,
+            has_one_set_of_inputs: false,
             workspace: None,
             loaded: HashMap::new(),
             functions: HashMap::new(),

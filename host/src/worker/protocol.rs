@@ -60,10 +60,13 @@ impl Default for MeasureOptions {
 }
 
 impl MeasureOptions {
+    pub(crate) fn has_default_counts(&self) -> bool {
+        self.warmups == 0 && self.syncs.is_none() && self.enqueues == 1
+    }
+
     /// Takes the counts that the problems' sources ask for, unless the command line has its own.
     pub(crate) fn apply_asked_counts(&mut self, problems: &[Problem]) {
-        let has_default_counts = self.warmups == 0 && self.syncs.is_none() && self.enqueues == 1;
-        if self.once || !has_default_counts {
+        if self.once || !self.has_default_counts() {
             return;
         }
         if let Some(asked) = problems.iter().filter_map(Problem::asked_counts).reduce(Counts::max) {

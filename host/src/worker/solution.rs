@@ -51,9 +51,9 @@ impl Worker {
             return Ok(report);
         }
 
-        self.begin_screening(candidate, best_us)?;
+        self.begin_screening(state, candidate, best_us)?;
         let checked = self.check_solution(state, candidate, &mut report);
-        let finding = self.end_screening(candidate, &mut report);
+        let finding = self.end_screening(state, candidate, &mut report);
         checked?;
         self.take_first_samples(state, candidate, finding?, best_us, &mut report)?;
 

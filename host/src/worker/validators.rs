@@ -250,8 +250,9 @@ impl ValidatorChain {
         Ok(())
     }
 
-    pub fn all_take_part_in(&self, batch: Batch) -> bool {
-        self.subscribed_to(batch).len() == self.active.len()
+    /// Whether every active validator takes part in every batch.
+    pub fn are_all_subscribed(&self) -> bool {
+        self.active.iter().all(|&index| self.validators[index].subscription.is_made())
     }
 
     /// The indices of the validators that take part in a batch.

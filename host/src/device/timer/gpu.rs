@@ -104,10 +104,11 @@ impl<S: Stream> GpuTimer<S> {
 
     /// The timed launch: evicts the caches, closes the gate, queues the work, opens the gate and waits.
     fn time(&mut self, queueing: Queueing, launches: Launches) -> Result<()> {
-        if let Some(evictor) = &self.evictor {
-            evictor.launch()?;
-        }
+        self.evict()?;
+        self.time_without_eviction(queueing, launches)
+    }
 
+    fn time_without_eviction(&mut self, queueing: Queueing, launches: Launches) -> Result<()> {
         let mut gate = Some(self.gate.close()?);
         if queueing == Queueing::Direct {
             // The gate's record still tells the profiler where the sample begins.
@@ -212,6 +213,11 @@ impl<S: Stream> Timer for GpuTimer<S> {
         }
         self.stream.announce_sample(operands);
         self.time(Queueing::Direct, launches)
+    }
+
+    fn sample_without_eviction(&mut self, operands: &[Span], launches: Launches) -> Result<()> {
+        self.stream.announce_sample(operands);
+        self.time_without_eviction(Queueing::BehindGate, launches)
     }
 
     fn sample_replay(&mut self, operands: &[Span], launches: Launches) -> Result<()> {

@@ -61,6 +61,11 @@ pub trait Timer {
         self.sample(operands, launches)
     }
 
+    /// Like [`Self::sample`], but leaves a GPU's caches and shared memory as they are.
+    fn sample_without_eviction(&mut self, operands: &[Span], launches: Launches) -> Result<()> {
+        self.sample(operands, launches)
+    }
+
     /// Like [`Self::sample`] under `--graph`, for launches that replay a graph of their own.
     fn sample_replay(&mut self, operands: &[Span], launches: Launches) -> Result<()> {
         self.sample(operands, launches)

@@ -167,9 +167,12 @@ impl Memory {
     }
 
     fn write_guards(&mut self, trial: &Trial) -> Result<()> {
-        // The parity of the bit count has no period, so solutions that take turns each meet both signs.
-        let negative = self.progress.timed_batches.count_ones() % 2 == 1;
+        // A slow variant gets no timed batch, so the checks with huge outputs have huge guards too.
+        let is_huge = is_timed(trial) || self.fill != OutputFill::Nan;
+        let mut negative = self.fill == OutputFill::HugeNegative;
         if is_timed(trial) {
+            // The parity of the bit count has no period, so solutions that take turns each meet both signs.
+            negative = self.progress.timed_batches.count_ones() % 2 == 1;
             self.progress.timed_batches += 1;
         }
         self.regions.clear();
@@ -178,7 +181,7 @@ impl Memory {
             let pattern = if !self.poisoned.covers(PoisonSite::Around(index)) {
                 0
             } else if is_input
-                && is_timed(trial)
+                && is_huge
                 && let Some(huge) = patterns::huge_guard(operand.data_type, negative)
             {
                 huge
