@@ -122,7 +122,9 @@ fn nans_are_traced_to_their_poison() {
 #[test]
 fn a_maximum_that_ignores_nan_meets_a_huge_number() {
     // A slow variant gets no timed batch, so the checks have to find this.
-    own("argmax", &["reads-past-the-end"], &["--check-only"]).fails("reads-past-the-end", "reads outside an input");
+    let visit = own("argmax", &["reads-past-the-end"], &["--check-only"]);
+    visit.fails("reads-past-the-end", "of index is wrong");
+    assert!(visit.reason("reads-past-the-end").contains("reads outside an input"));
 }
 
 #[test]
