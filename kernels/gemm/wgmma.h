@@ -52,15 +52,6 @@ struct Shared {
   Barrier filled[STAGES], emptied[STAGES];
 };
 
-// A place in the ring, and whether this is an even or an odd time round.
-struct Cursor {
-  u32 stage = 0, parity = 0;
-
-  KM_INLINE void advance() {
-    if (++stage == STAGES) stage = 0, parity ^= 1;
-  }
-};
-
 KM_INLINE int rank() { return blockIdx.x % CLUSTER; }
 
 template <class Action> KM_INLINE void for_each_tile(const Gemm& gemm, Action action) {

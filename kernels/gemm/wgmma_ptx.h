@@ -87,3 +87,12 @@ KM_INLINE u32 pack(float first, float second) {
   else asm("cvt.rn.bf16x2.f32 %0, %2, %1;" : "=r"(word) : "f"(first), "f"(second));
   return word;
 }
+
+// A place in a ring of STAGES buffers, and whether this is an even or an odd time round.
+struct Cursor {
+  u32 stage = 0, parity = 0;
+
+  KM_INLINE void advance() {
+    if (++stage == STAGES) stage = 0, parity ^= 1;
+  }
+};

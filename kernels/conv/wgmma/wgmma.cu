@@ -19,15 +19,6 @@ struct Shared {
   Barrier filled[STAGES], emptied[STAGES];
 };
 
-// A place in the ring, and whether this is an even or an odd time round.
-struct Cursor {
-  u32 stage = 0, parity = 0;
-
-  KM_INLINE void advance() {
-    if (++stage == STAGES) stage = 0, parity ^= 1;
-  }
-};
-
 KM_INLINE u32 steps(const Sizes& sizes) { return ceil_div(sizes.taps * sizes.chunks, SIDE / CHUNK); }
 
 // Tiles that read the same pixels are neighbours, so that they find them in the cache.
